@@ -1,0 +1,1 @@
+"""Fitting to one vehicle: encoders, vocabularies, alarm limits and evaluation."""

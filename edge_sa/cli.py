@@ -1,0 +1,59 @@
+"""The `edge-sa` command line. Only the chosen command's module is imported."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from edge_sa import __version__
+from edge_sa.errors import InputError
+
+COMMANDS = {
+    "demo": "watch a simulated cart through the real loop and serial protocol",
+    "inspect": "show what a recording holds",
+    "learn": "learn what is normal from recordings",
+    "export": "turn a model into a bundle for the vehicle",
+    "replay": "run a bundle over a recording",
+    "evaluate": "score a bundle against labelled recordings",
+    "run": "watch the live sensors and signal the controller",
+    "doctor": "check the installation and the link",
+}
+WORKSTATION_PACKAGES = ("torch", "onnx", "onnxscript", "tqdm", "scipy")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
+    logging.basicConfig(format="edge-sa: %(message)s")
+    logging.getLogger("edge_sa").setLevel(logging.INFO)
+    try:
+        args = _parser(argv[0] if argv else "").parse_args(argv)
+        return int(args.main(args) or 0)
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except ModuleNotFoundError as error:
+        if error.name not in WORKSTATION_PACKAGES:
+            raise
+        message = f"{argv[0]} needs {error.name}: install edge-sa with its [workstation] extra"
+    except KeyboardInterrupt:
+        return 130
+    print(f"edge-sa: {message}", file=sys.stderr)
+    return 2
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="edge-sa", description="Learn what is normal for a vehicle, and signal what is not."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = importlib.import_module(f"edge_sa.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+    return parser

@@ -1,0 +1,1 @@
+"""One module for each `edge-sa` command, with `add_arguments(parser)` and `main(args)`."""

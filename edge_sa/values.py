@@ -1,0 +1,108 @@
+"""Plain value types that pass between sensors, the monitor and the controller.
+
+Times are seconds on one clock: the recording's in a replay, `time.monotonic()` on board. Lengths
+are metres and angles radians, right-handed with z up. NaN stands for a value that is not known.
+"""
+
+from collections.abc import Mapping
+from math import nan
+from typing import Any, Literal, NamedTuple, Protocol, get_args
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+State = Literal["starting", "normal", "warning", "alarm", "standby", "no_data"]
+STATES: tuple[State, ...] = get_args(State)
+
+# In order of precedence. A channel's cause carries its group's name: "channel:imu".
+CAUSES = (
+    "position_jump",
+    "camera_fault",
+    "camera_disagrees",
+    "wrong_way",
+    "speed",
+    "weaving",
+    "turning",
+    "off_route",
+    "neighbour",
+    "scene",
+    "channel",
+    "sequence",
+)
+
+# What `Verdict.health` can hold. "stale:channel" carries its group's name: "stale:channel:imu".
+HEALTH = (
+    "stale:odometry",
+    "stale:camera",
+    "stale:channel",
+    "unlocated",
+    "shed:decoder",
+)
+
+
+class Odometry(NamedTuple):
+    """The vehicle's own estimate of its pose. `resets` changes when that estimate restarts."""
+
+    t: float
+    x: float
+    y: float
+    z: float = nan
+    yaw: float = nan
+    vx: float = nan
+    vy: float = nan
+    vz: float = nan
+    resets: int = 0
+
+
+class Channels(NamedTuple):
+    """One reading of a group of channels, in any units."""
+
+    t: float
+    group: str
+    names: tuple[str, ...]
+    values: tuple[float, ...]
+
+
+class Engagement(NamedTuple):
+    """Whether the vehicle is doing its job from `t` on, and in which mode if it has modes."""
+
+    t: float
+    engaged: bool
+    mode: str = ""
+
+
+class Frame(NamedTuple):
+    """A camera image: height x width x 3, blue-green-red, 8 bits."""
+
+    t: float
+    image: Array
+
+
+Reading = Odometry | Channels | Engagement
+
+
+class Verdict(NamedTuple):
+    """What the monitor concludes at one tick. A score of 1 is the alarm limit."""
+
+    t: float
+    state: State
+    score: float
+    cause: str
+    health: tuple[str, ...]
+    x: float
+    y: float
+    z: float
+    signals: Mapping[str, float]
+
+
+class Link(Protocol):
+    """A connection to the vehicle controller. No method blocks on the wire."""
+
+    def receive(self) -> list[Reading]:
+        """Return what has arrived since the last call, oldest first."""
+
+    def send(self, verdict: Verdict) -> None:
+        """Report a verdict."""
+
+    def close(self) -> None:
+        """Release the port."""

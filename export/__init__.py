@@ -1,0 +1,1 @@
+"""Turning a model into the bundle that runs on board."""

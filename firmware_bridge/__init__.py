@@ -1,0 +1,1 @@
+"""Wire protocols between the monitor and the vehicle controller."""
