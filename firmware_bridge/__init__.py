@@ -1,1 +1,31 @@
-"""Wire protocols between the monitor and the vehicle controller."""
+"""Wire protocols to the vehicle controller, and the C library for the controller's side."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from edge_sa.firmware_bridge.frames import FramesLink
+from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.firmware_bridge.settings import LinkSettings
+
+__all__ = ["LinkSettings", "open_link"]
+
+
+def open_link(
+    settings: LinkSettings,
+    *,
+    channels: Mapping[str, tuple[str, ...]] | None = None,
+    modes: Sequence[str] = (),
+    origin: tuple[float, float, float] | None = None,
+    on_odometry: Callable[[], None] | None = None,
+    clock: Callable[[], float] = time.monotonic,
+) -> WireLink:
+    """Open the port and start draining it.
+
+    `channels` names the groups and columns to deliver; None delivers all that the controller
+    offers. `modes` are the modes that count as engaged, and `origin` is the latitude, longitude
+    and altitude of position zero. `on_odometry` is called from the drain thread whenever odometry
+    has been queued. Readings carry the controller's sample times, mapped onto `clock`.
+    """
+    link = FramesLink(settings, channels, on_odometry, clock)
+    link.start()
+    return link

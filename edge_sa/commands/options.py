@@ -1,0 +1,32 @@
+"""The options of every command that opens the live sensors."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from edge_sa.config import Config, load_config
+from edge_sa.firmware_bridge.settings import PROTOCOLS, LinkSettings
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `read_config` reads."""
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="TOML file; options override it"
+    )
+    parser.add_argument(
+        "--camera", metavar="SOURCE", help="device number or path, video file or GStreamer pipeline"
+    )
+    parser.add_argument(
+        "--link", metavar="PORT", help="serial device, udpin:ADDRESS:PORT or udpout:ADDRESS:PORT"
+    )
+    parser.add_argument("--protocol", choices=PROTOCOLS, help=f"default: {LinkSettings.protocol}")
+    parser.add_argument("--baud", type=int, help=f"default: {LinkSettings.baud}")
+
+
+def read_config(args: argparse.Namespace) -> Config:
+    """Return the file's settings, or the defaults, with the options that were given on top."""
+    config = load_config(args.config) if args.config else Config()
+    link = {"port": args.link, "protocol": args.protocol, "baud": args.baud}
+    given = {key: value for key, value in link.items() if value is not None}
+    camera = config.camera if args.camera is None else args.camera
+    return replace(config, camera=camera, link=replace(config.link, **given))

@@ -1,0 +1,124 @@
+"""The monitor's side of the `frames` protocol."""
+
+import logging
+from collections.abc import Callable, Mapping
+
+from edge_sa.firmware_bridge import messages
+from edge_sa.firmware_bridge.clock import ControllerClock
+from edge_sa.firmware_bridge.framing import Deframer
+from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.firmware_bridge.messages import Kind, Message
+from edge_sa.firmware_bridge.settings import LinkSettings
+from edge_sa.values import Channels, Engagement, Reading, Verdict
+
+SEQUENCES = 2**16
+DESCRIBE_S = 3.0  # the time that a controller has to describe its channel groups
+
+log = logging.getLogger(__name__)
+
+
+class FramesLink(WireLink):
+    """Writes nothing until the controller has said hello, so that a boot loader is left alone."""
+
+    def __init__(
+        self,
+        settings: LinkSettings,
+        channels: Mapping[str, tuple[str, ...]] | None,
+        on_odometry: Callable[[], None] | None,
+        clock: Callable[[], float],
+    ) -> None:
+        super().__init__(settings, channels, on_odometry, clock)
+        self._deframer = Deframer()
+        self._time = ControllerClock(messages.TICKS_PER_S)
+        self._greeted_at: float | None = None
+        self._groups: dict[int, tuple[str, tuple[str, ...]]] = {}
+        self._sent = 0
+        self._alarm: str | None = None  # the cause of the alarm in progress
+        self._alarm_verdicts = 0
+        self._acknowledged = False
+
+    def keep_alive(self) -> None:
+        """Do nothing: the controller leads the handshake, and must see a check as silence."""
+
+    def _disconnected(self) -> None:
+        self._greeted_at = None
+        self._groups.clear()
+
+    def _test_alert(self) -> None:
+        if self._greeted_at is not None:
+            self._write(messages.encode(Kind.TEST), urgent=True)
+
+    def _report(self, verdict: Verdict, now: float) -> None:
+        alarm = verdict.cause if verdict.state == "alarm" else None
+        if alarm != self._alarm:
+            self._alarm, self._alarm_verdicts, self._acknowledged = alarm, 0, False
+        if self._greeted_at is None:
+            return
+        numbers = {group: number for number, (group, _) in self._groups.items()}
+        packet = messages.encode_verdict(
+            verdict, self._sent % SEQUENCES, self._acknowledged, numbers
+        )
+        self._write(packet, urgent=alarm is not None)
+        self._sent += 1
+        self._alarm_verdicts += alarm is not None
+
+    def _decode(self, data: bytes, now: float) -> list[Reading]:
+        readings = []
+        for message in filter(None, map(messages.decode, self._deframer.feed(data))):
+            if message.kind == Kind.HELLO:
+                self._greet(message.fields[0], now)
+            elif self._greeted_at is not None and (reading := self._handle(message, now)):
+                readings.append(reading)
+        return readings
+
+    def _greet(self, version: int, now: float) -> None:
+        self._write(messages.encode(Kind.WELCOME, messages.VERSION))
+        if version != messages.VERSION:
+            self._disconnected()
+            self._complain(
+                f"the controller speaks frames version {version}, and this program version "
+                f"{messages.VERSION}; build its firmware with this release's C library"
+            )
+        elif self._greeted_at is None:
+            self._greeted_at = now
+            self.peer = f"a controller that speaks frames version {version}"
+        elif now - self._greeted_at > DESCRIBE_S:
+            offered = sorted(group for group, _ in self._groups.values())
+            for group in sorted(set(self._channels or ()).difference(offered)):
+                self._complain(
+                    f"the bundle was learned with the channel group {group}, but the controller "
+                    f"offers {', '.join(offered) or 'none'}"
+                )
+
+    def _handle(self, message: Message, now: float) -> Reading | None:
+        if message.kind == Kind.GROUP and message.fields[0] < messages.MAX_GROUPS:
+            self._groups[message.fields[0]] = messages.decode_group(message)
+        elif message.kind == Kind.ACKNOWLEDGE:
+            self._acknowledge(message.fields[0])
+        elif message.kind in (Kind.STATUS, Kind.ODOMETRY, Kind.CHANNELS):
+            t = self._time.local(message.fields[0], now)
+            if message.kind == Kind.STATUS:
+                return Engagement(t, message.fields[1])
+            if message.kind == Kind.ODOMETRY:
+                return messages.decode_odometry(message, t, self._time.reboots)
+            return self._read_channels(message, t)
+        return None
+
+    def _read_channels(self, message: Message, t: float) -> Channels | None:
+        if message.fields[1] not in self._groups:
+            return None
+        group, names = self._groups[message.fields[1]]
+        values = messages.decode_channels(message)
+        if len(values) == len(names):
+            return Channels(t, group, names, values)
+        self._complain(
+            f"the controller names {len(names)} channels in the group {group}, but sends "
+            f"{len(values)}; ignoring the group"
+        )
+        return None
+
+    def _acknowledge(self, sequence: int) -> None:
+        age = (self._sent - 1 - sequence) % SEQUENCES
+        if age < self._alarm_verdicts and not self._acknowledged:
+            self._acknowledged = True
+            log.info("the controller acknowledged the %s alarm", self._alarm)

@@ -1,0 +1,166 @@
+"""What both protocols share: a thread that drains the port, and reopens it when it is lost."""
+
+import logging
+import select
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from edge_sa.errors import InputError
+from edge_sa.firmware_bridge.outbox import Outbox
+from edge_sa.firmware_bridge.port import Port, open_port
+from edge_sa.firmware_bridge.settings import LinkSettings
+from edge_sa.values import Channels, Odometry, Reading, Verdict
+
+MAX_READINGS = 4096  # beyond this the oldest are dropped
+IDLE_S = 0.02  # how soon the thread sees a waiting packet or a request to stop
+FLUSH_S = 0.002
+REOPEN_S = 0.25
+ZERO_RUN = bytes(64)  # longer than anything that a healthy stream starts with
+MAX_PROBLEMS = 64
+
+log = logging.getLogger(__name__)
+
+
+class WireLink(ABC):
+    """A `Link` over a port. Subclasses speak the protocol, always under this object's lock."""
+
+    def __init__(
+        self,
+        settings: LinkSettings,
+        channels: Mapping[str, tuple[str, ...]] | None,
+        on_odometry: Callable[[], None] | None,
+        clock: Callable[[], float],
+    ) -> None:
+        if settings.port is None:
+            raise InputError("no link: give --link PORT, or set link.port in the configuration")
+        self.bytes_received = 0
+        self.peer = ""  # who answered, in words
+        self.problems: list[str] = []  # each is logged once
+        self._settings = settings
+        self._name = settings.port
+        self._channels = channels
+        self._on_odometry = on_odometry
+        self._clock = clock
+        self._port: Port | None = None
+        self._inbox: deque[Reading] = deque(maxlen=MAX_READINGS)
+        self._outbox = Outbox()
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._drain, name="link", daemon=True)
+
+    def start(self) -> None:
+        """Open the port. With `wait` set, a port that will not open is retried instead."""
+        try:
+            self._open()
+        except InputError as error:
+            if not self._settings.wait:
+                raise
+            log.warning("%s; waiting for it", error)
+        self._thread.start()
+
+    def receive(self) -> list[Reading]:
+        """Return what has arrived since the last call, oldest first."""
+        return [self._inbox.popleft() for _ in range(len(self._inbox))]
+
+    def send(self, verdict: Verdict) -> None:
+        """Report a verdict. Its first byte is written before this returns, if the port is free."""
+        with self._lock:
+            self._report(verdict, self._clock())
+
+    def send_test_alert(self) -> None:
+        """Send an alert that is marked as a test, and on which nothing acts."""
+        with self._lock:
+            self._test_alert()
+
+    def close(self) -> None:
+        """Stop the thread and release the port."""
+        self._closing.set()
+        self._thread.join()
+        self._release()
+
+    @abstractmethod
+    def keep_alive(self) -> None:
+        """Do the protocol's housekeeping without reporting a verdict, as a link check must."""
+
+    @abstractmethod
+    def _decode(self, data: bytes, now: float) -> list[Reading]: ...
+
+    @abstractmethod
+    def _report(self, verdict: Verdict, now: float) -> None: ...
+
+    @abstractmethod
+    def _test_alert(self) -> None: ...
+
+    @abstractmethod
+    def _disconnected(self) -> None: ...
+
+    def _write(self, packet: bytes, urgent: bool = False) -> None:
+        if self._port:
+            self._outbox.put(packet, urgent)
+            with suppress(OSError):  # the drain thread meets the same error, and reopens the port
+                self._outbox.flush(self._port)
+
+    def _complain(self, problem: str) -> None:
+        if problem not in self.problems and len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(problem)
+            log.warning("%s: %s", self._name, problem)
+
+    def _open(self) -> None:
+        self._port = open_port(self._name, self._settings.baud)
+        self._name = self._port.name
+
+    def _release(self) -> None:
+        with self._lock:
+            port, self._port, self._outbox = self._port, None, Outbox()
+            self._disconnected()
+        if port:
+            with suppress(OSError):
+                port.close()
+
+    def _drain(self) -> None:
+        while not self._closing.is_set():
+            if self._port:
+                try:
+                    self._exchange(self._port)
+                except OSError:
+                    log.warning("%s: the port is gone; waiting for it", self._name)
+                    self._release()
+            elif not self._closing.wait(REOPEN_S):
+                with suppress(InputError):
+                    self._open()
+                    log.info("%s: the port is open", self._name)
+
+    def _exchange(self, port: Port) -> None:
+        readable, _, _ = select.select([port], [], [], FLUSH_S if self._outbox else IDLE_S)
+        data = port.read() if readable else b""
+        with self._lock:
+            if not self.peer and ZERO_RUN in data:
+                self._complain(
+                    "receiving runs of zero bytes: check the wiring and the baud rate, and on "
+                    "JetPack 6.2 switch the UART from DMA to PIO"
+                )
+            readings = self._decode(data, self._clock()) if data else []
+            self._inbox.extend(filter(None, map(self._select, readings)))
+            self.bytes_received += len(data)
+            self._outbox.flush(port)
+        if self._on_odometry and any(isinstance(reading, Odometry) for reading in readings):
+            self._on_odometry()
+
+    def _select(self, reading: Reading) -> Reading | None:
+        """Put channels in the bundle's order, and drop the groups that it can't use."""
+        if self._channels is None or not isinstance(reading, Channels):
+            return reading
+        wanted = self._channels.get(reading.group)
+        if wanted is None or wanted == reading.names:
+            return reading if wanted else None
+        values = dict(zip(reading.names, reading.values, strict=True))
+        if values.keys() >= set(wanted):
+            return reading._replace(names=wanted, values=tuple(values[name] for name in wanted))
+        self._complain(
+            f"the controller's channel group {reading.group} has {', '.join(reading.names)}, but "
+            f"the bundle was learned with {', '.join(wanted)}; ignoring the group"
+        )
+        return None

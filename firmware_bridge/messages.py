@@ -1,0 +1,160 @@
+"""The messages of the `frames` protocol, as docs/frames.md specifies them."""
+
+import math
+import struct
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from edge_sa.firmware_bridge.framing import frame
+from edge_sa.values import CAUSES, HEALTH, STATES, Odometry, Verdict
+
+VERSION = 1
+TICKS_PER_S = 1_000_000
+MAX_GROUPS = 16
+NO_GROUP = 0xFF
+OTHER_CAUSE = 0xFF
+OTHER_HEALTH_BIT = 15
+MAX_BASE_M = 2**31 - 1
+MAX_FLOAT32 = 3.4028234e38
+
+
+class Kind(IntEnum):
+    """A body's first byte. The top bit is set towards the controller, so an echo is ignored."""
+
+    HELLO = 0x01
+    STATUS = 0x02
+    ODOMETRY = 0x03
+    GROUP = 0x04
+    CHANNELS = 0x05
+    ACKNOWLEDGE = 0x06
+    WELCOME = 0x81
+    VERDICT = 0x82
+    TEST = 0x83
+
+
+_FIELDS = {
+    Kind.HELLO: struct.Struct("<B"),  # version
+    Kind.STATUS: struct.Struct("<I?"),  # time, engaged
+    Kind.ODOMETRY: struct.Struct("<I2i7fB"),  # time, base, x y z yaw vx vy vz, resets
+    Kind.GROUP: struct.Struct("<B"),  # group; its names follow
+    Kind.CHANNELS: struct.Struct("<IB"),  # time, group; its values follow
+    Kind.ACKNOWLEDGE: struct.Struct("<H"),  # sequence
+    Kind.WELCOME: struct.Struct("<B"),  # version
+    # sequence, state, cause, group, acknowledged, health, stale groups, score, base, x y z
+    Kind.VERDICT: struct.Struct("<H3B?2Hf2i3f"),
+    Kind.TEST: struct.Struct("<"),
+}
+
+
+class Message(NamedTuple):
+    """A decoded body: its fixed fields, and the bytes after them."""
+
+    kind: Kind
+    fields: tuple[Any, ...]
+    tail: bytes
+
+
+class Report(NamedTuple):
+    """A verdict as the controller receives it."""
+
+    sequence: int
+    state: str
+    score: float
+    cause: str
+    health: tuple[str, ...]
+    position: tuple[float, float, float]
+    acknowledged: bool
+
+
+def encode(kind: Kind, *fields: float, tail: bytes = b"") -> bytes:
+    """Return a message, framed for the wire."""
+    return frame(bytes([kind]) + _FIELDS[kind].pack(*fields) + tail)
+
+
+def decode(body: bytes) -> Message | None:
+    """Return the message in a body, or None if its kind is unknown or it is too short."""
+    try:
+        kind = Kind(body[0])
+        return Message(kind, _FIELDS[kind].unpack_from(body, 1), body[1 + _FIELDS[kind].size :])
+    except (ValueError, struct.error):
+        return None
+
+
+def ticks(t: float) -> int:
+    """Return the wire's time stamp for a time in seconds."""
+    return round(t * TICKS_PER_S) % 2**32
+
+
+def encode_odometry(odometry: Odometry) -> bytes:
+    t, x, y, *rest, resets = odometry
+    return encode(Kind.ODOMETRY, ticks(t), *_split(x, y), *map(_float32, rest), int(resets) % 256)
+
+
+def decode_odometry(message: Message, t: float, reboots: int) -> Odometry:
+    """A reboot restarts the controller's estimate too, so it changes `resets`."""
+    _, base_x, base_y, x, y, z, yaw, vx, vy, vz, resets = message.fields
+    return Odometry(t, base_x + x, base_y + y, z, yaw, vx, vy, vz, resets + 256 * reboots)
+
+
+def encode_group(number: int, group: str, names: tuple[str, ...]) -> bytes:
+    return encode(Kind.GROUP, number, tail=f"{group}:{','.join(names)}".encode())
+
+
+def decode_group(message: Message) -> tuple[str, tuple[str, ...]]:
+    group, _, names = message.tail.decode(errors="replace").partition(":")
+    return group, tuple(names.split(","))
+
+
+def encode_channels(t: float, number: int, values: tuple[float, ...]) -> bytes:
+    tail = struct.pack(f"<{len(values)}f", *map(_float32, values))
+    return encode(Kind.CHANNELS, ticks(t), number, tail=tail)
+
+
+def decode_channels(message: Message) -> tuple[float, ...]:
+    return struct.unpack_from(f"<{len(message.tail) // 4}f", message.tail)
+
+
+def encode_verdict(
+    verdict: Verdict, sequence: int, acknowledged: bool, numbers: Mapping[str, int]
+) -> bytes:
+    """`numbers` maps each channel group to the number that the controller gave it."""
+    family, _, group = verdict.cause.partition(":")
+    cause = CAUSES.index(family) + 1 if family in CAUSES else OTHER_CAUSE if family else 0
+    health = stale = 0
+    for word in verdict.health:
+        if word.startswith("stale:channel:"):
+            word, name = "stale:channel", word.removeprefix("stale:channel:")
+            stale |= 1 << numbers[name] if name in numbers else 0
+        health |= 1 << (HEALTH.index(word) if word in HEALTH else OTHER_HEALTH_BIT)
+    return encode(
+        Kind.VERDICT,
+        *(sequence, STATES.index(verdict.state), cause, numbers.get(group, NO_GROUP)),
+        *(acknowledged, health, stale, _float32(verdict.score)),
+        *(*_split(verdict.x, verdict.y), _float32(verdict.z)),
+    )
+
+
+def decode_verdict(message: Message, groups: Mapping[int, str]) -> Report:
+    sequence, state, code, group, acknowledged, bits, stale, score, *position = message.fields
+    cause = CAUSES[code - 1] if 0 < code <= len(CAUSES) else "other" if code else ""
+    if group in groups:
+        cause += f":{groups[group]}"
+    stale_groups = [f"stale:channel:{name}" for i, name in groups.items() if stale >> i & 1]
+    health: list[str] = []
+    for bit, word in (*enumerate(HEALTH), (OTHER_HEALTH_BIT, "other")):
+        if bits >> bit & 1:
+            health += stale_groups if word == "stale:channel" and stale_groups else [word]
+    base_x, base_y, x, y, z = position
+    place = (base_x + x, base_y + y, z)
+    return Report(sequence, STATES[state], score, cause, tuple(health), place, acknowledged)
+
+
+def _split(x: float, y: float) -> tuple[int, int, float, float]:
+    """Split a position into whole metres and a rest, as a float32 alone is too coarse for UTM."""
+    base_x, base_y = (int(value) if abs(value) <= MAX_BASE_M else 0 for value in (x, y))
+    return base_x, base_y, _float32(x - base_x), _float32(y - base_y)
+
+
+def _float32(value: float) -> float:
+    return math.copysign(math.inf, value) if abs(value) > MAX_FLOAT32 else value

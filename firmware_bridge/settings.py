@@ -1,0 +1,71 @@
+"""What a user can choose about the link."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from edge_sa.errors import InputError
+from edge_sa.values import CAUSES
+
+PROTOCOLS = ("mavlink", "frames")
+ACTIONS = ("report", "hold", "return", "land")
+ACTING_STATES = ("warning", "alarm", "no_data")
+ANY_CAUSE = "any"
+POSITION_CAUSES = ("position_jump", "camera_disagrees")  # these doubt the vehicle's position
+MAX_BAUD = 12_000_000
+MAX_RATE_HZ = 200
+MAX_SYSTEM_ID = 254  # 255 is the ground station's
+
+
+@dataclass(frozen=True)
+class LinkSettings:
+    """The `[link]` table of the configuration. The defaults only report."""
+
+    port: str | None = None
+    protocol: str = "mavlink"
+    baud: int = 115200
+    wait: bool = False
+    system_id: int = 0
+    rate_hz: float = 30.0
+    vision: bool = False
+    actions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _require_choice("protocol", self.protocol, PROTOCOLS)
+        _require_range("baud", self.baud, 1, MAX_BAUD)
+        _require_range("system_id", self.system_id, 0, MAX_SYSTEM_ID)
+        _require_range("rate_hz", self.rate_hz, 1, MAX_RATE_HZ)
+        if self.protocol != "mavlink" and (self.actions or self.vision):
+            key = "actions" if self.actions else "vision"
+            raise InputError(f"link.{key} needs the mavlink protocol, not {self.protocol}")
+        for state, rules in self.actions.items():
+            _require_choice("actions", state, ACTING_STATES)
+            if not isinstance(rules, Mapping):
+                raise InputError(f'link.actions.{state} needs a cause, as in {state}.any = "hold"')
+            for cause, action in rules.items():
+                _check_rule(state, cause, action)
+
+    def action_for(self, state: str, cause: str) -> str:
+        """Return the action of the most specific rule: the cause, its family, then any cause."""
+        rules = self.actions.get(state, {})
+        keys = (cause, cause.partition(":")[0], ANY_CAUSE)
+        return next((rules[key] for key in keys if key in rules), "report")
+
+
+def _check_rule(state: str, cause: str, action: str) -> None:
+    if not cause.startswith("channel:"):
+        _require_choice(f"actions.{state}", cause, (*CAUSES, ANY_CAUSE))
+    _require_choice(f"actions.{state}.{cause}", action, ACTIONS)
+    if action == "return" and cause in POSITION_CAUSES:
+        raise InputError(
+            f"link.actions.{state}.{cause}: return navigates by the position that {cause} doubts"
+        )
+
+
+def _require_choice(key: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"link.{key}: {value!r} is not one of {', '.join(choices)}")
+
+
+def _require_range(key: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"link.{key}: {value} is not between {low} and {high}")
