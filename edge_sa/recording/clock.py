@@ -1,0 +1,119 @@
+"""The rows of a table in time order, without those whose time can't be right."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from math import inf, isfinite, nan
+from statistics import median
+
+from edge_sa.errors import InputError
+from edge_sa.recording.table import Row, Table
+
+LOOK_AHEAD_ROWS = 8  # they vote on whether a time stamp has jumped ahead
+LONE_S = 60.0  # a sensor's row this far from both its neighbours is wild
+RESTART_S = 5.0  # a clock that stays this far behind...
+RESTART_ROWS = 20  # ...for this many rows has restarted
+SLOWEST_STEP_S = 3.0  # a sensor's usual step; a longer one means milliseconds or the like
+LATEST_S = 1e11  # Unix time in any unit finer than seconds is beyond this
+FEWEST_STEPS = 3  # needed to judge the usual step
+
+log = logging.getLogger(__name__)
+
+# Time, position among the file's rows, and the row.
+Stamped = tuple[float, int, Row]
+
+
+def check_seconds(table: Table, *, steady: bool) -> None:
+    """Refuse a table whose first rows are not timed in seconds. A `steady` one is a sensor's."""
+    column, rows = table.columns["t"], table.first_rows
+    times = list(filter(isfinite, (table.seconds(row.cells[column]) for row in rows)))
+    if rows and 2 * len(times) < len(rows):
+        bad = next(row for row in rows if not isfinite(table.seconds(row.cells[column])))
+        raise table.error(
+            bad.line,
+            f"time {bad.cells[column]!r} is neither seconds like 1234.5 "
+            "nor a date like 2024-01-31T12:00:00.5",
+        )
+    steps = [b - a for a, b in pairwise(times) if b != a]
+    step = median(steps) if len(steps) >= FEWEST_STEPS else 0.0
+    if step < 0:
+        raise InputError(f"{table.path}: time runs backward; sort the rows by t, oldest first")
+    if times and median(times) > LATEST_S:
+        raise InputError(f"{table.path}: t is {median(times):.0f}; convert it to seconds")
+    if steady and step > SLOWEST_STEP_S:
+        raise InputError(
+            f"{table.path}: t advances by {step:g} a row, as milliseconds would; convert it to "
+            f"seconds, or remove a sensor that is slower than one row in {SLOWEST_STEP_S:g} s"
+        )
+
+
+def in_order(table: Table, *, steady: bool) -> Iterator[Stamped]:
+    """Yield the rows that are whole and in time order, and log how many were not."""
+    dropped = _Dropped()
+    source = _stamped(table, dropped)
+    ahead = deque(islice(source, LOOK_AHEAD_ROWS))
+    last, behind = -inf, 0
+    while ahead:
+        item = t, _, row = ahead.popleft()
+        ahead.extend(islice(source, 1))
+        if t < last:
+            dropped.add(row, "ran backward")
+            behind = behind + 1 if last - t > RESTART_S else 0
+            if behind == RESTART_ROWS:
+                raise table.error(
+                    row.line - behind + 1,
+                    f"the clock restarts after t = {last:.3f}; split the recording there",
+                )
+        elif _outvoted(last, t, ahead) or (steady and _lone(last, t, ahead)):
+            dropped.add(row, "had a wild time")
+        else:
+            last, behind = t, 0
+            yield item
+    if dropped.counts:
+        causes = ", ".join(f"{count} that {cause}" for cause, count in dropped.counts.items())
+        log.warning("%s: dropped rows, from line %d: %s", table.path, dropped.first_line, causes)
+
+
+class _Dropped:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.first_line = inf
+
+    def add(self, row: Row, cause: str) -> None:
+        self.counts[cause] += 1
+        self.first_line = min(self.first_line, row.line)
+
+
+def _stamped(table: Table, dropped: _Dropped) -> Iterator[Stamped]:
+    column = table.columns["t"]
+    previous = ""
+    for index, row in enumerate(table.rows()):
+        t = table.seconds(row.cells[column]) if row.cells else nan
+        if not row.cells or (row.final and _ends_early(row.cells[-1], previous)):
+            dropped.add(row, "ended early")
+        elif not isfinite(t):
+            dropped.add(row, "had no time")
+        else:
+            previous = row.cells[-1]
+            yield t, index, row
+
+
+def _ends_early(cell: str, above: str) -> bool:
+    """Whether a file's very last cell stops short of the decimals that the cell above it has."""
+
+    def has_decimals(text: str) -> bool:
+        return text.replace(",", ".").partition(".")[2].strip()[-1:].isdigit()
+
+    return has_decimals(above) and not has_decimals(cell)
+
+
+def _outvoted(last: float, t: float, ahead: deque[Stamped]) -> bool:
+    """Whether most of the next rows carry on from `last` rather than from `t`."""
+    return 2 * len([item for item in ahead if last <= item[0] < t]) > len(ahead)
+
+
+def _lone(last: float, t: float, ahead: deque[Stamped]) -> bool:
+    if t - last <= LONE_S:
+        return False
+    return all(abs(item[0] - t) > LONE_S for item in ahead) if ahead else isfinite(last)
