@@ -1,0 +1,179 @@
+"""Live frames from a device, a GStreamer pipeline, or a video file played at its own rate."""
+
+import ctypes
+import logging
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_sa.errors import InputError
+from edge_sa.recording.video import quiet_opencv
+from edge_sa.values import Array, Frame
+
+RETRY_S = 1.0  # between tries to open a camera
+OLDEST_STAMP_S = 5.0  # a driver's time stamp that is older than this is on another clock
+FALLBACK_RATE_HZ = 30.0  # for a file that states no rate
+NEWEST_ONLY = {"drop": "true", "max-buffers": "1", "sync": "false"}  # appsink's properties
+TO_BGR = "videoconvert ! video/x-raw,format=BGR"
+
+log = logging.getLogger(__name__)
+cv2 = quiet_opencv()
+
+
+class Camera:
+    """A source of frames, for use by one thread. A device is first opened by `read`."""
+
+    def __init__(self, source: str) -> None:
+        self.ended = False
+        self._source = source
+        self._capture: Any = None
+        self._file: _Playback | None = None
+        self._device: Path | None = None
+        self._next_try = 0.0
+        self._lost = False
+        if source.isdecimal() or source.startswith("/dev/"):
+            self._device = Path(f"/dev/video{int(source)}" if source.isdecimal() else source)
+            self._opener = int(source) if source.isdecimal() else source, cv2.CAP_V4L2
+        elif "!" in source and not os.path.exists(source):  # noqa: PTH110 (it may be too long)
+            self._opener = _pipeline(source), cv2.CAP_GSTREAMER
+        else:
+            self._file = _Playback(Path(source))
+            self._capture = self._file.capture
+
+    def read(self) -> Frame | None:
+        """Wait for the next frame. None means that there is none now; call again unless `ended`."""
+        if self.ended:
+            return None
+        if self._file:
+            frame = self._file.read()
+            if frame is None:
+                self.close()
+            return frame
+        frame = self._read_live()
+        if frame is None:
+            self._release()
+            self._next_try = time.monotonic() + RETRY_S
+        if frame is None and not self._lost:
+            log.warning(
+                "camera %s: %s; trying again every %g s", self._source, self._why(), RETRY_S
+            )
+        if frame is not None and self._lost:
+            log.info("camera %s: gives frames now", self._source)
+        self._lost = frame is None
+        return frame
+
+    def close(self) -> None:
+        """Release the camera for good."""
+        self.ended = True
+        self._release()
+
+    def _read_live(self) -> Frame | None:
+        try:
+            if self._capture is None:
+                time.sleep(max(0.0, self._next_try - time.monotonic()))
+                self._capture = cv2.VideoCapture(*self._opener)
+                if self._device:
+                    self._capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
+            if not self._capture.grab():
+                return None
+            t = time.monotonic()
+            if self._device:
+                # V4L2 stamps a buffer on the monotonic clock, which shows how long it waited.
+                stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                t = stamp if 0 <= t - stamp < OLDEST_STAMP_S else t
+            return _retrieve(self._capture, t)
+        except cv2.error:
+            return None
+
+    def _why(self) -> str:
+        if not self._device:
+            return "the pipeline gives no frames"
+        if not os.access(self._device, os.F_OK):
+            return f"there is no {self._device}"
+        if not os.access(self._device, os.R_OK | os.W_OK):
+            return f"no permission for {self._device}; add this user to the video group"
+        return "no frames; it may be in use, or not a camera"
+
+    def _release(self) -> None:
+        if self._capture is not None:
+            self._capture.release()
+            self._capture = None
+
+
+class _Playback:
+    """A video file that, like a camera, makes an early reader wait and a late one miss frames."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(
+                f"{path}: no such video file; a camera is a number, a /dev path, "
+                "a video file or a GStreamer pipeline"
+            )
+        self.capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        if not self.capture.isOpened():
+            raise InputError(f"{path}: is damaged, cut short or not a video")
+        rate = self.capture.get(cv2.CAP_PROP_FPS)
+        self._period: float = 1 / (rate if rate > 0 else FALLBACK_RATE_HZ)
+        self._due: float | None = None
+
+    def read(self) -> Frame | None:
+        now = time.monotonic()
+        self._due = now if self._due is None else self._due + self._period
+        missed = max(0, int((now - self._due) / self._period))
+        self._due += missed * self._period
+        if not all(self.capture.grab() for _ in range(missed + 1)):
+            return None
+        time.sleep(max(0.0, self._due - time.monotonic()))
+        return _retrieve(self.capture, self._due)
+
+
+def _retrieve(capture: Any, t: float) -> Frame | None:
+    ok, image = capture.retrieve()
+    return Frame(t, _bgr(image)) if ok and image is not None and image.size else None
+
+
+def _bgr(image: Array) -> Array:
+    if image.dtype == np.uint16:
+        image = (image >> 8).astype(np.uint8)
+    planes = np.atleast_3d(image)
+    return np.ascontiguousarray(planes[..., :3] if planes.shape[2] >= 3 else planes[..., [0, 0, 0]])
+
+
+def _pipeline(source: str) -> str:
+    """Check a pipeline, and make it deliver only its newest frame, as BGR."""
+    if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
+        raise InputError(
+            f"camera {source}: this OpenCV ({cv2.__version__}) has no GStreamer; use the system's: "
+            "make the venv with --system-site-packages, and uninstall opencv-python-headless"
+        )
+    head, _, sink = source.rpartition("!")
+    if sink.split()[:1] != ["appsink"]:
+        raise InputError(f"camera {source}: a pipeline must end in appsink")
+    unset = [f"{k}={v}" for k, v in NEWEST_ONLY.items() if not re.search(rf"\s{k}\s*=", sink)]
+    pipeline = " ".join([head.strip(), "!", TO_BGR, "!", sink.strip(), *unset])
+    if fault := _parse_fault(pipeline):
+        raise InputError(f"camera {source}: {fault}")
+    return pipeline
+
+
+class _GError(ctypes.Structure):
+    _fields_ = (("domain", ctypes.c_uint32), ("code", ctypes.c_int), ("message", ctypes.c_char_p))
+
+
+def _parse_fault(pipeline: str) -> str:
+    """Ask GStreamer itself, as OpenCV can't tell a misspelt pipeline from an absent camera."""
+    gst = ctypes.CDLL("libgstreamer-1.0.so.0")
+    gst.gst_parse_launch.restype = ctypes.c_void_p
+    gst.gst_init(None, None)
+    error = ctypes.POINTER(_GError)()
+    if element := gst.gst_parse_launch(pipeline.encode(), ctypes.byref(error)):
+        gst.gst_object_unref(ctypes.c_void_p(element))
+    if not error:
+        return ""
+    message = str(error.contents.message.decode(errors="replace"))
+    gst.g_error_free(error)
+    return message
