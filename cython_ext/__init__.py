@@ -1,1 +1,33 @@
-"""Numerical kernels."""
+"""Numerical kernels, in the fastest build that this processor can run."""
+
+import importlib
+import platform
+from typing import TYPE_CHECKING
+
+from .specs import Block, Transitions
+
+VARIANTS: list[str] = importlib.import_module("._baseline", __name__).runnable_variants()
+_BASELINES = {"x86_64": "sse2", "aarch64": "neon", "arm64": "neon"}
+INSTRUCTIONS = VARIANTS[-1].replace("baseline", _BASELINES.get(platform.machine(), "generic"))
+
+if TYPE_CHECKING:
+    from ._api import Accumulator, ClusterScores, NeuralGas, Shrinker, SwitchingFilter
+else:
+    _kernels = importlib.import_module(f"._{VARIANTS[-1]}", __name__)
+    Accumulator = _kernels.Accumulator
+    ClusterScores = _kernels.ClusterScores
+    NeuralGas = _kernels.NeuralGas
+    Shrinker = _kernels.Shrinker
+    SwitchingFilter = _kernels.SwitchingFilter
+
+__all__ = [
+    "INSTRUCTIONS",
+    "VARIANTS",
+    "Accumulator",
+    "Block",
+    "ClusterScores",
+    "NeuralGas",
+    "Shrinker",
+    "SwitchingFilter",
+    "Transitions",
+]

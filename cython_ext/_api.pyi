@@ -1,0 +1,93 @@
+"""The interface that every build of the kernels has.
+
+Inputs and results are arrays that a kernel owns: write into them and read from them in place. A
+constructor raises ValueError for a table of the wrong shape or with an impossible value.
+"""
+
+from collections.abc import Sequence
+
+from .specs import Block, Table, Transitions
+
+class BlockFilter:
+    y: Table  # the next observation; a value that is not finite is missing
+    noise: Table  # its variance, added to the cluster's R
+    mean: Table  # of the updated state, over all particles
+    variance: Table
+    # The rest is averaged over the predicted particles, and is NaN where it has no observation.
+    predicted: Table  # the expected observation
+    innovation: float  # squared Mahalanobis distance for each observed value
+    observation_error: float  # mean square
+    state_error: float  # mean square of the update
+    db1: float  # prediction against observation; only when the whole state is observed directly
+    db2: float  # prediction against cluster
+    def gaussian(self, hypothesis: int) -> tuple[Table, Table]: ...
+
+class SwitchingFilter:
+    blocks: tuple[BlockFilter, ...]
+    evidence: Table  # log likelihood of each cluster, for an informed step
+    draws: Table  # the last step's uniform draws: one for each particle, and one to resample
+    particles: int
+    resample_below: float  # share of effective particles
+    effective_share: float
+    resampled: bool
+    klda: float
+    surprise: float  # log of how much better a restart would explain the evidence
+    def __init__(
+        self,
+        chain: Transitions,
+        blocks: Sequence[Block],
+        particles: int,
+        seed: int = 0,
+        resample_below: float = 0.6,
+        share: bool = True,
+    ) -> None: ...
+    def step(self, dt: float, informed: bool = False) -> None: ...
+    def restart(self, share: float = 1) -> None: ...
+    def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
+
+class ClusterScores:
+    """A facet is (size, dof): so many consecutive values, given those before, as one Student's t.
+
+    A sample that is odd in one facet is therefore still placed by the others.
+    """
+
+    sample: Table
+    scores: Table
+    best_score: float
+    residual: Table  # whitened, from the best cluster; each value is given those before it
+    def __init__(self, mean: Table, cov: Table, facets: Sequence[tuple[int, float]]) -> None: ...
+    def match(self) -> int: ...
+
+class NeuralGas:
+    size: int
+    @property
+    def nodes(self) -> Table: ...
+    def __init__(self, first_two: Table, capacity: int) -> None: ...
+    def adapt(self, samples: Table) -> None: ...
+    def grow(self) -> None: ...
+
+class Shrinker:
+    def __init__(self, width: int, height: int) -> None: ...
+    def __call__(self, image: Table, out: Table) -> None: ...
+
+class Accumulator:
+    """With u = (value - typical) / (limit - typical), kept between 0 and `strongest`, a signal's
+    total changes by u - 1 in `patience_s` seconds, `recovery` times as fast when that is a fall,
+    and stays between 0 and `ceiling`. Its evidence is the total plus `hint` times a smoothed
+    min(u, 1), which ranks the ticks whose total is zero.
+    """
+
+    evidence: Table
+    def __init__(
+        self,
+        typical: Table,
+        limit: Table,
+        patience_s: float,
+        strongest: float,
+        ceiling: float,
+        recovery: float,
+        hint: float,
+    ) -> None: ...
+    def clear(self) -> None: ...
+    def add(self, values: Table, dt: float) -> float: ...
+    def peaks(self, values: Table, dt: Table) -> Table: ...

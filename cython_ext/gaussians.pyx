@@ -1,0 +1,76 @@
+# How well a sample fits each cluster, one cluster in each lane.
+
+
+@cython.final
+cdef class ClusterScores:
+    """Heavy-tailed log likelihoods of a sample under every cluster. See `_api.pyi`."""
+
+    cdef readonly object sample, scores, residual
+    cdef readonly float best_score
+
+    cdef Arena arena
+    cdef int size, n, width, facet_count
+    cdef vf* table
+    cdef vf* offset
+    cdef vf* score_data
+    cdef float* sample_data
+    cdef float* residual_data
+    cdef float* dofs
+    cdef int32_t* sizes
+
+    def __cinit__(self, mean, cov, facets):
+        sizes, dofs = zip(*facets)
+        self.size, self.n, self.facet_count = len(mean), sum(sizes), len(sizes)
+        if not self.size or min(sizes) < 1 or min(dofs) <= 0:
+            raise ValueError("needs a cluster, and facets of positive size and dof")
+        mean = shaped("mean", mean, (self.size, self.n))
+        factor = np.linalg.cholesky(shaped("cov", cov, (self.size, self.n, self.n)))
+        log_scale = -np.log(np.einsum("kii->ki", factor)).sum(1, keepdims=True)
+        rows = np.hstack([log_scale, mean, packed(np.linalg.inv(factor))])
+        self.width = rows.shape[1]
+
+        self.arena = arena = Arena()
+        self.table = arena.table(rows)
+        self.offset = arena.vectors(self.n)
+        self.score_data = arena.vectors(groups_of(self.size))
+        self.scores = arena.last()[:self.size]
+        self.sample_data = <float*>arena.take(self.n * sizeof(float))
+        self.sample = arena.last()
+        self.residual_data = <float*>arena.take(self.n * sizeof(float))
+        self.residual = arena.last()
+        self.dofs = <float*>arena.take(self.facet_count * sizeof(float))
+        arena.last()[:] = dofs
+        self.sizes = <int32_t*>arena.take(self.facet_count * sizeof(int32_t))
+        arena.last(np.int32)[:] = sizes
+
+    def match(self):
+        """Score `sample`, and return the cluster that fits best."""
+        cdef const float* scores = <const float*>self.score_data
+        cdef int k, best = 0
+        with nogil:
+            for k in range(groups_of(self.size)):
+                self.score_data[k] = self.score(k, 0)
+            for k in range(self.size):
+                if scores[k] > scores[best]:
+                    best = k
+            self.score(best // LANES, best % LANES)
+            self.best_score = scores[best]
+        return best
+
+    cdef inline vf score(self, int group, int lane) noexcept nogil:
+        """Score one group of clusters, and keep the whitened residual of the one in `lane`."""
+        cdef const vf* row = self.table + group * self.width
+        cdef const vf* whitening = row + 1 + self.n
+        cdef vf z, distance, total = row[0]
+        cdef int i, facet, start = 0
+        for i in range(self.n):
+            self.offset[i] = splat(clipped(self.sample_data[i])) - row[1 + i]
+        for facet in range(self.facet_count):
+            distance = splat(0)
+            for i in range(start, start + self.sizes[facet]):
+                z = dot(whitening + triangle(i), self.offset, i + 1)
+                self.residual_data[i] = (<float*>&z)[lane]
+                distance += z * z
+            total += log_student(distance, self.sizes[facet], self.dofs[facet])
+            start += self.sizes[facet]
+        return total

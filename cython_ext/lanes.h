@@ -1,0 +1,63 @@
+/* A vector of floats as wide as the instruction set being compiled for, in the vector extension
+ * that GCC and Clang share. Cython sees `vf` as a float, so kernels read as scalar code. */
+#include <stdint.h>
+
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+/* A tile of a matrix product is 4 x TILE accumulators, which must fit in the registers. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define TILE 4
+#else
+#define TILE 2
+#endif
+
+typedef float vf __attribute__((vector_size(4 * LANES), may_alias));
+typedef int32_t vi __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+static inline vf splat(float x) { return x - (vf){0}; }
+
+static inline vf blend(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
+
+/* A NaN in `a` stays NaN, so that a broken state is noticed. */
+static inline vf vmax(vf a, vf b) { return blend(a < b, b, a); }
+
+static inline float vsum(vf x) {
+    float *part = (float *)&x;
+    for (int half = LANES / 2; half; half /= 2)
+        for (int i = 0; i < half; i++) part[i] += part[i + half];
+    return part[0];
+}
+
+/* Lane i is row[index[i] % LANES] where index[i] / LANES is `group`, and other[i] elsewhere. */
+static inline vf pick(vf row, vi index, int group, vf other) {
+#if defined(__clang__)
+    vf moved;
+    for (int i = 0; i < LANES; i++) moved[i] = row[index[i] & (LANES - 1)];
+#else
+    vf moved = __builtin_shuffle(row, index);
+#endif
+    return blend((index & -LANES) == group * LANES, moved, other);
+}
+
+/* For positive x = m 2^e with m in [0.707, 1.414): ln m = 2 atanh((m - 1) / (m + 1)). */
+static inline vf vlog(vf x) {
+    vi e = ((vi)x - 0x3f3504f3) >> 23;
+    vf m = (vf)((vi)x - e * (1 << 23));
+    vf s = (m - 1.0f) / (m + 1.0f), t = s * s;
+    vf series = 2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7 + t * (2.0f / 9))));
+    return s * series + __builtin_convertvector(e, vf) * 0.69314718f + (x - x);
+}
+
+/* For x in [-80, 0]: e^x = 2^k e^r, with |r| <= ln(2) / 2 by Taylor's series. */
+static inline vf vexp(vf x) {
+    vi k = __builtin_convertvector(x * 1.44269504f - 0.5f, vi);
+    vf r = x - __builtin_convertvector(k, vf) * 0.69314718f;
+    vf tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720));
+    return (1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * tail)))) * (vf)((k + 127) << 23);
+}

@@ -1,0 +1,62 @@
+# A camera frame to the encoder's input, in one pass over the frame.
+
+
+@cython.final
+cdef class Shrinker:
+    """Area-average an 8-bit, three-channel image into planar floats. See `_api.pyi`."""
+
+    cdef float[::1] totals  # for one row of output, at the input's width
+    cdef int width, height
+
+    def __cinit__(self, int width, int height):
+        if width < 1 or height < 1:
+            raise ValueError("the image is empty")
+        self.width, self.height = width, height
+        self.totals = np.zeros(3 * width, np.float32)
+
+    def __call__(self, const uint8_t[:, :, ::1] image, float[:, :, ::1] out):
+        if (image.shape[0], image.shape[1], image.shape[2]) != (self.height, self.width, 3):
+            raise ValueError(f"the image is not {self.width}x{self.height} with three channels")
+        if out.shape[0] != 3:
+            raise ValueError("the output needs three planes")
+        cdef int row
+        with nogil:
+            for row in range(out.shape[1]):
+                self.sum_rows(&image[0, 0, 0], row, out.shape[1])
+                self.sum_columns(&out[0, row, 0], out.shape[2], out.shape[1] * out.shape[2])
+
+    cdef inline void sum_rows(self, const uint8_t* image, int row, int rows) noexcept nogil:
+        cdef float* totals = &self.totals[0]
+        cdef const uint8_t* line
+        cdef int x, y, length = 3 * self.width
+        cdef float weight
+        memset(totals, 0, length * sizeof(float))
+        for y in range(row * self.height // rows, ((row + 1) * self.height + rows - 1) // rows):
+            weight = overlap(y, self.height, row, rows) / <float>self.height
+            line = image + <Py_ssize_t>y * length
+            for x in range(length):
+                totals[x] += weight * line[x]
+
+    cdef inline void sum_columns(self, float* out, int columns, int plane) noexcept nogil:
+        cdef const float* totals = &self.totals[0]
+        cdef float blue, green, red, weight, scale = 1.0 / self.width
+        cdef int x = 0, column
+        for column in range(columns):
+            blue = green = red = 0
+            while True:
+                weight = overlap(x, self.width, column, columns)
+                blue += weight * totals[3 * x]
+                green += weight * totals[3 * x + 1]
+                red += weight * totals[3 * x + 2]
+                if (x + 1) * columns >= (column + 1) * self.width:
+                    break
+                x += 1
+            # Whole numbers, so that learning loses nothing by storing these as bytes.
+            out[column] = <int>(blue * scale + 0.5)
+            out[column + plane] = <int>(green * scale + 0.5)
+            out[column + 2 * plane] = <int>(red * scale + 0.5)
+
+
+cdef inline int overlap(int pixel, int pixels, int cell, int cells) noexcept nogil:
+    """How much of a cell a pixel covers, where the whole cell is `pixels`."""
+    return min((pixel + 1) * cells, (cell + 1) * pixels) - max(pixel * cells, cell * pixels)

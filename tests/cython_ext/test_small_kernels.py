@@ -1,0 +1,72 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.stats import multivariate_normal, multivariate_t
+
+SEEDS = st.integers(0, 2**32 - 1)
+
+
+@settings(max_examples=20)
+@given(SEEDS, st.integers(1, 40), st.integers(1, 7), st.sampled_from([3.0, np.inf]))
+def test_cluster_scores_are_log_densities(kernels, seed, clusters, size, dof):
+    rng = np.random.default_rng(seed)
+    mean, G = rng.normal(size=(clusters, size)), rng.normal(size=(clusters, size, size))
+    cov = G @ G.transpose(0, 2, 1) + np.eye(size)
+    scores = kernels.ClusterScores(mean, cov, [(size, dof)])
+    scores.sample[:] = sample = rng.normal(size=size)
+    best = scores.match()
+    density = multivariate_normal if dof == np.inf else lambda m, c: multivariate_t(m, c, dof)
+    expected = np.array([density(m, c).logpdf(sample) for m, c in zip(mean, cov, strict=True)])
+    assert best == expected.argmax()
+    assert_allclose(scores.scores - scores.best_score, expected - expected.max(), atol=1e-4)
+    assert_allclose(np.linalg.cholesky(cov[best]) @ scores.residual, sample - mean[best], atol=1e-4)
+
+
+def test_a_heavy_tailed_facet_does_not_pull_the_match_away(kernels):
+    mean, cov = np.array([[0.0, 0], [6, 10]]), np.array([np.eye(2)] * 2)
+    for dof, best in ((np.inf, 1), (2.0, 0)):
+        scores = kernels.ClusterScores(mean, cov, [(1, np.inf), (1, dof)])
+        scores.sample[:] = 0, 10
+        assert scores.match() == best
+
+
+def test_neural_gas_finds_every_blob(kernels):
+    rng = np.random.default_rng(0)
+    centres = 10.0 * np.array([(i, j) for i in range(3) for j in range(2)])
+    samples = (centres[rng.integers(6, size=3000)] + rng.normal(0, 0.3, (3000, 2))).astype("f4")
+    gas = kernels.NeuralGas(samples[:2], 10)
+    while gas.size < 10:
+        gas.adapt(samples)
+        gas.grow()
+    assert np.linalg.norm(centres[:, None] - gas.nodes, axis=2).min(1).max() < 0.5
+    with pytest.raises(ValueError, match="full"):
+        gas.grow()
+
+
+@settings(max_examples=25)
+@given(SEEDS, st.integers(64, 300), st.integers(32, 200))
+def test_shrinking_is_opencvs_area_average(kernels, seed, width, height):
+    image = np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+    out = np.zeros((3, 32, 64), np.float32)
+    kernels.Shrinker(width, height)(image, out)
+    expected = cv2.resize(image.astype("f4"), (64, 32), interpolation=cv2.INTER_AREA)
+    assert_allclose(out, expected.transpose(2, 0, 1), atol=0.8)
+
+
+def test_a_tiny_image_is_enlarged(kernels):
+    out = np.zeros((3, 32, 64), np.float32)
+    kernels.Shrinker(2, 1)(np.array([[[1, 2, 3], [7, 8, 9]]], np.uint8), out)
+    assert (out[:, :, :32].T == [1, 2, 3]).all()
+    assert (out[:, :, 32:].T == [7, 8, 9]).all()
+
+
+@pytest.mark.parametrize("dt", [0.02, 0.1])
+def test_evidence_builds_with_excess_and_time(kernels, dt):
+    sums = kernels.Accumulator(np.full(4, 1.0), np.full(4, 3.0), 2.0, 4.0, 1.4, 2.0, 0.0)
+    values = np.tile([2.9, 4.0, np.inf, np.nan], (round(0.8 / dt), 1))
+    assert_allclose(sums.peaks(values, np.full(len(values), dt)), [0, 0.2, 1.2, 0])
+    assert sums.add(values[0], 1.0) == 1.4
+    assert sums.add(np.zeros(4), 1.0) == pytest.approx(0.4)
