@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edge_sa.errors import InputError
-from edge_sa.recording.video import quiet_opencv
+from edge_sa.recording.video import open_video, quiet_opencv
 from edge_sa.values import Array, Frame
 
 RETRY_S = 1.0  # between tries to open a camera
@@ -35,10 +35,11 @@ class Camera:
         self._device: Path | None = None
         self._next_try = 0.0
         self._lost = False
-        if source.isdecimal() or source.startswith("/dev/"):
+        is_file = os.path.isfile(source)  # noqa: PTH113 (pathlib raises on a long pipeline)
+        if source.isdecimal() or (source.startswith("/dev/") and not is_file):
             self._device = Path(f"/dev/video{int(source)}" if source.isdecimal() else source)
             self._opener = int(source) if source.isdecimal() else source, cv2.CAP_V4L2
-        elif "!" in source and not os.path.exists(source):  # noqa: PTH110 (it may be too long)
+        elif "!" in source and not is_file:
             self._opener = _pipeline(source), cv2.CAP_GSTREAMER
         else:
             self._file = _Playback(Path(source))
@@ -113,9 +114,7 @@ class _Playback:
                 f"{path}: no such video file; a camera is a number, a /dev path, "
                 "a video file or a GStreamer pipeline"
             )
-        self.capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-        if not self.capture.isOpened():
-            raise InputError(f"{path}: is damaged, cut short or not a video")
+        self.capture = open_video(path)
         rate = self.capture.get(cv2.CAP_PROP_FPS)
         self._period: float = 1 / (rate if rate > 0 else FALLBACK_RATE_HZ)
         self._due: float | None = None

@@ -27,9 +27,9 @@ Stamped = tuple[float, int, Row]
 def check_seconds(table: Table, *, steady: bool) -> None:
     """Refuse a table whose first rows are not timed in seconds. A `steady` one is a sensor's."""
     column, rows = table.columns["t"], table.first_rows
-    times = list(filter(isfinite, (table.seconds(row.cells[column]) for row in rows)))
+    times = list(filter(isfinite, (table.seconds(row, column) for row in rows)))
     if rows and 2 * len(times) < len(rows):
-        bad = next(row for row in rows if not isfinite(table.seconds(row.cells[column])))
+        bad = next(row for row in rows if not isfinite(table.seconds(row, column)))
         raise table.error(
             bad.line,
             f"time {bad.cells[column]!r} is neither seconds like 1234.5 "
@@ -89,7 +89,7 @@ def _stamped(table: Table, dropped: _Dropped) -> Iterator[Stamped]:
     column = table.columns["t"]
     previous = ""
     for index, row in enumerate(table.rows()):
-        t = table.seconds(row.cells[column]) if row.cells else nan
+        t = table.seconds(row, column) if row.cells else nan
         if not row.cells or (row.final and _ends_early(row.cells[-1], previous)):
             dropped.add(row, "ended early")
         elif not isfinite(t):

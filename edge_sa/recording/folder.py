@@ -86,12 +86,12 @@ class Recording:
         for row in table.rows():
             if not row.cells:
                 raise table.error(row.line, "fewer cells than the header has")
-            start, end, kind = (row.cells[table.columns[name]] for name in Label._fields[:3])
+            start, end = (table.seconds(row, table.columns[name]) for name in ("start", "end"))
+            if not start <= end:
+                raise table.error(row.line, "start and end must be seconds, with start first")
+            kind = row.cells[table.columns["kind"]].strip().casefold()
             margin = sum(filter(isfinite, table.numbers(row, margins)), 0.0)
-            label = Label(table.seconds(start), table.seconds(end), kind.strip().casefold(), margin)
-            if not label.start <= label.end:
-                raise table.error(row.line, f"{start!r} to {end!r} is not a span of seconds")
-            labels.append(label)
+            labels.append(Label(start, end, kind, margin))
         return labels
 
 

@@ -16,6 +16,8 @@ PEEK_ROWS = 200  # rows that decide which columns hold text
 DELIMITERS = ";\t,"  # a lone column takes the first, which leaves it its decimal commas
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "null", "none"})
 TRUTHS = {"true": 1.0, "yes": 1.0, "on": 1.0, "false": 0.0, "no": 0.0, "off": 0.0}
+GROUPED = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")  # with thousands separators
+NUMBER_LIKE = re.compile(r"[-+(]?\d[\d.,'\s]*[-)%]?")
 ISO_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)([.,]\d+)? ?(?:Z|UTC|([+-]\d\d):?(\d\d))?"
 )
@@ -64,6 +66,8 @@ class Table:
                 self._header_line, f"no {missing[0]} column among {', '.join(self.columns)}"
             )
         self.first_rows = [row for row in islice(self.rows(), PEEK_ROWS) if row.cells]
+        if self._delimiter != ",":
+            self._check_decimal_marks()
 
     def rows(self) -> Iterator[Row]:
         """Yield each row of data, without empty rows, comments and repeats of the header."""
@@ -76,7 +80,7 @@ class Table:
                 yield line
 
         reader = csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=True, strict=True)
-        line = self._header_line - 1
+        line = self._header_line
         try:
             header = next(reader)
             for cells in reader:
@@ -104,11 +108,14 @@ class Table:
             values.append(value)
         return values
 
-    def seconds(self, cell: str) -> float:
+    def seconds(self, row: Row, column: int) -> float:
         """Read a time: seconds, or an ISO date (UTC unless it says otherwise), or else NaN."""
+        cell = row.cells[column].strip()
         if (value := self._number(cell)) is not None:
             return value
-        if not (match := ISO_TIME.fullmatch(cell.strip())):
+        if GROUPED.fullmatch(cell):
+            raise self.error(row.line, f"{cell!r} has thousands separators; save it without them")
+        if not (match := ISO_TIME.fullmatch(cell)):
             return nan
         whole, fraction, hours, minutes = match.groups()
         try:
@@ -123,8 +130,7 @@ class Table:
         cells = (row.cells[self.columns[name]].strip() for row in self.first_rows)
         filled = [cell for cell in cells if cell.casefold() not in BLANKS]
         numeric = sum(
-            self._number(cell) is not None or bool(re.fullmatch(r"-?\d[\d.,' ]*%?", cell))
-            for cell in filled
+            self._number(cell) is not None or bool(NUMBER_LIKE.fullmatch(cell)) for cell in filled
         )
         return 2 * numeric < len(filled)
 
@@ -143,6 +149,17 @@ class Table:
             return float(text)
         except ValueError:
             return nan if text in BLANKS else TRUTHS.get(text)
+
+    def _check_decimal_marks(self) -> None:
+        """Refuse a column with both 1,5 and 1.500, as one of those marks may be for thousands."""
+        for column in self.columns.values():
+            marked: dict[str, str] = {}
+            for row in self.first_rows:
+                if match := re.fullmatch(r"-?\d+([.,])\d+", row.cells[column].strip()):
+                    marked[match[1]] = match[0]
+                if len(marked) > 1:
+                    both = " and ".join(marked.values())
+                    raise self.error(row.line, f"{both} in one column; use one decimal mark")
 
     def _lines(self) -> Iterator[str]:
         try:

@@ -25,13 +25,19 @@ def quiet_opencv() -> Any:
     return cv2
 
 
-def read_frames(path: Path, times: Table) -> Iterator[Frame]:
-    """Decode a video whose frames have one row each in `times`."""
+def open_video(path: Path) -> Any:
+    """Open a video file as an OpenCV capture."""
     cv2 = quiet_opencv()
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    if not capture.isOpened():
+        raise InputError(f"{path}: is damaged, cut short or not a video")
+    return capture
+
+
+def read_frames(path: Path, times: Table) -> Iterator[Frame]:
+    """Decode a video whose frames have one row each in `times`."""
+    cv2, capture = quiet_opencv(), open_video(path)
     try:
-        if not capture.isOpened():
-            raise InputError(f"{path}: is damaged, cut short or not a video")
         count, rows = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), sum(1 for _ in times.rows())
         if count != rows:
             raise InputError(f"{path}: has {count} frames, but {times.path.name} has {rows} rows")

@@ -1,0 +1,54 @@
+import json
+from math import nan
+
+import numpy as np
+import pytest
+
+from edge_sa.cli import main
+from edge_sa.recording import Label, write_recording
+from edge_sa.values import Channels, Engagement, Frame, Odometry
+
+
+@pytest.fixture
+def folder(tmp_path):
+    samples = [Engagement(0.0, False), Engagement(2.0, True), Odometry(0.0, nan, nan)]
+    samples += [Odometry(n / 10, n, -n / 2) for n in range(1, 102) if not 40 < n < 60]
+    samples += [Channels(n / 2, "power", ("volts",), (48.0,)) for n in range(11)]
+    samples += [Frame(n / 5, np.zeros((24, 32, 3), np.uint8)) for n in range(6)]
+    write_recording(tmp_path, sorted(samples, key=lambda s: s.t), [Label(1, 2, "stop")])
+    return tmp_path
+
+
+def test_json(folder, capsys):
+    assert main(["inspect", str(folder), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["odometry"] == {
+        "samples": 82,
+        "invalid": 1,
+        "start_s": 0.1,
+        "duration_s": 10.0,
+        "rate_hz": 10.0,
+        "gaps": 1,
+        "longest_step_s": 2.0,
+        "fields": ["x", "y"],
+        "extent_m": {"x": [1, 101], "y": [-50.5, -0.5]},
+    }
+
+
+def test_text(folder, capsys):
+    assert main(["inspect", str(folder)]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "10.1 s, engaged for 8.1 s; site coordinates",
+        "odometry: 82 samples in 10.0 s, 10.0 Hz, 1 invalid, 1 gap of up to 2.0 s",
+        "  x, y; x 1.0 to 101.0 m, y -50.5 to -0.5 m",
+        "camera: 6 samples in 1.0 s, 5.0 Hz",
+        "  32x24",
+        "power: 11 samples in 5.0 s, 2.0 Hz",
+        "  volts",
+        "labels: 1 stop",
+    ]
+
+
+def test_a_table_without_rows_has_no_samples(tmp_path, capsys):
+    (tmp_path / "odometry.csv").write_text("t,x,y\n")
+    assert main(["inspect", str(tmp_path)]) == 0
+    assert "odometry: 0 samples in 0.0 s" in capsys.readouterr().out
