@@ -26,6 +26,12 @@ def open_link(
     and altitude of position zero. `on_odometry` is called from the drain thread whenever odometry
     has been queued. Readings carry the controller's sample times, mapped onto `clock`.
     """
-    link = FramesLink(settings, channels, on_odometry, clock)
+    link: WireLink
+    if settings.protocol == "frames":
+        link = FramesLink(settings, channels, on_odometry, clock)
+    else:
+        from edge_sa.firmware_bridge.mavlink.link import MavlinkLink  # pymavlink is slow to import
+
+        link = MavlinkLink(settings, channels, modes, origin, on_odometry, clock)
     link.start()
     return link

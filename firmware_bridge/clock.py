@@ -7,6 +7,11 @@ REBOOT_BACK_S = 1.0  # a larger step back is a reboot, not a reordered message
 REBOOT_AHEAD_S = 600.0  # a reboot, seen through a counter that wraps, can look like a leap ahead
 
 
+def wrapped_step(counter: int, previous: int) -> int:
+    """Return the shortest way from one value of a 32-bit counter to another."""
+    return (counter - previous + 2**31) % 2**32 - 2**31
+
+
 class Uptime:
     """Seconds since the controller's boot, from a 32-bit counter that wraps."""
 
@@ -20,7 +25,7 @@ class Uptime:
         ticks = counter
         if self._latest:
             previous, then = self._latest
-            step = (counter - previous + 2**31) % 2**32 - 2**31
+            step = wrapped_step(counter, previous)
             if -REBOOT_BACK_S <= step / self._ticks_per_s <= now - then + REBOOT_AHEAD_S:
                 ticks = previous + step
             else:

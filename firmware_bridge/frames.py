@@ -37,7 +37,7 @@ class FramesLink(WireLink):
         self._alarm_verdicts = 0
         self._acknowledged = False
 
-    def keep_alive(self) -> None:
+    def _check(self, now: float) -> None:
         """Do nothing: the controller leads the handshake, and must see a check as silence."""
 
     def _disconnected(self) -> None:
@@ -83,12 +83,7 @@ class FramesLink(WireLink):
             self._greeted_at = now
             self.peer = f"a controller that speaks frames version {version}"
         elif now - self._greeted_at > DESCRIBE_S:
-            offered = sorted(group for group, _ in self._groups.values())
-            for group in sorted(set(self._channels or ()).difference(offered)):
-                self._complain(
-                    f"the bundle was learned with the channel group {group}, but the controller "
-                    f"offers {', '.join(offered) or 'none'}"
-                )
+            self._require_groups([group for group, _ in self._groups.values()])
 
     def _handle(self, message: Message, now: float) -> Reading | None:
         if message.kind == Kind.GROUP and message.fields[0] < messages.MAX_GROUPS:

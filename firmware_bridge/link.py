@@ -5,10 +5,11 @@ import select
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from edge_sa.errors import InputError
+from edge_sa.firmware_bridge.motion import MotionCheck
 from edge_sa.firmware_bridge.outbox import Outbox
 from edge_sa.firmware_bridge.port import Port, open_port
 from edge_sa.firmware_bridge.settings import LinkSettings
@@ -22,6 +23,12 @@ ZERO_RUN = bytes(64)  # longer than anything that a healthy stream starts with
 MAX_PROBLEMS = 64
 
 log = logging.getLogger(__name__)
+
+
+def select_columns(reading: Channels, names: tuple[str, ...]) -> Channels:
+    """Return these columns of a reading, in this order."""
+    values = dict(zip(reading.names, reading.values, strict=True))
+    return reading._replace(names=names, values=tuple(values[name] for name in names))
 
 
 class WireLink(ABC):
@@ -47,6 +54,7 @@ class WireLink(ABC):
         self._port: Port | None = None
         self._inbox: deque[Reading] = deque(maxlen=MAX_READINGS)
         self._outbox = Outbox()
+        self._motion = MotionCheck()
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._drain, name="link", daemon=True)
@@ -70,6 +78,11 @@ class WireLink(ABC):
         with self._lock:
             self._report(verdict, self._clock())
 
+    def check(self) -> None:
+        """Keep the link going and look for problems. A link check calls this for `send`."""
+        with self._lock:
+            self._check(self._clock())
+
     def send_test_alert(self) -> None:
         """Send an alert that is marked as a test, and on which nothing acts."""
         with self._lock:
@@ -82,8 +95,7 @@ class WireLink(ABC):
         self._release()
 
     @abstractmethod
-    def keep_alive(self) -> None:
-        """Do the protocol's housekeeping without reporting a verdict, as a link check must."""
+    def _check(self, now: float) -> None: ...
 
     @abstractmethod
     def _decode(self, data: bytes, now: float) -> list[Reading]: ...
@@ -107,6 +119,13 @@ class WireLink(ABC):
         if problem not in self.problems and len(self.problems) < MAX_PROBLEMS:
             self.problems.append(problem)
             log.warning("%s: %s", self._name, problem)
+
+    def _require_groups(self, offered: Collection[str]) -> None:
+        for group in sorted(set(self._channels or ()).difference(offered)):
+            self._complain(
+                f"the bundle was learned with the channel group {group}, but the controller "
+                f"offers {', '.join(sorted(offered)) or 'none'}"
+            )
 
     def _open(self) -> None:
         self._port = open_port(self._name, self._settings.baud)
@@ -146,8 +165,15 @@ class WireLink(ABC):
             self._inbox.extend(filter(None, map(self._select, readings)))
             self.bytes_received += len(data)
             self._outbox.flush(port)
-        if self._on_odometry and any(isinstance(reading, Odometry) for reading in readings):
+        odometry = [reading for reading in readings if isinstance(reading, Odometry)]
+        if odometry and self._on_odometry:
             self._on_odometry()
+        for sample in odometry:
+            if self._motion.disagrees(sample):
+                self._complain(
+                    "velocities disagree with the change in position; both must be in metres, "
+                    "along the world's axes"
+                )
 
     def _select(self, reading: Reading) -> Reading | None:
         """Put channels in the bundle's order, and drop the groups that it can't use."""
@@ -156,9 +182,8 @@ class WireLink(ABC):
         wanted = self._channels.get(reading.group)
         if wanted is None or wanted == reading.names:
             return reading if wanted else None
-        values = dict(zip(reading.names, reading.values, strict=True))
-        if values.keys() >= set(wanted):
-            return reading._replace(names=wanted, values=tuple(values[name] for name in wanted))
+        if set(reading.names) >= set(wanted):
+            return select_columns(reading, wanted)
         self._complain(
             f"the controller's channel group {reading.group} has {', '.join(reading.names)}, but "
             f"the bundle was learned with {', '.join(wanted)}; ignoring the group"

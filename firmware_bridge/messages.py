@@ -86,9 +86,15 @@ def ticks(t: float) -> int:
     return round(t * TICKS_PER_S) % 2**32
 
 
+def cause_code(cause: str) -> int:
+    """Return the wire's number for a cause: 0 for none."""
+    family = cause.partition(":")[0]
+    return CAUSES.index(family) + 1 if family in CAUSES else OTHER_CAUSE if family else 0
+
+
 def encode_odometry(odometry: Odometry) -> bytes:
     t, x, y, *rest, resets = odometry
-    return encode(Kind.ODOMETRY, ticks(t), *_split(x, y), *map(_float32, rest), int(resets) % 256)
+    return encode(Kind.ODOMETRY, ticks(t), *_split(x, y), *map(float32, rest), int(resets) % 256)
 
 
 def decode_odometry(message: Message, t: float, reboots: int) -> Odometry:
@@ -107,7 +113,7 @@ def decode_group(message: Message) -> tuple[str, tuple[str, ...]]:
 
 
 def encode_channels(t: float, number: int, values: tuple[float, ...]) -> bytes:
-    tail = struct.pack(f"<{len(values)}f", *map(_float32, values))
+    tail = struct.pack(f"<{len(values)}f", *map(float32, values))
     return encode(Kind.CHANNELS, ticks(t), number, tail=tail)
 
 
@@ -119,8 +125,7 @@ def encode_verdict(
     verdict: Verdict, sequence: int, acknowledged: bool, numbers: Mapping[str, int]
 ) -> bytes:
     """`numbers` maps each channel group to the number that the controller gave it."""
-    family, _, group = verdict.cause.partition(":")
-    cause = CAUSES.index(family) + 1 if family in CAUSES else OTHER_CAUSE if family else 0
+    cause, group = cause_code(verdict.cause), verdict.cause.partition(":")[2]
     health = stale = 0
     for word in verdict.health:
         if word.startswith("stale:channel:"):
@@ -130,8 +135,8 @@ def encode_verdict(
     return encode(
         Kind.VERDICT,
         *(sequence, STATES.index(verdict.state), cause, numbers.get(group, NO_GROUP)),
-        *(acknowledged, health, stale, _float32(verdict.score)),
-        *(*_split(verdict.x, verdict.y), _float32(verdict.z)),
+        *(acknowledged, health, stale, float32(verdict.score)),
+        *(*_split(verdict.x, verdict.y), float32(verdict.z)),
     )
 
 
@@ -153,8 +158,9 @@ def decode_verdict(message: Message, groups: Mapping[int, str]) -> Report:
 def _split(x: float, y: float) -> tuple[int, int, float, float]:
     """Split a position into whole metres and a rest, as a float32 alone is too coarse for UTM."""
     base_x, base_y = (int(value) if abs(value) <= MAX_BASE_M else 0 for value in (x, y))
-    return base_x, base_y, _float32(x - base_x), _float32(y - base_y)
+    return base_x, base_y, float32(x - base_x), float32(y - base_y)
 
 
-def _float32(value: float) -> float:
+def float32(value: float) -> float:
+    """Overflow to infinity, where packing the value would raise an error."""
     return math.copysign(math.inf, value) if abs(value) > MAX_FLOAT32 else value

@@ -13,6 +13,7 @@ ANY_CAUSE = "any"
 POSITION_CAUSES = ("position_jump", "camera_disagrees")  # these doubt the vehicle's position
 MAX_BAUD = 12_000_000
 MAX_RATE_HZ = 200
+MAX_VISION_SIGMA_M = 100
 MAX_SYSTEM_ID = 254  # 255 is the ground station's
 
 
@@ -27,6 +28,7 @@ class LinkSettings:
     system_id: int = 0
     rate_hz: float = 30.0
     vision: bool = False
+    vision_sigma_m: float = 0.5
     actions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -34,6 +36,7 @@ class LinkSettings:
         _require_range("baud", self.baud, 1, MAX_BAUD)
         _require_range("system_id", self.system_id, 0, MAX_SYSTEM_ID)
         _require_range("rate_hz", self.rate_hz, 1, MAX_RATE_HZ)
+        _require_range("vision_sigma_m", self.vision_sigma_m, 0, MAX_VISION_SIGMA_M)
         if self.protocol != "mavlink" and (self.actions or self.vision):
             key = "actions" if self.actions else "vision"
             raise InputError(f"link.{key} needs the mavlink protocol, not {self.protocol}")

@@ -1,0 +1,130 @@
+/* The vehicle controller's side of edge-sa's frames protocol, which docs/frames.md specifies.
+ *
+ * C99, with no heap and no calls into any library. Times are microseconds on a counter that wraps
+ * at 2^32, such as Arduino's micros(). Call everything from one context, not from interrupts. */
+#ifndef EDGE_SA_LINK_H
+#define EDGE_SA_LINK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ESA_VERSION 1
+#define ESA_HELLO_US 250000UL
+#define ESA_SILENCE_US 1000000UL
+#define ESA_MAX_GROUPS 16
+#define ESA_MAX_GROUP_TEXT 246
+#define ESA_MAX_CHANNELS 60
+#define ESA_NO_GROUP 255
+#define ESA_RECEIVE_BYTES 48
+
+enum esa_state {
+  ESA_STATE_STARTING,
+  ESA_STATE_NORMAL,
+  ESA_STATE_WARNING,
+  ESA_STATE_ALARM,
+  ESA_STATE_STANDBY,
+  ESA_STATE_NO_DATA
+};
+
+enum esa_cause {
+  ESA_CAUSE_NONE,
+  ESA_CAUSE_POSITION_JUMP,
+  ESA_CAUSE_CAMERA_FAULT,
+  ESA_CAUSE_CAMERA_DISAGREES,
+  ESA_CAUSE_WRONG_WAY,
+  ESA_CAUSE_SPEED,
+  ESA_CAUSE_WEAVING,
+  ESA_CAUSE_TURNING,
+  ESA_CAUSE_OFF_ROUTE,
+  ESA_CAUSE_NEIGHBOUR,
+  ESA_CAUSE_SCENE,
+  ESA_CAUSE_CHANNEL,
+  ESA_CAUSE_SEQUENCE,
+  ESA_CAUSE_OTHER = 255
+};
+
+/* Bit numbers in esa_verdict.health. */
+enum esa_health {
+  ESA_HEALTH_STALE_ODOMETRY,
+  ESA_HEALTH_STALE_CAMERA,
+  ESA_HEALTH_STALE_CHANNEL,
+  ESA_HEALTH_UNLOCATED,
+  ESA_HEALTH_SHED_DECODER,
+  ESA_HEALTH_OTHER = 15
+};
+
+typedef enum {
+  ESA_NOTHING,
+  ESA_GOT_VERDICT,   /* link->verdict is new */
+  ESA_GOT_TEST,      /* a test alert: show it, and do nothing else */
+  ESA_WRONG_VERSION  /* the monitor speaks another version, and its verdicts will be ignored */
+} esa_event;
+
+/* Metres. The position is base + (x, y): the base keeps UTM coordinates precise, and may be 0. */
+typedef struct {
+  int32_t base_x, base_y;
+  float x, y, z;
+} esa_position;
+
+/* Right-handed with z up, and velocities along the world's axes. NAN stands for "not known". */
+typedef struct {
+  esa_position position;
+  float yaw, vx, vy, vz;
+  uint8_t resets; /* change it whenever the estimate restarts or jumps */
+} esa_odometry;
+
+typedef struct {
+  uint16_t sequence;
+  uint8_t state, cause;
+  uint8_t group;     /* of a channel cause, or ESA_NO_GROUP */
+  bool acknowledged; /* this alarm has been acknowledged */
+  uint16_t health, stale_groups;
+  float score; /* 1 is the alarm limit */
+  esa_position position;
+} esa_verdict;
+
+/* Transmits one whole frame. */
+typedef void (*esa_write)(const uint8_t *bytes, uint8_t count);
+
+typedef struct {
+  esa_verdict verdict; /* the latest */
+  bool silent;         /* no verdict yet, or none for silence_us */
+  uint32_t silence_us; /* ESA_SILENCE_US, unless you change it after esa_init */
+
+  /* The library's own. */
+  esa_write write;
+  const char *const *groups;
+  uint8_t group_count, next_group, received;
+  bool welcomed, engaged;
+  uint32_t hello_us, verdict_us;
+  uint8_t buffer[ESA_RECEIVE_BYTES];
+} esa_link;
+
+/* Each of `groups` reads "group:name,name,...", and must outlive the link. */
+void esa_init(esa_link *link, esa_write write, const char *const *groups, uint8_t group_count,
+              uint32_t now_us);
+
+/* Call it with every byte that arrives. */
+esa_event esa_receive(esa_link *link, uint8_t byte, uint32_t now_us);
+
+/* Call it on every pass of the main loop. It says hello, reports `engaged`, and sets `silent`. */
+void esa_update(esa_link *link, bool engaged, uint32_t now_us);
+
+void esa_send_odometry(esa_link *link, const esa_odometry *odometry, uint32_t sampled_us);
+
+/* `group` counts from 0 in the order given to esa_init. */
+void esa_send_channels(esa_link *link, uint8_t group, const float *values, uint8_t count,
+                       uint32_t sampled_us);
+
+/* Acknowledges the alarm in link->verdict. Repeat it until verdict.acknowledged is set. */
+void esa_acknowledge(esa_link *link);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,145 @@
+"""From an autopilot's messages to readings, for the live link and for logs alike."""
+
+import math
+from collections.abc import Sequence
+from math import inf, nan
+
+from edge_sa.firmware_bridge.mavlink import geometry
+from edge_sa.firmware_bridge.mavlink.channels import read_channels
+from edge_sa.firmware_bridge.mavlink.geometry import Anchor, Vector, swap_ned, swap_yaw
+from edge_sa.firmware_bridge.mavlink.packets import Message, mav
+from edge_sa.firmware_bridge.mavlink.timing import Timing
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, is_autopilot
+from edge_sa.values import Engagement, Odometry, Reading
+
+FRESH_S = 0.6  # how far apart two messages may be and still describe one moment
+NO_HEADING = 65535
+ZERO = (0.0, 0.0, 0.0)
+
+# Best first. Once one has come, those after it are not used until the next boot: ArduPilot goes on
+# sending its last global position when it has lost the local one.
+POSITION_MESSAGES = ("LOCAL_POSITION_NED", "ODOMETRY", "GLOBAL_POSITION_INT")
+
+
+class Decoder:
+    """Follows the first autopilot that it hears, or that of `system_id`, and nothing else.
+
+    With an `origin`, positions are metres from that latitude, longitude and altitude, and are
+    withheld until the local frame is anchored. Without one they are the autopilot's own.
+    """
+
+    def __init__(
+        self, modes: Sequence[str] = (), origin: Vector | None = None, system_id: int = 0
+    ) -> None:
+        self.vehicle: Vehicle | None = None
+        self.attitude: Message | None = None
+        self.local: Odometry | None = None  # east-north-up from the autopilot's own origin
+        self._modes = modes
+        self._origin = origin
+        self._system_id = system_id
+        self._timing = Timing()
+        self._forget_boot()
+
+    @property
+    def reboots(self) -> int:
+        return self._timing.reboots
+
+    @property
+    def offset(self) -> Vector | None:
+        """Return what to add to a local position, or None while that is unknown."""
+        return self._anchor.offset if self._origin else ZERO
+
+    @property
+    def engaged(self) -> bool:
+        vehicle = self.vehicle
+        return bool(vehicle and vehicle.armed and (not self._modes or vehicle.mode in self._modes))
+
+    def accepts(self, message: Message) -> bool:
+        """Return whether a message comes from the autopilot that is, or will be, followed."""
+        source = message.get_srcSystem(), message.get_srcComponent()
+        if self.vehicle:
+            return source == (self.vehicle.system, self.vehicle.component)
+        beat = message.get_type() == "HEARTBEAT"
+        return beat and is_autopilot(message) and self._system_id in (0, source[0])
+
+    def feed(self, message: Message, now: float) -> list[Reading]:
+        """Return the readings in a message that arrived `now`."""
+        if not self.accepts(message):
+            return []
+        kind = message.get_type()
+        if kind == "HEARTBEAT" or not self.vehicle:
+            self.vehicle = Vehicle.from_heartbeat(message, now)
+            return [Engagement(now, self.engaged, self.vehicle.mode)]
+        reboots = self.reboots
+        t = self._timing.sample_time(message, now)
+        if self.reboots != reboots:
+            self._forget_boot()
+        if kind == "ATTITUDE":
+            self.attitude, self._attitude_t = message, t
+        attitude = self.attitude if abs(t - self._attitude_t) < FRESH_S else None
+        reading = read_channels(self.vehicle, message, attitude, t) or self._odometry(
+            message, t, attitude.yaw if attitude else nan
+        )
+        return [reading] if reading else []
+
+    def _forget_boot(self) -> None:
+        self.attitude = self.local = None
+        self._attitude_t = -inf
+        self._anchor = Anchor()
+        self._first_fix: Vector | None = None
+        self._rank = len(POSITION_MESSAGES)
+        self._reset_counter: int | None = None
+        self._resets = 256 * self.reboots
+
+    def _odometry(self, m: Message, t: float, yaw: float) -> Odometry | None:
+        kind = m.get_type()
+        if kind == "LOCAL_POSITION_NED":
+            return self._from_local(kind, t, (m.x, m.y, m.z), (m.vx, m.vy, m.vz), yaw)
+        if kind == "ODOMETRY":
+            self._resets += self._reset_counter not in (None, m.reset_counter)
+            self._reset_counter = m.reset_counter
+            if m.frame_id == mav.MAV_FRAME_LOCAL_NED:
+                yaw = geometry.euler(m.q)[2]
+                return self._from_local(kind, t, (m.x, m.y, m.z), _world_velocity(m), yaw)
+        elif kind == "GLOBAL_POSITION_INT" and (fix := geometry.geodetic(m.lat, m.lon, m.alt)):
+            return self._from_global(m, t, fix, yaw)
+        elif kind == "GPS_GLOBAL_ORIGIN" and self._origin and self._anchor.offset is None:
+            fix = geometry.geodetic(m.latitude, m.longitude, m.altitude)
+            self._anchor.offset = geometry.project(fix, self._origin) if fix else None
+        return None
+
+    def _is_best(self, kind: str) -> bool:
+        self._rank = min(self._rank, POSITION_MESSAGES.index(kind))
+        return POSITION_MESSAGES[self._rank] == kind
+
+    def _from_local(
+        self, kind: str, t: float, ned: Vector, velocity: Vector, yaw: float
+    ) -> Odometry | None:
+        if not all(map(math.isfinite, ned[:2])) or not self._is_best(kind):
+            return None
+        position = swap_ned(*ned)
+        self.local = Odometry(t, *position, swap_yaw(yaw), *swap_ned(*velocity), self._resets)
+        if self.offset is None:
+            return None
+        x, y, z = geometry.add(position, self.offset)
+        return self.local._replace(x=x, y=y, z=z)
+
+    def _from_global(self, m: Message, t: float, fix: Vector, yaw: float) -> Odometry | None:
+        self._first_fix = self._first_fix or fix
+        world = geometry.project(fix, self._origin or self._first_fix)
+        velocity = swap_ned(m.vx / 100, m.vy / 100, m.vz / 100)
+        if self.vehicle and (local := self.local) and abs(t - local.t) < FRESH_S:
+            then = geometry.add((local.x, local.y, local.z), velocity, t - local.t)
+            self._anchor.pair(world, then, self.vehicle.armed)
+        if not self._is_best("GLOBAL_POSITION_INT"):
+            return None
+        if math.isnan(yaw) and m.hdg != NO_HEADING:
+            yaw = math.radians(m.hdg / 100)
+        return Odometry(t, *world, swap_yaw(yaw), *velocity, self._resets)
+
+
+def _world_velocity(m: Message) -> Vector:
+    """Return an ODOMETRY message's velocity in north-east-down, whichever frame it came in."""
+    if m.child_frame_id == mav.MAV_FRAME_BODY_FRD:
+        return geometry.rotate(m.q, (m.vx, m.vy, m.vz))
+    return (m.vx, m.vy, m.vz) if m.child_frame_id == mav.MAV_FRAME_LOCAL_NED else (nan, nan, nan)

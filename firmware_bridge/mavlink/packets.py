@@ -1,0 +1,64 @@
+"""MAVLink packets in a byte stream that may be damaged."""
+
+import re
+from typing import Any
+
+from pymavlink.dialects.v20 import common as mav
+
+__all__ = ["Message", "Scanner", "mav"]
+
+Message = Any  # pymavlink's message classes are generated, and untyped
+
+_MARKER = re.compile(b"[\xfd\xfe]")
+_CHECKSUM_BYTES = 2
+
+
+class Scanner:
+    """Finds the intact packets of MAVLink 1 and 2.
+
+    pymavlink's own stream parser trusts a damaged length byte, and loses the packets behind it.
+    This one steps a single byte past anything that fails its checksum.
+    """
+
+    def __init__(self) -> None:
+        self._codec = mav.MAVLink(None)
+        self._partial = b""
+
+    def feed(self, data: bytes) -> list[Message]:
+        """Return the messages that `data` completes."""
+        stream, at, found = self._partial + data, 0, []
+        self._partial = b""
+        while marker := _MARKER.search(stream, at):
+            at = marker.start()
+            size = _packet_size(stream[at : at + mav.HEADER_LEN_V2])
+            if at + size > len(stream):
+                self._partial = stream[at:]
+                break
+            message = self._decode(stream[at : at + size]) if size else None
+            if message is None:
+                at += 1
+            else:
+                found.append(message)
+                at += size
+        return found
+
+    def _decode(self, packet: bytes) -> Message | None:
+        try:
+            return self._codec.decode(bytearray(packet))
+        except mav.MAVError:
+            return None
+
+
+def _packet_size(header: bytes) -> int:
+    """Return how many bytes to examine, or 0 if no known packet starts like this."""
+    if len(header) < mav.HEADER_LEN_V2:
+        return int(mav.HEADER_LEN_V2)
+    if header[0] == mav.PROTOCOL_MARKER_V1:
+        kind = mav.mavlink_map.get(header[5])
+        plausible = kind is not None and header[1] <= kind.unpacker.size
+        overhead = mav.HEADER_LEN_V1
+    else:
+        known = int.from_bytes(header[7:10], "little") in mav.mavlink_map
+        plausible = known and header[2] in (0, mav.MAVLINK_IFLAG_SIGNED)
+        overhead = mav.HEADER_LEN_V2 + (mav.MAVLINK_SIGNATURE_BLOCK_LEN if header[2] else 0)
+    return int(overhead + header[1] + _CHECKSUM_BYTES) if plausible else 0

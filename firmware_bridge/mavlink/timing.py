@@ -1,0 +1,73 @@
+"""When each of the autopilot's messages was sampled."""
+
+from math import inf
+
+from edge_sa.firmware_bridge.clock import ControllerClock, Uptime, wrapped_step
+from edge_sa.firmware_bridge.mavlink.packets import Message
+
+TICKS_PER_S = 1000
+# Other messages can carry the stamp of an old measurement, which would look like a reboot.
+PROMPT_MESSAGES = ("LOCAL_POSITION_NED", "ATTITUDE", "ODOMETRY")
+PROMPT_S = 3.0  # without one of those for this long, any stamp will do
+NEAR_S = 1.0
+
+
+def boot_ms(message: Message) -> int | None:
+    """Return a message's milliseconds since boot, if it has them in full."""
+    if hasattr(message, "time_boot_ms"):
+        return int(message.time_boot_ms)
+    if message.get_type() == "ODOMETRY" and message.time_usec < 1000 * 2**32:  # not UNIX time
+        return int(message.time_usec // 1000)
+    return None
+
+
+class Timing:
+    """Maps the autopilot's mixed time stamps onto the clock that messages arrive by."""
+
+    def __init__(self) -> None:
+        self._clock = ControllerClock(TICKS_PER_S)
+        self._prompt_at = -inf
+        self._latest_us = 0
+        self._latest_t = -inf
+
+    @property
+    def reboots(self) -> int:
+        return self._clock.reboots
+
+    def sample_time(self, message: Message, now: float) -> float:
+        """Return when a message that arrived `now` was sampled, or `now` if it doesn't say."""
+        ms = boot_ms(message)
+        prompt = message.get_type() in PROMPT_MESSAGES
+        if ms is not None and (prompt or now - self._prompt_at > PROMPT_S):
+            self._prompt_at = now if prompt else self._prompt_at
+            self._latest_us, self._latest_t = ms * 1000, self._clock.local(ms, now)
+            return self._latest_t
+        us = getattr(message, "time_usec", None) if ms is None else ms * 1000
+        step = inf if us is None else wrapped_step(us, self._latest_us) / 1e6
+        return min(now, self._latest_t + step) if abs(step) < NEAR_S else now
+
+
+class LogClock:
+    """Arrival times for a log: the autopilot's own clock, which runs on across its reboots."""
+
+    def __init__(self) -> None:
+        self._uptime = Uptime(TICKS_PER_S)
+        self._booted_at = 0.0
+        self._now: float | None = None
+        self._prompt = False
+
+    def advance(self, message: Message) -> float | None:
+        """Return when a message arrived, or None before the first time stamp."""
+        prompt = message.get_type() in PROMPT_MESSAGES
+        self._prompt |= prompt
+        if (ms := boot_ms(message)) is not None:
+            reboots, now = self._uptime.reboots, self._now or 0.0
+            uptime = ms / TICKS_PER_S
+            if prompt or not self._prompt:
+                uptime = self._uptime.read(ms, now)
+            elif self._booted_at + uptime > now + PROMPT_S:
+                return now
+            if self._uptime.reboots != reboots:
+                self._booted_at = now
+            self._now = max(now, self._booted_at + uptime)
+        return self._now
