@@ -46,6 +46,7 @@ class WireLink(ABC):
         self.bytes_received = 0
         self.peer = ""  # who answered, in words
         self.problems: list[str] = []  # each is logged once
+        self.notes: list[str] = []  # what `check` found that may be a problem
         self._settings = settings
         self._name = settings.port
         self._channels = channels

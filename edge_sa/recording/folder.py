@@ -37,6 +37,17 @@ class Label(NamedTuple):
 class Recording:
     """A folder of sensor logs. Opening it reads only the top of each table."""
 
+    def __new__(cls, path: Path) -> "Recording":
+        """Open a log file with its format's own subclass."""
+        if path.suffix.lower() == ".tlog" and not path.is_dir():
+            from edge_sa.recording.tlog import Tlog
+
+            return super().__new__(Tlog)
+        return super().__new__(cls)
+
+    def __getnewargs__(self) -> tuple[Path]:
+        return (self.path,)
+
     def __init__(self, path: Path) -> None:
         self.path = path
         files = _files(path)
@@ -98,7 +109,7 @@ class Recording:
 def _files(folder: Path) -> dict[str, Path]:
     """The folder's files by normalised name."""
     if folder.is_file():
-        raise InputError(f"{folder}: is a file; name a recording's folder")
+        raise InputError(f"{folder}: is a file; name a recording's folder, or a .tlog file")
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     files: dict[str, Path] = {}

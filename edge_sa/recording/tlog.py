@@ -56,15 +56,17 @@ def _messages(path: Path) -> Iterator[Message]:
 
 
 def _first_fix(path: Path) -> Origin | None:
-    decoder = Decoder()
+    """Prefer a fix from a running estimator: before that, altitude may not be above sea level."""
+    decoder, first = Decoder(), None
     for message in filter(decoder.accepts, _messages(path)):
-        if message.get_type() == "HEARTBEAT":
-            decoder.feed(message, 0.0)
-        elif message.get_type() == "GLOBAL_POSITION_INT" and (
+        decoder.feed(message, 0.0)
+        if message.get_type() == "GLOBAL_POSITION_INT" and (
             fix := geodetic(message.lat, message.lon, message.alt)
         ):
-            return fix
-    return None
+            first = first or fix
+            if decoder.local:
+                return fix
+    return first
 
 
 def _decode(path: Path, origin: Origin | None) -> Iterator[Reading]:

@@ -126,7 +126,7 @@ class MavlinkLink(WireLink):
             elif message.command == mav.MAV_CMD_DO_SET_MODE:
                 self._actions.on_answer(message.result)
         elif kind == "PARAM_VALUE" and self._checking and (advice := forwarding.advice(message)):
-            self._complain(advice)
+            self.notes.append(advice)
 
     def _join(self, vehicle: Vehicle, now: float) -> Streams:
         self._codec.srcSystem = vehicle.system

@@ -1,0 +1,76 @@
+"""Telemetry logs as recordings."""
+
+import pytest
+from pymavlink.dialects.v20 import common as mav
+
+from edge_sa.errors import InputError
+from edge_sa.recording import Recording
+from edge_sa.values import Channels, Engagement, Odometry
+from tests.firmware_bridge.autopilot import attitude, fix, heartbeat, local, pack
+
+
+def flight(start_ms):
+    yield heartbeat()
+    for ms in range(start_ms, start_ms + 2000, 100):
+        north = (ms - start_ms) / 1000
+        yield attitude(ms, roll=0.5)
+        yield local(ms, north, 2, -3, (1, 0, 0))
+        yield fix(ms, 47 + north / 111_318.845, 8, 400, (100, 0, 0))
+        yield mav.MAVLink_servo_output_raw_message(ms * 1000, 0, 1100, 0, 1300, *[0] * 5)
+
+
+def write_log(path, messages):
+    """The wall clock in this log runs backward."""
+    stamps = range(2 * 10**15, 0, -(10**9))
+    records = (us.to_bytes(8, "big") + pack(m) for us, m in zip(stamps, messages, strict=False))
+    path.write_bytes(b"".join(records))
+    return path
+
+
+def test_a_log_gives_what_the_live_link_gives(tmp_path, connect, terminal, clock):
+    recording = Recording(write_log(tmp_path / "a.tlog", flight(60_000)))
+    assert (recording.frame, recording.origin) == ("geo", (47, 8, 400))
+    assert recording.channels["outputs"] == ("output_1", "output_3")
+    link = connect(terminal.port, "mavlink", channels=recording.channels, origin=recording.origin)
+    clock.now = 60.0
+    for message in flight(60_000):
+        clock.now = max(clock.now, getattr(message, "time_boot_ms", 0) / 1000)
+        terminal.deliver(link, pack(message))
+    logged = list(recording.stream())
+    assert logged == link.receive()
+    assert logged[0] == Engagement(60, True, "AUTO")
+    assert logged[-2][:4] == pytest.approx((61.9, 0, 1.9, 0), abs=0.02)
+    assert logged[-1] == Channels(61.9, "outputs", ("output_1", "output_3"), (1100, 1300))
+    assert list(recording.stream(vehicle=False)) == logged[:1]
+
+
+def test_time_runs_on_across_a_reboot_and_a_cut_off_end_costs_one_packet(tmp_path):
+    path = write_log(tmp_path / "a.tlog", [*flight(60_000), *flight(5000)])
+    path.write_bytes(path.read_bytes()[:-5])
+    readings = list(Recording(path).stream())
+    odometry = [reading for reading in readings if isinstance(reading, Odometry)]
+    assert (odometry[0].t, odometry[-1].t) == pytest.approx((60.1, 68.8))
+    assert odometry[0].resets != odometry[-1].resets
+    assert sum(getattr(reading, "group", "") == "outputs" for reading in readings) == 39
+
+
+def test_a_log_without_a_fix_is_relative(tmp_path):
+    recording = Recording(write_log(tmp_path / "a.tlog", [heartbeat(), local(1000, 1, 2)]))
+    assert (recording.frame, recording.origin, recording.channels) == ("relative", None, {})
+
+
+def test_what_is_no_log_is_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match=r"none\.tlog: No such file"):
+        Recording(tmp_path / "none.tlog")
+    (tmp_path / "text.tlog").write_text("t,x,y")
+    with pytest.raises(InputError, match=r"text\.tlog: holds no autopilot"):
+        Recording(tmp_path / "text.tlog")
+
+
+def test_a_real_log_with_empty_fixes_and_a_reboot(public_data):
+    recording = Recording(public_data / "formats" / "copter_mission1.tlog")
+    odometry = [reading for reading in recording.stream() if isinstance(reading, Odometry)]
+    assert list(recording.channels) == ["attitude", "attitude_loop", "imu", "outputs"]
+    assert len({sample.resets for sample in odometry}) == 2
+    assert max(abs(value) for sample in odometry for value in sample[1:4]) < 100
+    assert odometry[-1].t - odometry[0].t == pytest.approx(867, abs=30)
