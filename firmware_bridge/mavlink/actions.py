@@ -44,6 +44,7 @@ class Actions:
         self._send = send
         self._episode: _Episode | None = None
         self._command: _Command | None = None
+        self._engaged_in: int | None = None
 
     def on_verdict(self, verdict: Verdict, vehicle: Vehicle, engaged: bool, now: float) -> None:
         """Start, repeat or drop a command. Nothing is sent from anywhere else."""
@@ -52,13 +53,19 @@ class Actions:
         if not episode or not acting or now - vehicle.heard_at > HEARTBEAT_STALE_S:
             return
         action = self._settings.action_for(verdict.state, verdict.cause)
-        if action != "report" and not episode.spent:
+        if action == "report":
+            return
+        if not episode.spent:
             self._begin(action, episode, vehicle)
         if self._command and vehicle.heard_at >= self._command.sent_at + RETRY_S:
             self._attempt(self._command, episode, vehicle, now)
 
-    def on_heartbeat(self, vehicle: Vehicle) -> None:
+    def on_heartbeat(self, vehicle: Vehicle, engaged: bool) -> None:
         """Confirm a command, or stand back if somebody else has changed the mode."""
+        before, self._engaged_in = self._engaged_in, vehicle.custom_mode if engaged else None
+        if engaged and before is not None and before != vehicle.custom_mode:
+            # What follows the pilot's change may look abnormal, and must not be undone.
+            self._episode = self._episode or _Episode(before)
         if not vehicle.armed:
             self._episode = self._command = None
         elif self._episode and vehicle.custom_mode != self._episode.custom_mode:
@@ -90,9 +97,8 @@ class Actions:
         modes = vehicle.plans.get(action, ())
         if not modes or (episode.doubts_position and modes[0].navigates):
             if not episode.refused:
-                self._say(
-                    f"{action} refused: {'position in doubt' if modes else 'unknown vehicle'}"
-                )
+                reason = "position in doubt" if modes else "unknown vehicle"
+                self._say(f"{action} refused: {reason}")
             episode.refused = True
             return
         episode.spent = True

@@ -117,7 +117,7 @@ class MavlinkLink(WireLink):
         kind = message.get_type()
         streams.count(kind)
         if kind == "HEARTBEAT":
-            self._actions.on_heartbeat(vehicle)
+            self._actions.on_heartbeat(vehicle, self._decoder.engaged)
         elif kind == "TIMESYNC" and message.tc1 == 0:
             self._send(mav.MAVLink_timesync_message(round(now * 1e9), message.ts1))
         elif kind == "COMMAND_ACK" and message.target_component in (0, COMPONENT):

@@ -110,6 +110,15 @@ def test_a_pilot_who_answered_the_warning_is_left_alone(fly):
     assert autopilot.mode_commands() == []
 
 
+def test_an_alarm_that_follows_the_pilots_mode_change_does_not_undo_it(fly):
+    autopilot, _ = fly(**table())
+    autopilot.run(10, "normal")
+    autopilot.mode = LOITER
+    autopilot.run(2, "normal")
+    autopilot.run(5, "alarm", "speed")
+    assert autopilot.mode_commands() == []
+
+
 def test_a_resumed_mission_is_left_alone_until_it_has_been_normal(fly):
     autopilot, _ = fly(modes=["AUTO"], **table())
     autopilot.run(TICK, "alarm", "speed")
