@@ -11,11 +11,23 @@ _BASELINES = {"x86_64": "sse2", "aarch64": "neon", "arm64": "neon"}
 INSTRUCTIONS = VARIANTS[-1].replace("baseline", _BASELINES.get(platform.machine(), "generic"))
 
 if TYPE_CHECKING:
-    from ._api import Accumulator, ClusterScores, NeuralGas, Shrinker, SwitchingFilter
+    from ._api import (
+        Accumulator,
+        BlockFilter,
+        ChannelMeans,
+        ClusterScores,
+        Dependence,
+        NeuralGas,
+        Shrinker,
+        SwitchingFilter,
+    )
 else:
     _kernels = importlib.import_module(f"._{VARIANTS[-1]}", __name__)
     Accumulator = _kernels.Accumulator
+    BlockFilter = _kernels.BlockFilter
+    ChannelMeans = _kernels.ChannelMeans
     ClusterScores = _kernels.ClusterScores
+    Dependence = _kernels.Dependence
     NeuralGas = _kernels.NeuralGas
     Shrinker = _kernels.Shrinker
     SwitchingFilter = _kernels.SwitchingFilter
@@ -25,7 +37,10 @@ __all__ = [
     "VARIANTS",
     "Accumulator",
     "Block",
+    "BlockFilter",
+    "ChannelMeans",
     "ClusterScores",
+    "Dependence",
     "NeuralGas",
     "Shrinker",
     "SwitchingFilter",

@@ -70,6 +70,34 @@ class Shrinker:
     def __init__(self, width: int, height: int) -> None: ...
     def __call__(self, image: Table, out: Table) -> None: ...
 
+class ChannelMeans:
+    """`radians` converts each angle, and is 0 for other channels. A channel without a new sample
+    holds its value, and is NaN after `stale_s`. Samples that are invalid or older are ignored.
+    """
+
+    values: Table
+    def __init__(self, radians: Table, stale_s: Table) -> None: ...
+    def clear(self) -> None: ...
+    def add(self, t: float, channels: tuple[int, ...], values: tuple[float, ...]) -> None: ...
+    def tick(self, t: float) -> None: ...
+
+class Dependence:
+    """A channel of `kind` 1 is an angle near `centre`, and one of kind 2 is an angle that goes all
+    the way round, whose rate is used. Each is standardised by `mean` and `spread`.
+
+    `inputs` holds five values for each channel (itself, three low-pass filters, and the size of
+    the fastest), then 1. `activity` holds two (roughness and level), then 1. Channel i is
+    predicted as `W[i] @ inputs` from the channels that it `needs`. Its value is the size of its
+    smoothed error over `V[i] @ activity` or, if that is more, `least[i]`.
+    """
+
+    raw: Table
+    values: Table
+    states: Table  # generalised: each channel's standardised value and its rate
+    def __init__(self, **tables: Table) -> None: ...
+    def step(self, dt: float) -> None: ...
+    def run(self, raw: Table, dt: Table) -> dict[str, Table]: ...
+
 class Accumulator:
     """With u = (value - typical) / (limit - typical), kept between 0 and `strongest`, a signal's
     total changes by u - 1 in `patience_s` seconds, `recovery` times as fast when that is a fall,

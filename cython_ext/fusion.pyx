@@ -48,14 +48,14 @@ cdef class Accumulator:
         return np.asarray(peaks)
 
     cdef double accumulate(self, const double* values, double dt) noexcept nogil:
-        cdef double u, gain, highest = 0, step = dt / self.patience_s
+        cdef double u, change, highest = 0, step = dt / self.patience_s
         cdef double smoothing = min(3 * step, 1.0)
         cdef Py_ssize_t i
         for i in range(self.span.shape[0]):
             u = (values[i] - self.typical[i]) / self.span[i]
             u = min(u, self.strongest) if u > 0 else 0  # NaN counts as typical
-            gain = u - 1 if u > 1 else (u - 1) * self.recovery
-            self.total[i] = min(max(self.total[i] + step * gain, 0.0), self.ceiling)
+            change = u - 1 if u > 1 else (u - 1) * self.recovery
+            self.total[i] = min(max(self.total[i] + step * change, 0.0), self.ceiling)
             self.level[i] += smoothing * (min(u, 1.0) - self.level[i])
             self.evidence_data[i] = self.total[i] + self.hint * self.level[i]
             highest = max(highest, self.evidence_data[i])

@@ -4,7 +4,7 @@
 # vectors, and lane i of each belongs to the group's row i. Rows are clusters or hypotheses.
 
 cimport cython
-from libc.math cimport INFINITY, NAN, ceil, expm1f, isfinite, log
+from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, expm1f, fabs, isfinite, log, remainder
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 

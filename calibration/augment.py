@@ -1,0 +1,103 @@
+"""Changes to training frames: those that are normal from run to run, and those that are faults.
+
+Frames are (count, 3, height, width), from 0 to 255. Shifts are shares of half the frame.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+SHIFT, LIFT, ZOOM, ROLL_RAD = 0.12, 0.08, 0.08, 0.04
+LOG_GAMMA, LOG_GAIN, LOG_TINT, LOG_SHADE = 0.3, 0.4, 0.08, 0.2
+NOISE = 3.0  # grey levels, at most
+ASKEW_LIFT, ASKEW_RAD = (0.3, 0.6), (0.2, 0.6)
+BLUR_PIXELS = 0.9, 3.0
+OBSTACLE = 0.18, 0.6  # side, as a share of the frame's
+
+
+def _between(low: float, high: float, *shape: int, like: Tensor) -> Tensor:
+    return low + (high - low) * torch.rand(shape, device=like.device)
+
+
+def _within(size: float, *shape: int, like: Tensor) -> Tensor:
+    return _between(-size, size, *shape, like=like)
+
+
+def _warp(frames: Tensor, shift: Tensor, lift: Tensor, zoom: Tensor, roll: Tensor) -> Tensor:
+    aspect = 1.5  # between the common shapes of frame
+    cos, sin = zoom * roll.cos(), zoom * roll.sin()
+    theta = torch.stack([cos, -sin / aspect, shift, sin * aspect, cos, lift], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(theta, list(frames.shape), align_corners=False)
+    return functional.grid_sample(frames, grid, padding_mode="border", align_corners=False)
+
+
+def other_line(frames: Tensor, length: int) -> Tensor:
+    """The view from a slightly different pose, the same for each `length` frames in a row."""
+    shift, lift, zoom, roll = (
+        _within(size, len(frames) // length, like=frames).repeat_interleave(length)
+        for size in (SHIFT, LIFT, ZOOM, ROLL_RAD)
+    )
+    # Warping softens a frame, so some are left as they are.
+    warped = (torch.rand_like(shift[::length]) < 0.8).repeat_interleave(length)
+    return _warp(frames, shift * warped, lift * warped, 1 + zoom * warped, roll * warped)
+
+
+def other_light(frames: Tensor) -> Tensor:
+    """Another exposure, tint and shading, with sensor noise."""
+    count, _, height, width = frames.shape
+    shade = _within(LOG_SHADE, count, 1, 2, 3, like=frames)
+    shade = functional.interpolate(shade, (height, width), mode="bilinear")
+    gain = _within(LOG_GAIN, count, 1, 1, 1, like=frames) + _within(
+        LOG_TINT, count, 3, 1, 1, like=frames
+    )
+    gamma = _within(LOG_GAMMA, count, 1, 1, 1, like=frames).exp()
+    lit = 255 * (((frames + 1) / 256).log() * gamma + gain + shade).exp()
+    noise = _between(0, NOISE, count, 1, 1, 1, like=frames) * _within(
+        1.7, count, 1, height, width, like=frames
+    )
+    return (lit + noise).clamp(0, 255)
+
+
+def askew(frames: Tensor) -> Tensor:
+    """A camera that has been rolled, tilted or both."""
+    count = len(frames)
+    kind = torch.randint(3, (count,), device=frames.device)
+    lift, roll = (
+        _between(*sizes, count, like=frames)
+        * _within(1, count, like=frames).sign()
+        * (kind != skip)
+        for skip, sizes in enumerate((ASKEW_LIFT, ASKEW_RAD))
+    )
+    return _warp(frames, torch.zeros_like(lift), lift, torch.ones_like(lift), roll)
+
+
+def blurred(frames: Tensor) -> Tensor:
+    """A lens out of focus."""
+    sigma = _between(*BLUR_PIXELS, len(frames), 1, 1, 1, like=frames)
+
+    def smoothing(size: int) -> Tensor:
+        at = torch.arange(size, device=frames.device)
+        return torch.softmax(-(((at[:, None] - at) / sigma) ** 2) / 2, -1)
+
+    return smoothing(frames.shape[2]) @ frames @ smoothing(frames.shape[3]).mT
+
+
+def with_obstacle(frames: Tensor) -> Tensor:
+    """A box or an oval of some plain or mottled colour in front of the scene."""
+    count, _, height, width = frames.shape
+
+    def offsets(size: int) -> Tensor:
+        centre = _between(0.15, 0.85, count, 1, like=frames)
+        side = _between(*OBSTACLE, count, 1, like=frames)
+        return ((torch.arange(size, device=frames.device) / size - centre) * 2 / side).abs()
+
+    power = _between(2, 10, count, 1, like=frames)
+    inside = (offsets(height) ** power)[:, None, :, None] + (offsets(width) ** power)[
+        :, None, None
+    ] < 1
+    mottle = _within(160, count, 3, height // 4, width // 4, like=frames)
+    mottle = functional.interpolate(
+        mottle * _between(0, 1, count, 1, 1, 1, like=frames), (height, width)
+    )
+    paint = _between(0, 255, count, 1, 1, 1, like=frames) + _within(70, count, 3, 1, 1, like=frames)
+    return torch.where(inside, (paint + mottle).clamp(0, 255), frames)

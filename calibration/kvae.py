@@ -1,0 +1,161 @@
+"""The cluster-guided Kalman VAE (Slavic, sections 7.2.4 and 8.2.2).
+
+A VAE maps a frame to a latent a. A smaller state z moves by A and B and is seen through C, each
+mixed from the clusters' own by the probabilities alpha. D and E map z to the odometry.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LATENT, STATE, HIDDEN = 32, 8, 96
+FAULTS = 3  # blurred, askew, obstacle
+PICTURE = (3, 16, 32)
+LEAST_CONTRAST = 0.01  # of full scale; a darker frame is not amplified further
+
+
+def even_light(frames: Tensor) -> tuple[Tensor, Tensor]:
+    """Remove each frame's colour cast and contrast; return it, and that contrast."""
+    centred = frames - frames.mean((2, 3), keepdim=True)
+    contrast = (centred * centred).mean((1, 2, 3), keepdim=True).sqrt() + 255 * LEAST_CONTRAST
+    return centred / contrast, contrast.flatten(1)
+
+
+def _layer(inputs: int, outputs: int, stride: int) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class Encoder(nn.Module):
+    """Its outputs are the fields of a `Percept`, with the faults as log odds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk = nn.Sequential(
+            _layer(3, 16, 2),
+            _layer(16, 32, 2),
+            _layer(32, 48, 2),
+            _layer(48, 48, 1),
+            _layer(48, 64, 2),
+            nn.Flatten(),
+            nn.Linear(64 * 2 * 4, HIDDEN, bias=False),
+            nn.BatchNorm1d(HIDDEN),
+            nn.ReLU(),
+        )
+        self.latent = nn.Linear(HIDDEN, LATENT)
+        self.variance = nn.Linear(HIDDEN, LATENT)
+        self.faults = nn.Linear(HIDDEN, FAULTS)
+        self.places = nn.Linear(HIDDEN, 1)
+        nn.init.constant_(self.variance.bias, -3)
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
+        even, contrast = even_light(frames)
+        hidden = self.trunk(even)
+        return (
+            self.latent(hidden),
+            torch.sigmoid(self.variance(hidden)) + 1e-4,
+            self.places(hidden),
+            torch.cat([contrast.log(), self.faults(hidden)], 1),
+            functional.avg_pool2d(even, 2),
+        )
+
+
+class Decoder(nn.Module):
+    """Draws a small picture from each latent, and returns its mean square error."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.draw = nn.Sequential(
+            nn.Linear(LATENT, 16 * 4 * 8),
+            nn.ReLU(),
+            nn.Unflatten(1, (16, 4, 8)),
+            nn.Conv2d(16, 48, 3, 1, 1),
+            nn.ReLU(),
+            nn.Conv2d(48, 3 * 4 * 4, 1),
+            nn.PixelShuffle(4),
+        )
+
+    def forward(self, latents: Tensor, picture: Tensor) -> Tensor:
+        error: Tensor = self.draw(latents) - picture
+        return (error * error).mean((1, 2, 3))
+
+
+class Filtered(NamedTuple):
+    """A Kalman filter's results, for each sequence and frame."""
+
+    z: Tensor
+    innovation: Tensor  # of a
+    surprise: Tensor  # negative log likelihood of a
+
+
+class Dynamics(nn.Module):
+    """Each cluster's matrices are shared ones plus its own changes, which weight decay shrinks."""
+
+    def __init__(self, clusters: int, odometry: int) -> None:
+        super().__init__()
+        self.shared_A = nn.Parameter(0.95 * torch.eye(STATE))
+        self.shared_C = nn.Parameter(0.2 * torch.randn(LATENT, STATE))
+        self.log_Q = nn.Parameter(torch.full((STATE,), -2.0))
+        self.log_R = nn.Parameter(torch.full((LATENT,), -1.0))
+        self.own_A = nn.Parameter(torch.zeros(clusters, STATE, STATE))
+        self.own_C = nn.Parameter(torch.zeros(clusters, LATENT, STATE))
+        self.B = nn.Parameter(torch.zeros(clusters, STATE))
+        self.D = nn.Parameter(torch.zeros(clusters, odometry, STATE))
+        self.E = nn.Parameter(torch.zeros(clusters, odometry))
+
+    @property
+    def A(self) -> Tensor:
+        return self.shared_A + self.own_A
+
+    @property
+    def C(self) -> Tensor:
+        return self.shared_C + self.own_C
+
+    def forward(self, a: Tensor, alpha: Tensor, ticks: Tensor) -> Filtered:
+        """Filter sequences of latents, each frame so many `ticks` after the one before.
+
+        The likelihood is exact, so the lower bound needs no smoothing pass. The update is in
+        information form, as z is smaller than a.
+        """
+        eye = torch.eye(STATE, device=a.device)
+        h = ticks[..., None, None]
+        A = eye + h * (torch.tensordot(alpha, self.A, 1) - eye)
+        B, Q = h * (alpha @ self.B)[..., None], h * torch.diag(self.log_Q.exp())
+        C, precision = torch.tensordot(alpha, self.C, 1), (-self.log_R).exp()[:, None]
+        weighted = (C * precision).mT
+        J = weighted @ C
+        z, P = a.new_zeros(len(a), STATE, 1), eye.expand(len(a), -1, -1) * 4
+        results = []
+        for t in range(a.shape[1]):
+            if t:
+                z, P = A[:, t] @ z + B[:, t], A[:, t] @ P @ A[:, t].mT + Q[:, t]
+            v = a[:, t, :, None] - C[:, t] @ z
+            pull, growth = weighted[:, t] @ v, eye + P @ J[:, t]
+            P = torch.linalg.solve(growth, P)
+            step = P @ pull
+            distance = (v * v * precision).sum((1, 2)) - (pull * step).sum((1, 2))
+            z = z + step
+            surprise = (distance + torch.logdet(growth) + self.log_R.sum()) / 2
+            results.append((z[..., 0], v[..., 0], surprise))
+        return Filtered(*(torch.stack(values, 1) for values in zip(*results, strict=True)))
+
+    def odometry(self, z: Tensor) -> Tensor:
+        """D z + E for every cluster: the odometry's offset from that cluster's mean."""
+        return torch.einsum("kos,...s->...ko", self.D, z) + self.E
+
+
+class KalmanVAE(nn.Module):
+    """A plain VAE until `guide` gives it clusters."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder, self.decoder = Encoder(), Decoder()
+        self.dynamics: Dynamics | None = None
+
+    def guide(self, clusters: int, odometry: int) -> Dynamics:
+        """Add the linear part, and a head that tells the clusters apart."""
+        self.encoder.places = nn.Linear(HIDDEN, clusters)
+        self.dynamics = Dynamics(clusters, odometry)
+        return self.dynamics

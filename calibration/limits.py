@@ -1,0 +1,56 @@
+"""Alarm limits from held-out signals, for a budget of false alarms per hour."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_sa.fusion import ALARM, LONGEST_TICK_S, accumulator
+from edge_sa.signals import Signal
+from edge_sa.values import Array
+
+STRETCH_S = 20.0  # shorter when there is too little data for LEAST_STRETCHES
+LEAST_STRETCHES = 8
+LEAST_HELD_OUT_S = 3.0
+BISECTIONS = 14
+MARGIN = 1.0  # limits widen by 1 + MARGIN / (1 + recordings), as one day shows nothing of the next
+GUMBEL_SCALE = np.sqrt(6) / np.pi  # for each standard deviation
+
+
+def calibrate(
+    signals: Sequence[Signal], values: Array, dt: Array, budget: float, recordings: int
+) -> dict[str, tuple[float, float]]:
+    """Each signal's typical value and limit. `values` is NaN except where it was held out.
+
+    Hours of data are rarely at hand, so a Gumbel tail is fitted to the limits at which each short
+    stretch would just have raised an alarm. The causes share the budget equally.
+    """
+    causes = len({signal.cause for signal in signals} - {""})
+    limits = {}
+    for signal, column in zip(signals, values.T, strict=True):
+        known = np.isfinite(column)
+        seconds = dt[known].sum()
+        if seconds < LEAST_HELD_OUT_S:
+            continue
+        typical = float(np.median(column[known]))
+        count = min(max(round(seconds / STRETCH_S), LEAST_STRETCHES), known.sum())
+        critical = _critical_spans(column[known] - typical, np.median(dt[known]), count)
+        rarity = np.log(count * 3600 / seconds * causes / budget)
+        tail = critical.mean() + GUMBEL_SCALE * critical.std() * (rarity - np.euler_gamma)
+        span = (1 + MARGIN / (1 + recordings)) * max(tail, critical.max())
+        limits[signal.name] = typical, typical + max(float(span), signal.least, 1e-6 * abs(typical))
+    return limits
+
+
+def _critical_spans(excess: Array, dt: float, count: int) -> Array:
+    """For each of `count` stretches, the span from typical to limit at which it just alarms."""
+    stretches = np.array_split(excess, count)
+    table = np.zeros((len(stretches[0]), count))
+    for column, stretch in zip(table.T, stretches, strict=True):
+        column[: len(stretch)] = stretch
+    steps = np.full(len(table), min(dt, LONGEST_TICK_S))
+    low, high = np.zeros(count), np.maximum(table.max(0), 0) + 1e-9
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        alarms = accumulator(np.zeros(count), middle).peaks(table, steps) >= ALARM
+        low, high = np.where(alarms, middle, low), np.where(alarms, high, middle)
+    return high

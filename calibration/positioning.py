@@ -1,0 +1,66 @@
+"""The camera-only filter's settings, tuned on frames that the network never saw."""
+
+import logging
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from edge_sa.calibration.heldout import Rehearsal
+from edge_sa.calibration.model import Model
+from edge_sa.calibration.ticks import Ticks
+from edge_sa.detectors.locator import Locator
+from edge_sa.perception import Percept
+from edge_sa.values import Array
+
+TRUSTS = (2.0, 4.0, 8.0)  # independent looks at the place, per second
+NOISE_SCALES = (0.5, 2.0, 8.0)  # of the position that D and E give
+LEAD_IN_S = 2.0
+MOST_TICKS = 3000
+HONEST = 0.9, 1.52  # a round Gaussian's error is within so many sigmas this often
+
+log = logging.getLogger(__name__)
+
+
+def tune_positioning(model: Model, rehearsal: Rehearsal, ticks: Ticks, unseen: Array) -> Model:
+    """Choose the settings with the least mean error, and scale the uncertainty to that error."""
+    manifest, camera = model.manifest, model.manifest.camera
+    assert camera
+    wanted = unseen & [motion is not None for motion in ticks.motions]
+    if not wanted.any():
+        return model
+    spans = list(rehearsal.spans(wanted, LEAD_IN_S))
+    spans = spans[:: wanted.sum() // MOST_TICKS + 1]
+    trials = []
+    for looks, scale in product(TRUSTS, NOISE_SCALES):
+        trusting = replace(camera, trust=min(looks * manifest.tick_s, 1.0))
+        trial = replace(
+            model,
+            manifest=replace(manifest, camera=trusting),
+            tables={**model.tables, "sight/R": scale * model.tables["sight/R"]},
+        )
+        errors, sigmas = _errors(trial, rehearsal, ticks, spans, wanted)
+        trials.append((errors.mean(), trial, trusting, errors, sigmas))
+    _, model, camera, errors, sigmas = min(trials, key=lambda trial: trial[0])
+    log.info(
+        "on held-out frames the camera alone is off by %.2f m on average, median %.2f m",
+        errors.mean(),
+        np.median(errors),
+    )
+    share, within = HONEST
+    camera = replace(camera, sigma_scale=float(np.quantile(errors / sigmas, share) / within))
+    return replace(model, manifest=replace(manifest, camera=camera))
+
+
+def _errors(
+    model: Model, rehearsal: Rehearsal, ticks: Ticks, spans: list[Array], wanted: Array
+) -> Array:
+    locator, results = Locator(model.manifest, model.bundle().tables, seed=0), []
+    for rows in spans:
+        locator.kernel.restart()
+        for row in rows.tolist():
+            frames = [sample for sample in rehearsal.samples[row] if isinstance(sample, Percept)]
+            locator.step(ticks.dt[row], frames[0] if frames else None)
+            if wanted[row] and frames and (motion := ticks.motions[row]):
+                results.append((abs(locator.position - motion.position), locator.sigma))
+    return np.array(results).T

@@ -1,0 +1,164 @@
+"""The camera's networks and vocabulary."""
+
+from dataclasses import replace
+from math import exp
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edge_sa.bundle import DECODER, ENCODER
+from edge_sa.calibration.clustering import Clusters
+from edge_sa.calibration.kvae import LATENT, PICTURE, STATE, Dynamics, KalmanVAE
+from edge_sa.calibration.model import Model
+from edge_sa.calibration.ticks import Ticks
+from edge_sa.calibration.training import BATCH, LENGTH, Frames, train
+from edge_sa.calibration.vocabulary import moments
+from edge_sa.errors import InputError
+from edge_sa.export.networks import to_onnx
+from edge_sa.manifest import Manifest
+from edge_sa.perception import THUMBNAIL, Percept
+from edge_sa.tables import Tables, prefixed
+from edge_sa.values import Array
+
+EPOCHS, LEAST_STEPS, MOST_STEPS = 70, 1500, 3500
+PRETRAINING = 0.2  # as many steps again for the plain VAE, where clusters need its latents
+HELD_OUT_EVERY = 7  # stretches
+STRETCH_S, LEAST_STRETCHES = 2.0, 70  # stretches are shorter where there would be fewer
+LONGEST_STEP = 3.0  # ticks between the frames of a sequence
+COMPONENTS = 8  # of the latent, for clustering
+CHUNK = 16  # frames filtered in a row, for the clusters' statistics
+
+# The position block of the camera-only filter, in seconds of travel.
+SIGHT_MEMORY_S = 0.7  # its velocity settles on the cluster's over this long
+SIGHT_WANDER = 0.4, 0.5  # of position and velocity, in one second
+SIGHT_FLOOR = 0.1
+
+
+class VideoLearner:
+    """`held_out` marks the ticks whose frames the network never trains on."""
+
+    def __init__(self, ticks: Ticks, manifest: Manifest, steps: int | None, seed: int) -> None:
+        torch.manual_seed(seed)
+        self._ticks, self._manifest, self._network = ticks, manifest, KalmanVAE()
+        self._rows = rows = np.flatnonzero([frame is not None for frame in ticks.frames])
+        gaps = np.diff(ticks.t[rows], prepend=-np.inf) / manifest.tick_s
+        self._joined = (gaps < LONGEST_STEP) & (np.diff(ticks.run[rows], prepend=-1) == 0)
+        pixels = np.array([frame for frame in ticks.frames if frame is not None])
+        self._frames = Frames(torch.from_numpy(pixels), _tensor(np.where(self._joined, gaps, 1)))
+        stretch = max(
+            min(round(STRETCH_S / manifest.tick_s), len(rows) // LEAST_STRETCHES), 2 * LENGTH
+        )
+        self._unseen = (
+            np.arange(len(rows)) // stretch + seed
+        ) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
+        self.held_out = np.zeros(len(ticks), bool)
+        self.held_out[rows[self._unseen]] = True
+        epochs = EPOCHS * len(rows) // (BATCH * LENGTH)
+        self._steps = steps or min(max(epochs, LEAST_STEPS), MOST_STEPS)
+
+    def features(self) -> Array:
+        """Train a plain VAE, and return rows to cluster: one unit is a second's usual change."""
+        self._train(np.ones(len(self._rows), bool), max(round(PRETRAINING * self._steps), 1))
+        latents = self._encode()
+        latents -= latents.mean(0)
+        latents = latents @ np.linalg.eigh(latents.T @ latents)[1][:, -COMPONENTS:]
+        lag = max(round(1 / self._manifest.tick_s), 1)
+        change = np.quantile(np.linalg.norm(latents[lag:] - latents[:-lag], axis=1), 0.6)
+        features = np.full((len(self._ticks), COMPONENTS), np.nan)
+        features[self._rows] = latents / max(change, 1e-6)
+        return features
+
+    def fit(self, model: Model, clusters: Clusters, states: Array | None) -> Model:
+        """Train under the clusters' guidance, and add the networks and their tables to `model`."""
+        frames, labels = self._frames, clusters.labels[self._rows]
+        frames.alpha = _tensor(np.nan_to_num(clusters.probabilities(self._rows)))
+        speed = self._manifest.odometry.speed if self._manifest.odometry else 1.0
+        if states is not None:
+            frames.odometry = _tensor(np.nan_to_num(states[self._rows]) / speed)
+            frames.centres = _tensor(model.tables["motion/mean"] / speed)
+        dynamics = self._network.guide(clusters.size, 0 if states is None else states.shape[1])
+        self._train(labels >= 0, self._steps)
+        with torch.no_grad():
+            # Without the clusters' own frequencies, the head gives likelihoods.
+            self._network.encoder.places.bias -= (frames.alpha[~self._unseen].sum(0) + 1).log()
+            tables = self._tables(dynamics, labels, speed)
+        encoder = to_onnx(self._network.encoder, {"frame": (1, *THUMBNAIL)}, Percept._fields[1:])
+        decoder = to_onnx(
+            self._network.decoder, {"latents": (2, LATENT), "picture": (1, *PICTURE)}, ["errors"]
+        )
+        return replace(
+            model,
+            tables={**model.tables, **tables},
+            networks={ENCODER: encoder, DECODER: decoder},
+            weights={name: value.numpy() for name, value in self._network.state_dict().items()},
+        )
+
+    def _train(self, usable: Array, steps: int) -> None:
+        windows = np.lib.stride_tricks.sliding_window_view
+        unbroken = windows(self._joined, LENGTH)[:, 1:].all(1)
+        starts, held_out = (
+            torch.from_numpy(np.flatnonzero(unbroken & windows(usable & part, LENGTH).all(1)))
+            for part in (~self._unseen, self._unseen)
+        )
+        if not (len(starts) and len(held_out)):
+            raise InputError("too little to learn from: the video and the odometry barely overlap")
+        train(self._network, self._frames, starts, held_out, steps)
+
+    @torch.no_grad()
+    def _encode(self) -> Array:
+        batches = self._frames.pixels.split(512)  # type: ignore[no-untyped-call]
+        return _array(torch.cat([self._network.encoder(batch.float())[0] for batch in batches]))
+
+    def _tables(self, dynamics: Dynamics, labels: Array, speed: float) -> Tables:
+        """The trained matrices, with each cluster's statistics and noise from held-out frames."""
+        frames, size, count, a = self._frames, len(dynamics.B), len(labels), self._encode()
+        rows = torch.arange(count + -count % CHUNK).clamp(max=count - 1).view(-1, CHUNK)
+        hard = _tensor(np.eye(size)[labels])
+        filtered = dynamics(_tensor(a)[rows], hard[rows], frames.ticks[rows])
+        z, innovation = (_array(values.flatten(0, 1)[:count]) for values in filtered[:2])
+        mean, cov = moments(z, labels, size)
+        latent_mean, latent_cov = moments(a, labels, size)
+        unseen = self._unseen & (labels >= 0)
+        settled = unseen & self._joined & (np.arange(count) % CHUNK > 0)
+        tables = prefixed(
+            "video",
+            A=_array(dynamics.A),
+            b=_array(dynamics.B),
+            Q=np.tile(np.diag(_array(dynamics.log_Q.exp())), (size, 1, 1)),
+            C=_array(dynamics.C),
+            R=np.tile(np.mean(innovation[settled] ** 2, 0), (size, 1)),
+            mean=mean,
+            cov=cov + 1e-3 * np.eye(STATE),
+        )
+        variance = np.einsum("kii->ki", latent_cov)
+        tables |= prefixed(
+            "latent", mean=latent_mean, variance=(variance + variance.mean(0)) / 2 + 1e-6
+        )
+        if frames.odometry is not None and frames.centres is not None:
+            D, E = _array(dynamics.D), _array(dynamics.E + frames.centres)
+            k = labels[unseen]
+            errors = (
+                np.einsum("nos,ns->no", D[k], z[unseen]) + E[k] - _array(frames.odometry)[unseen]
+            )
+            R = np.tile(np.mean(errors**2, 0) + SIGHT_FLOOR**2, (size, 1))
+            tables |= prefixed("sight", D=D * speed, E=E * speed, R=R * speed**2)
+            tables |= self._sight_dynamics(_array(frames.centres) * speed, speed)
+        return tables
+
+    def _sight_dynamics(self, centres: Array, speed: float) -> Tables:
+        """Unobserved, the position moves at about its cluster's mean velocity."""
+        tick_s, (size, width) = self._manifest.tick_s, centres.shape
+        keep, axes = exp(-tick_s / SIGHT_MEMORY_S), width // 2
+        A = np.kron([[1, tick_s], [0, keep]], np.eye(axes))
+        Q = np.diag(np.repeat(SIGHT_WANDER, axes) ** 2) * speed**2 * tick_s
+        b = centres * np.repeat([0, 1 - keep], axes)
+        return prefixed("sight", A=np.tile(A, (size, 1, 1)), b=b, Q=np.tile(Q, (size, 1, 1)))
+
+
+def _tensor(array: Array) -> Tensor:
+    return torch.from_numpy(np.asarray(array, np.float32))
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().double().numpy()

@@ -1,0 +1,29 @@
+"""The onnxruntime back end."""
+
+import numpy as np
+import onnxruntime
+
+ERRORS_ONLY = 3
+
+
+class OnnxRunner:
+    """Runs on the calling thread alone, which leaves the other cores to the vehicle."""
+
+    def __init__(self, model: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = ERRORS_ONLY
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.inputs = {i.name: np.zeros(i.shape, np.float32) for i in self._session.get_inputs()}
+        self.outputs = {o.name: np.zeros(o.shape, np.float32) for o in self._session.get_outputs()}
+        self._binding = binding = self._session.io_binding()
+        for bind, arrays in (
+            (binding.bind_input, self.inputs),
+            (binding.bind_output, self.outputs),
+        ):
+            for name, array in arrays.items():
+                bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+
+    def run(self) -> None:
+        """Compute the outputs."""
+        self._session.run_with_iobinding(self._binding)

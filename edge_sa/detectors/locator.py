@@ -1,0 +1,88 @@
+"""Position from the camera alone: the coupled filter of Slavic, section 8.2.4."""
+
+from math import hypot, inf, nan, sqrt
+
+import numpy as np
+
+from edge_sa.cython_ext import Block, SwitchingFilter, Transitions
+from edge_sa.detectors.video import feed_video, video_block
+from edge_sa.manifest import Manifest
+from edge_sa.perception import Percept
+from edge_sa.signals import Signal
+from edge_sa.tables import Tables, section
+
+VIDEO_WEIGHT, POSITION_WEIGHT = 0.1, 0.3  # errors persist from frame to frame, so they count less
+HOLD_S = 1.5  # after a restart, resampling is held back so that look-alike places stay in play
+RESAMPLE_HELD, RESAMPLE = 0.1, 0.6  # shares of effective particles
+RESTART_SURPRISE = 3.0  # summed log odds against the particles' places
+RESTART_SHARE = 0.25
+GAP_S = 1.0  # without frames; after it, half of the particles restart
+
+LOCATOR_SIGNALS = (Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0),)
+READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma")
+
+
+class CameraFilter:
+    """Policy for a filter that the camera leads: when to restart particles, and to resample."""
+
+    def __init__(self, kernel: SwitchingFilter, trust: float, tick_s: float) -> None:
+        self._kernel, self._trust, self._tick_s = kernel, trust, tick_s
+        self._doubt = self._since_restart = 0.0
+        self._since_frame = inf
+
+    def step(self, dt: float, percept: Percept | None) -> None:
+        """Advance the filter, whose blocks have been fed."""
+        kernel = self._kernel
+        self._since_frame += dt
+        self._since_restart += dt
+        if percept is None:
+            kernel.step(dt)
+            return
+        if self._since_frame > GAP_S or self._doubt > RESTART_SURPRISE:
+            lost = 1.0 if self._since_frame == inf else 0.5
+            kernel.restart(lost if self._since_frame > GAP_S else RESTART_SHARE)
+            self._doubt = self._since_restart = 0.0
+        kernel.resample_below = RESAMPLE_HELD if self._since_restart < HOLD_S else RESAMPLE
+        power = self._trust * min(self._since_frame / self._tick_s, 2.0)
+        np.multiply(percept.places, power, out=kernel.evidence)
+        kernel.step(dt, True)
+        self._doubt = max(0.0, self._doubt + kernel.surprise)
+        self._since_frame = 0.0
+
+
+class Locator:
+    """`position` is relative to the site's centre, and `sigma` is its horizontal uncertainty."""
+
+    def __init__(self, manifest: Manifest, tables: Tables, seed: int) -> None:
+        assert manifest.odometry and manifest.camera
+        tick_s = manifest.tick_s
+        position = Block(
+            **(section(tables, "motion") | section(tables, "sight")),  # type: ignore[arg-type]
+            source=0,
+            tick_s=tick_s,
+            dof=3.0,
+            weight=POSITION_WEIGHT,
+        )
+        video = video_block(tables, tick_s, VIDEO_WEIGHT)._replace(signals=False)
+        chain = Transitions(**section(tables, "chain"))
+        self.kernel = SwitchingFilter(chain, [video, position], manifest.particles, seed)
+        self._filter = CameraFilter(self.kernel, manifest.camera.trust, tick_s)
+        self._axes, self._scale = manifest.odometry.axes, manifest.camera.sigma_scale
+        self.position, self.height, self.sigma = complex(nan, nan), nan, nan
+
+    def step(self, dt: float, percept: Percept | None) -> None:
+        """Advance by a tick. Without a frame the position coasts, and its uncertainty grows."""
+        video, position = self.kernel.blocks
+        if percept is None and self.sigma != self.sigma:
+            return
+        feed_video(video, percept)
+        position.y[:] = 0.0 if percept else nan
+        self._filter.step(dt, percept)
+        x, y, z = position.mean[:3].tolist()
+        across, along = position.variance[:2].tolist()
+        self.position, self.height = complex(x, y), z if self._axes == 3 else nan
+        self.sigma = self._scale * sqrt(abs(across + along))
+
+    def disagreement(self, position: complex, floor: float) -> float:
+        """How far odometry's position is from the camera's, in standard deviations."""
+        return abs(position - self.position) / hypot(self.sigma, floor)

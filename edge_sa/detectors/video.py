@@ -1,0 +1,90 @@
+"""What the camera says: whether it works, and whether the scene unfolds as it should."""
+
+from math import inf, log, nan
+
+import numpy as np
+
+from edge_sa.backends import Runner
+from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
+from edge_sa.perception import Percept
+from edge_sa.signals import Signal
+from edge_sa.tables import Tables, section
+
+STALE_S = 1.0  # or four ticks, if that is longer
+DOF = 6.0
+LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
+
+VIDEO_SIGNALS = (
+    Signal("frozen", "observation", "camera", "camera_fault", 2.0),
+    Signal("covered", "observation", "camera", "camera_fault", 1.0),
+    Signal("blurred", "observation", "camera", "camera_fault", 0.3),
+    Signal("askew", "observation", "camera", "camera_fault", 0.3),
+    Signal("obstacle", "observation", "camera", "scene", 0.3),
+    Signal("reconstruction", "observation", "camera", "scene"),
+    Signal("predicted_image", "observation", "camera", "scene"),
+    Signal("latent_a", "state", "camera", "scene"),
+    Signal("latent_z", "state", "camera", "scene"),
+    Signal("video_cluster_likelihood", "cluster", "camera", "scene"),
+    Signal("video_klda", "cluster", "camera", "sequence"),
+)
+
+
+def video_block(tables: Tables, tick_s: float, weight: float) -> Block:
+    """The Kalman VAE's linear part: z moves by A and B, and is seen through C as a."""
+    return Block(**section(tables, "video"), tick_s=tick_s, dof=DOF, weight=weight)  # type: ignore[arg-type]
+
+
+def feed_video(block: BlockFilter, percept: Percept | None) -> None:
+    """Give a video block its observation."""
+    if percept:
+        block.y[:], block.noise[:] = percept.latent, percept.variance
+    else:
+        block.y[:] = nan
+
+
+class VideoDetector:
+    """`signals` holds those of the latest frame, and stands until the camera is stale."""
+
+    def __init__(self, tables: Tables, tick_s: float, decoder: Runner) -> None:
+        self.stale_s = max(STALE_S, 4 * tick_s)
+        self._decoder = decoder
+        self._latents, self._picture = decoder.inputs["latents"], decoder.inputs["picture"][0]
+        self._errors = decoder.outputs["errors"]
+        mean, variance = tables["latent/mean"], tables["latent/variance"]
+        size = mean.shape[1]
+        self._clusters = ClusterScores(mean, variance[..., None] * np.eye(size), [(size, DOF)])
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget the latest frame."""
+        self.latest_t = -inf
+        self.signals: dict[str, float] = {}
+
+    def judge(
+        self, percept: Percept, block: BlockFilter, klda: float, moving: bool, shed: bool
+    ) -> None:
+        """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7."""
+        contrast, blurred, askew, obstacle = percept.view.tolist()
+        change = (percept.picture - self._picture).ravel()
+        self._picture[:] = percept.picture
+        self._clusters.sample[:] = percept.latent
+        self._clusters.match()
+        reconstruction = predicted = nan
+        if not shed:
+            self._latents[0], self._latents[1] = percept.latent, block.predicted
+            self._decoder.run()
+            reconstruction, predicted = self._errors.tolist()
+        self.latest_t = percept.t
+        self.signals = {
+            "frozen": -log(change.dot(change) / change.size + LEAST_CHANGE) if moving else nan,
+            "covered": -contrast,
+            "blurred": blurred,
+            "askew": askew,
+            "obstacle": obstacle,
+            "reconstruction": reconstruction,
+            "predicted_image": predicted,
+            "latent_a": block.observation_error,
+            "latent_z": block.state_error,
+            "video_cluster_likelihood": -self._clusters.best_score,
+            "video_klda": klda,
+        }

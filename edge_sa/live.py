@@ -1,0 +1,79 @@
+"""Ticks from live sensors. The camera and the encoder run in a thread that can't hold them up."""
+
+import threading
+import time
+from collections.abc import Iterator
+from math import inf
+from typing import TYPE_CHECKING
+
+from edge_sa.loop import FRAME_WAIT
+from edge_sa.monitor import Monitor, Sample
+from edge_sa.perception import Percept
+from edge_sa.values import Link
+
+if TYPE_CHECKING:
+    from edge_sa.camera import Camera
+
+# Without frames, a tick follows the arrival of odometry, so that it is judged without a wait.
+# Shares of a tick: the soonest after such a tick, the latest, and the soonest after any other.
+SOONEST, LATEST, CATCH = 0.85, 1.25, 0.25
+STOP_WAIT_S = 0.5
+
+
+class LiveTicks:
+    """Pass `wake` to the link as its `on_odometry`."""
+
+    def __init__(self, monitor: Monitor, camera: "Camera | None") -> None:
+        self._monitor, self._camera = monitor, camera
+        self._news = threading.Event()
+        self.wake = self._news.set
+        self._percept: Percept | None = None
+        self._failure: Exception | None = None
+        self._stopped = False
+
+    def stop(self) -> None:
+        """End the ticks. Safe to call from a signal handler."""
+        self._stopped = True
+
+    def ticks(self, link: Link | None) -> Iterator[tuple[float, list[Sample]]]:
+        """Yield ticks until stopped, or until a video file ends."""
+        tick_s = self._monitor.manifest.tick_s
+        worker = threading.Thread(target=self._perceive, name="camera", daemon=True)
+        worker.start()
+        taken, last = None, -inf
+        due = soonest = time.monotonic() + tick_s
+        while not self._stopped:
+            woken = self._news.wait(max(0.0, due - time.monotonic()))
+            self._news.clear()
+            t, percept = time.monotonic(), self._percept
+            samples: list[Sample] = []
+            if percept and percept is not taken:
+                due = soonest = t + FRAME_WAIT * tick_s
+                t, taken, samples = max(percept.t, last), percept, [percept]
+            elif t >= due:
+                due, soonest = t + tick_s, t + CATCH * tick_s
+            elif woken and t >= soonest:
+                due, soonest = t + LATEST * tick_s, t + SOONEST * tick_s
+            else:
+                continue
+            last = t
+            yield t, [*link.receive(), *samples] if link else samples
+        worker.join(STOP_WAIT_S)
+        if self._failure:
+            raise self._failure
+
+    def _perceive(self) -> None:
+        camera, learned = self._camera, self._monitor.manifest.camera
+        if not (camera and learned):
+            return
+        try:
+            while not (self._stopped or camera.ended):
+                if frame := camera.read():
+                    learned.check(frame.image.shape[1], frame.image.shape[0], "the camera")
+                    self._percept = self._monitor.perceive(frame)
+                    self._news.set()
+        except Exception as error:
+            self._failure = error
+        finally:
+            camera.close()
+            self.stop()

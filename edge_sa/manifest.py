@@ -1,0 +1,90 @@
+"""What a model or a bundle was learned with, and what it expects of its inputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edge_sa.errors import InputError
+
+Vector = tuple[float, float, float]
+ASPECT_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class OdometryInfo:
+    """The odometry's coordinates and scales."""
+
+    axes: int  # 2 or 3
+    frame: str  # "site", "relative" or "geo"
+    geo_origin: Vector | None  # latitude, longitude and altitude of position zero
+    centre: Vector  # subtracted in float64, so that the kernels see small numbers
+    period_s: float
+    speed: float  # typical while moving, in m/s; most tolerances scale with it
+    jump_m: float  # a step this far from the expected one is a jump
+    reported_velocity: bool  # whether vx, vy and vz are used
+    yaw: bool  # whether clusters have a heading of their own
+    route: bool  # whether the vehicle is judged by where it is
+    places: bool  # whether clusters have a position
+
+
+@dataclass(frozen=True)
+class CameraInfo:
+    """The camera's geometry, and how the camera-only filter weighs it."""
+
+    width: int
+    height: int
+    trust: float = 0.5  # power of the encoder's cluster probabilities, for each tick
+    sigma_scale: float = 1.0  # from the filter's spread to its error on held-out frames
+
+    def check(self, width: int, height: int, source: object) -> None:
+        """Refuse frames that can't be from the same view. Any resolution of it will do."""
+        if abs(width * self.height / (height * self.width) - 1) > ASPECT_TOLERANCE:
+            raise InputError(
+                f"{source}: frames of {width}x{height} differ in shape from the learned "
+                f"{self.width}x{self.height}; use the same camera mode"
+            )
+
+
+@dataclass(frozen=True)
+class GroupInfo:
+    """One group of channels."""
+
+    names: tuple[str, ...]
+    period_s: float
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`limits` holds each signal's typical value and its limit."""
+
+    tick_s: float
+    odometry: OdometryInfo | None
+    camera: CameraInfo | None
+    groups: Mapping[str, GroupInfo]
+    modes: tuple[str, ...] = ()
+    particles: int = 128
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def channels(self) -> dict[str, tuple[str, ...]]:
+        """Each group's channel names."""
+        return {group: info.names for group, info in self.groups.items()}
+
+    @classmethod
+    def parse(cls, content: Mapping[str, Any], path: Path) -> "Manifest":
+        """The inverse of `dataclasses.asdict` and JSON."""
+        try:
+            fields = _with_tuples(content)
+            for name, kind in (("odometry", OdometryInfo), ("camera", CameraInfo)):
+                fields[name] = fields[name] and kind(**fields[name])
+            fields["groups"] = {name: GroupInfo(**g) for name, g in fields["groups"].items()}
+            return cls(**fields)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"{path}: is damaged: {error}") from None
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_tuples(item) for key, item in value.items()}
+    return tuple(value) if isinstance(value, list) else value

@@ -1,0 +1,251 @@
+"""The monitor: samples in, one verdict for each tick out."""
+
+from collections.abc import Collection, Iterable
+from math import inf, isfinite, nan
+
+from edge_sa.backends import Backend, default_backend
+from edge_sa.bundle import DECODER, ENCODER, TABLES, Bundle
+from edge_sa.cython_ext import SwitchingFilter, Transitions
+from edge_sa.detectors.channels import ChannelDetector, channel_signals
+from edge_sa.detectors.locator import LOCATOR_SIGNALS, READOUTS, CameraFilter, Locator
+from edge_sa.detectors.motion import MotionDetector, motion_signals
+from edge_sa.detectors.video import VIDEO_SIGNALS, VideoDetector, feed_video, video_block
+from edge_sa.errors import InputError
+from edge_sa.fusion import Fusion
+from edge_sa.manifest import Manifest, Vector
+from edge_sa.odometry import MOVING
+from edge_sa.perception import Encoder, Percept
+from edge_sa.signals import Signal
+from edge_sa.tables import section
+from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading, State, Verdict
+
+STARTING_S = 2.0  # after the first tick, and after each spell of standby
+FUTURE_S = 1.0  # a sample stamped this far past its tick is invalid
+VIDEO_WEIGHT = 0.1  # of the video block's likelihood, where there is no odometry to lead
+DISAGREEMENT_FLOOR = 0.5  # seconds of travel at the typical speed
+FAMILIAR = "video_cluster_likelihood"  # the camera's position counts while this is within limits
+
+Sample = Reading | Frame | Percept
+
+
+def signals_of(manifest: Manifest) -> list[Signal]:
+    """Every signal that a monitor of this bundle reports."""
+    signals = motion_signals(manifest.odometry) if manifest.odometry else []
+    if manifest.camera:
+        signals += VIDEO_SIGNALS
+    if manifest.camera and manifest.odometry and manifest.odometry.places:
+        signals += LOCATOR_SIGNALS
+    return signals + channel_signals(manifest.groups)
+
+
+class Monitor:
+    """Does no I/O, reads no clock, and gives the same verdicts for the same seed and samples.
+
+    `relative` says that the odometry restarts anywhere, if the bundle does not say so already.
+    `offset` is where the odometry's zero lies in the bundle's coordinates. Causes in `muted`
+    are unavailable: their signals are NaN.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        *,
+        seed: int = 0,
+        relative: bool = False,
+        offset: Vector = (0.0, 0.0, 0.0),
+        muted: Collection[str] = (),
+        backend: Backend = default_backend,
+    ) -> None:
+        self.manifest = manifest = bundle.manifest
+        self.signals = signals_of(manifest)
+        self._blank = dict.fromkeys((signal.name for signal in self.signals), nan)
+        self._muted = {signal.name: nan for signal in self.signals if signal.cause in muted}
+        self._familiar = manifest.limits.get(FAMILIAR, (0.0, inf))[1]
+        self._encoder = Encoder(backend(bundle.networks[ENCODER])) if manifest.camera else None
+        try:
+            self._assemble(bundle, seed, relative, offset)
+        except (IndexError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{bundle.path / TABLES}: does not fit its manifest: {error}"
+            ) from None
+        self.columns = tuple(self._blank)
+        self._t = self._ready_t = nan
+        self._engaged, self._calm = True, True
+
+    def _assemble(self, bundle: Bundle, seed: int, relative: bool, offset: Vector) -> None:
+        manifest, tables, tick_s = bundle.manifest, bundle.tables, bundle.manifest.tick_s
+        self._motion = self._video = self._locator = self._channels = self._camera_filter = None
+        blocks = []
+        if info := manifest.odometry:
+            x, y, z = (a - b for a, b in zip(info.centre, offset, strict=True))
+            relative = relative or info.frame == "relative"
+            self._centre = (0.0, 0.0, 0.0) if relative and not info.places else (x, y, z)
+            self._motion = MotionDetector(info, tables, tick_s, self._centre, relative)
+            blocks.append(self._motion.block)
+        if manifest.camera:
+            self._video = VideoDetector(tables, tick_s, default_backend(bundle.networks[DECODER]))
+            blocks.append(video_block(tables, tick_s, 0.0 if info else VIDEO_WEIGHT))
+        first_group = len(blocks)
+        if manifest.groups:
+            self._channels = ChannelDetector(manifest.groups, tables, tick_s, leads=not blocks)
+            blocks += self._channels.blocks
+        chain = Transitions(**section(tables, "chain"))
+        self._filter = SwitchingFilter(chain, blocks, manifest.particles, seed)
+        self._group_blocks = self._filter.blocks[first_group:]
+        if manifest.camera:
+            self._video_block = self._filter.blocks[first_group - 1]
+            self._camera_filter = CameraFilter(self._filter, manifest.camera.trust, tick_s)
+        if manifest.camera and info and info.places:
+            self._locator = Locator(manifest, tables, seed + 1)
+            self._blank |= dict.fromkeys(READOUTS, nan)
+        self._fusion = Fusion(self.signals, manifest.limits)
+
+    def perceive(self, frame: Frame) -> Percept:
+        """Run the encoder. One other thread may call this while `step` runs."""
+        if self._encoder is None:
+            raise InputError("this bundle was learned without a camera")
+        return self._encoder.perceive(frame)
+
+    def step(self, t: float, samples: Iterable[Sample], shed: bool = False) -> Verdict:
+        """Take in the samples since the last tick, and judge the vehicle at time `t`.
+
+        With `shed`, the decoder does not run and its two signals are NaN.
+        """
+        t, dt = self._advance(t)
+        percept = self._take(t, samples)
+        signals = self._blank.copy()
+        if self._locator:
+            self._locator.step(dt, percept)
+        self._filter_step(t, dt, percept, signals, shed)
+        health, has_data = self._health(t, signals, shed)
+        x, y, z = self._position(t, signals)
+        signals.update(self._muted)
+        state: State
+        score, cause = 0.0, ""
+        if not self._engaged:
+            state, self._ready_t = "standby", t + STARTING_S
+        elif t < self._ready_t:
+            state = "starting"
+        elif not has_data:
+            state = "no_data"
+        else:
+            state, score, cause = self._fusion.judge(signals, dt)
+        if state in ("standby", "starting", "no_data"):
+            self._fusion.clear()
+        self._calm = state not in ("warning", "alarm")
+        return Verdict(t, state, score, cause, health, x, y, z, signals)
+
+    def _advance(self, t: float) -> tuple[float, float]:
+        if not isfinite(t):
+            return self._t, 0.0
+        dt, self._t = t - self._t, t
+        if not dt > -FUTURE_S:  # the first tick, or a clock that has restarted
+            dt, self._ready_t = self.manifest.tick_s, t + STARTING_S
+            if self._motion:
+                self._motion.track.clear()
+            if self._video:
+                self._video.clear()
+            if self._channels:
+                self._channels.ticks.clear()
+        return t, max(dt, 0.0)
+
+    def _take(self, t: float, samples: Iterable[Sample]) -> Percept | None:
+        """Hand each sample to its sensor, and return the newest frame's percept if it is fresh."""
+        newest: Frame | Percept | None = None
+        for sample in samples:
+            if isinstance(sample, Engagement):
+                modes = self.manifest.modes
+                known = not (modes and sample.mode) or sample.mode in modes
+                self._engaged = sample.engaged and known
+            elif not sample.t < t + FUTURE_S:
+                continue
+            elif isinstance(sample, Odometry):
+                if self._motion:
+                    self._motion.track.add(sample)
+            elif isinstance(sample, Channels):
+                if self._channels:
+                    self._channels.ticks.add(sample)
+            elif self._video and sample.t > max(self._video.latest_t, t - self._video.stale_s):
+                newest = sample
+        return self.perceive(newest) if isinstance(newest, Frame) else newest
+
+    def _filter_step(
+        self, t: float, dt: float, percept: Percept | None, signals: dict[str, float], shed: bool
+    ) -> None:
+        """One step of the filter, led by the odometry if it can and otherwise by the camera."""
+        kernel, evidence, motion = self._filter, None, None
+        if self._motion:
+            evidence, restart = self._motion.observe(t, self._sighting(t), self._calm, signals)
+            self._motion.feed(kernel.blocks[0])
+            motion = self._motion.motion
+            if restart:
+                kernel.restart()
+        if self._video:
+            feed_video(self._video_block, percept)
+        if self._channels:
+            self._channels.feed(t, dt, motion, self._group_blocks)
+        if self._motion and evidence is not None:
+            kernel.evidence[:] = evidence
+            kernel.step(dt, True)
+            self._motion.report(kernel.blocks[0], kernel.klda, signals)
+            if kernel.surprise > 3.0:
+                kernel.restart(0.25)
+        elif self._camera_filter:
+            self._camera_filter.step(dt, percept)
+        else:
+            kernel.step(dt)
+        if self._video and percept:
+            klda = (self._locator.kernel if self._locator else kernel).klda
+            moving = motion is None or abs(motion.direction) > 1 - MOVING
+            self._video.judge(percept, self._video_block, klda, moving, shed)
+
+    def _sighting(self, t: float) -> complex | None:
+        """The camera's position, if its latest frame is fresh and of a familiar scene."""
+        video = self._video
+        if not (self._locator and video and t - video.latest_t <= video.stale_s):
+            return None
+        return self._locator.position if video.signals[FAMILIAR] < self._familiar else None
+
+    def _health(
+        self, t: float, signals: dict[str, float], shed: bool
+    ) -> tuple[tuple[str, ...], bool]:
+        """Add the signals of sensors that are fresh; return the flags, and whether to judge."""
+        health = []
+        if self._motion and self._motion.motion is None:
+            health.append("stale:odometry")
+        if self._video and t - self._video.latest_t > self._video.stale_s:
+            health.append("stale:camera")
+        elif self._video:
+            signals.update(self._video.signals)
+        leaders = bool(self._motion) + bool(self._video)
+        has_data = len(health) < leaders
+        if self._channels:
+            health += self._channels.report(self._group_blocks, signals)
+            has_data = has_data if leaders else len(health) < len(self._group_blocks)
+        if self._motion and not self._motion.located:
+            health.append("unlocated")
+        if shed and self._video:
+            health.append("shed:decoder")
+        return tuple(health), has_data
+
+    def _position(self, t: float, signals: dict[str, float]) -> Vector:
+        """The best estimate in the odometry's coordinates; adds the camera's own to `signals`."""
+        if not (self._motion and (info := self.manifest.odometry)):
+            return nan, nan, nan
+        east, north, up = self._centre
+        position = nan, nan, nan
+        motion = self._motion.motion if self._motion.located else None
+        if locator := self._locator:
+            position = (
+                locator.position.real + east,
+                locator.position.imag + north,
+                locator.height + up,
+            )
+            signals.update(zip(READOUTS, (*position, locator.sigma), strict=True))
+            if motion and self._sighting(t) is not None:
+                floor = DISAGREEMENT_FLOOR * info.speed
+                signals["camera_odometry"] = locator.disagreement(motion.position, floor)
+        if motion:
+            x, y, z = self._filter.blocks[0].mean[:3].tolist()
+            position = x + east, y + north, z + up if info.axes == 3 else nan
+        return position

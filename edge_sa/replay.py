@@ -1,0 +1,75 @@
+"""A recording through the loop."""
+
+from collections.abc import Iterable, Iterator
+
+from edge_sa.bundle import Bundle
+from edge_sa.errors import InputError
+from edge_sa.loop import recorded_ticks, watch
+from edge_sa.manifest import CameraInfo, Manifest, Vector
+from edge_sa.monitor import Monitor, Sample
+from edge_sa.recording import Recording
+from edge_sa.values import Frame, Verdict
+
+
+def replay(
+    bundle: Bundle, recording: Recording, *, camera_only: bool = False, seed: int = 0
+) -> Iterator[Verdict]:
+    """Yield the verdicts that the vehicle would have given, in constant memory."""
+    manifest = bundle.manifest
+    _check_sensors(manifest, recording, camera_only)
+    origin = manifest.odometry.geo_origin if manifest.odometry else None
+    monitor = Monitor(
+        bundle,
+        seed=seed,
+        relative=recording.frame == "relative" and not camera_only,
+        offset=site_offset(recording.origin, origin),
+    )
+    stream: Iterable[Sample] = recording.stream(
+        camera=bool(manifest.camera), vehicle=not camera_only
+    )
+    if manifest.camera:
+        stream = _checked(stream, manifest.camera, recording)
+    return watch(monitor, recorded_ticks(stream, manifest.tick_s))
+
+
+def site_offset(origin: Vector | None, site_origin: Vector | None) -> Vector:
+    """Where one geodetic origin lies in the coordinates of another, if both are known."""
+    if origin is None or site_origin is None:
+        return 0.0, 0.0, 0.0
+    from edge_sa.firmware_bridge.mavlink.geometry import project
+
+    return project(origin, site_origin)
+
+
+def _check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -> None:
+    def refuse(cause: str) -> InputError:
+        return InputError(f"{recording.path}: {cause}")
+
+    if camera_only and not manifest.camera:
+        raise refuse("--camera-only needs a bundle that was learned with a camera")
+    if manifest.camera and not recording.has_camera and (camera_only or not manifest.odometry):
+        raise refuse("has no video, which this bundle can't do without")
+    if camera_only:
+        return
+    if manifest.odometry and not recording.has_odometry:
+        hint = (
+            "; --camera-only replays its video alone"
+            if recording.has_camera and manifest.camera
+            else ""
+        )
+        raise refuse(f"has no odometry, which this bundle was learned with{hint}")
+    shared = manifest.groups.keys() & recording.channels.keys()
+    if not (manifest.odometry or manifest.camera or shared):
+        raise refuse(f"has none of this bundle's channel groups: {', '.join(manifest.groups)}")
+    for group in sorted(shared):
+        if missing := sorted({*manifest.groups[group].names} - {*recording.channels[group]}):
+            raise refuse(f"{group} lacks the learned channels {', '.join(missing)}")
+
+
+def _checked(
+    stream: Iterable[Sample], camera: CameraInfo, recording: Recording
+) -> Iterator[Sample]:
+    for sample in stream:
+        if isinstance(sample, Frame):
+            camera.check(sample.image.shape[1], sample.image.shape[0], recording.path)
+        yield sample

@@ -1,0 +1,20 @@
+"""The record that every signal has, whichever detector computes it."""
+
+from typing import Literal, NamedTuple
+
+Level = Literal["observation", "state", "cluster"]
+Source = Literal["place", "motion", "camera", "channels"]
+
+
+class Signal(NamedTuple):
+    """A number that is higher when things are less normal, and NaN when it can't be known.
+
+    Its limit is calibrated on held-out data of its `source`, but lies at least `least` above its
+    typical value. A signal without a `cause` is reported and takes no part in the verdict.
+    """
+
+    name: str
+    level: Level
+    source: Source
+    cause: str = ""
+    least: float = 1e-3

@@ -1,0 +1,69 @@
+"""Folders of files with a versioned JSON index that checksums them all: models and bundles."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edge_sa.atomic import check_replaceable, staged
+from edge_sa.errors import InputError
+
+
+@dataclass(frozen=True)
+class Store:
+    """One kind of folder. `files` are all the names that it may hold beside its `index`."""
+
+    kind: str
+    index: str
+    version: int
+    files: frozenset[str]
+
+    def check_target(self, folder: Path) -> None:
+        """Refuse a folder that `write` could only replace by losing something else."""
+        check_replaceable(folder, self.index, self.files | {self.index})
+
+    def write(self, folder: Path, content: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
+        """Create or replace `folder`, whole or not at all."""
+        self.check_target(folder)
+        index = {"format": self.version, **content}
+        index["files"] = {name: _digest(data) for name, data in files.items()}
+        text = json.dumps({**index, "checksum": _checksum(index)}, indent=1) + "\n"
+        with staged(folder) as new:
+            new.mkdir()
+            for name, data in {**files, self.index: text.encode()}.items():
+                (new / name).write_bytes(data)
+
+    def read(self, folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """Return what `write` was given, or refuse by naming the damaged file."""
+        path = folder / self.index
+        if not path.is_file():
+            cause = f"has no {self.index}" if folder.is_dir() else "is no folder"
+            raise InputError(f"{folder}: is not a {self.kind}: it {cause}")
+        try:
+            index = json.loads(path.read_bytes())
+            if index["format"] > self.version:
+                raise InputError(
+                    f"{path}: has format {index['format']}, and this edge-sa reads "
+                    f"{self.version}; upgrade edge-sa"
+                )
+            intact = index.pop("checksum") == _checksum(index) and self.files >= set(index["files"])
+        except (ValueError, KeyError, TypeError):
+            intact = False
+        if not intact:
+            raise InputError(f"{path}: is damaged, cut short or edited")
+        files = {name: (folder / name).read_bytes() for name in index["files"]}
+        for name, digest in index.pop("files").items():
+            if _digest(files[name]) != digest:
+                raise InputError(f"{folder / name}: is damaged or cut short: its checksum is wrong")
+        del index["format"]
+        return index, files
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _checksum(index: Mapping[str, Any]) -> str:
+    return _digest(json.dumps(index, sort_keys=True).encode())
