@@ -8,15 +8,19 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from pathlib import Path
 from statistics import median
 
 from edge_sa import __version__
+from edge_sa.bundle import Bundle
 from edge_sa.commands.options import add_run_options, read_config
 from edge_sa.cython_ext import INSTRUCTIONS
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.link import log as link_log
+from edge_sa.manifest import Manifest
+from edge_sa.selfcheck import check_bundle
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 LIBRARIES = ("numpy", "cv2", "onnxruntime", "serial", "pymavlink")
@@ -31,6 +35,7 @@ Finding = tuple[str, str, str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path, nargs="?", metavar="BUNDLE")
     add_run_options(parser)
     parser.add_argument(
         "--test-alert", action="store_true", help="send an alert that is marked as a test"
@@ -60,17 +65,28 @@ def _examine(args: argparse.Namespace, settings: LinkSettings) -> Iterator[Findi
             yield OK, name, importlib.import_module(name).__version__
         except ImportError as error:
             yield FAIL, name, " ".join(str(error).split())
+    manifest = None
+    if args.bundle:
+        try:
+            bundle = Bundle.open(args.bundle)
+            check_bundle(bundle)
+            manifest = bundle.manifest
+            yield OK, "bundle", f"{args.bundle} reproduces its samples"
+        except InputError as error:
+            yield FAIL, "bundle", str(error)
     if settings.port is not None:
         try:
-            yield from _examine_link(args, settings)
+            yield from _examine_link(args, settings, manifest)
         except InputError as error:
             yield FAIL, "link", str(error)
 
 
-def _examine_link(args: argparse.Namespace, settings: LinkSettings) -> Iterator[Finding]:
+def _examine_link(
+    args: argparse.Namespace, settings: LinkSettings, manifest: Manifest | None
+) -> Iterator[Finding]:
     link_log.setLevel(logging.ERROR)  # its problems are printed below
     try:
-        with closing(open_link(settings)) as link:
+        with closing(_open(settings, manifest)) as link:
             heard = _listen(link, args.seconds)
             if args.test_alert and link.peer:
                 link.send_test_alert()
@@ -80,6 +96,9 @@ def _examine_link(args: argparse.Namespace, settings: LinkSettings) -> Iterator[
     if link.peer:
         yield OK, "link", link.peer
         yield from _describe(heard)
+        for name in _expected(manifest):
+            if name not in heard:
+                yield FAIL, name, "none arrived; an autopilot may first need a fix or to be armed"
         if args.test_alert:
             yield OK, "test alert", "sent; see that it reached the operator"
     elif link.bytes_received:
@@ -91,6 +110,19 @@ def _examine_link(args: argparse.Namespace, settings: LinkSettings) -> Iterator[
         yield NOTE, "link", note
     for problem in link.problems:
         yield FAIL, "link", problem
+
+
+def _open(settings: LinkSettings, manifest: Manifest | None) -> WireLink:
+    if not manifest:
+        return open_link(settings)
+    origin = manifest.odometry.geo_origin if manifest.odometry else None
+    return open_link(settings, channels=manifest.channels, modes=manifest.modes, origin=origin)
+
+
+def _expected(manifest: Manifest | None) -> list[str]:
+    if not manifest:
+        return ["odometry"]
+    return ["odometry"] * bool(manifest.odometry) + [f"channels {g}" for g in manifest.channels]
 
 
 def _listen(link: WireLink, seconds: float) -> dict[str, list[tuple[Reading, float]]]:
@@ -119,5 +151,3 @@ def _describe(heard: Mapping[str, list[tuple[Reading, float]]]) -> Iterator[Find
         where = f"at {last.x:.2f}, {last.y:.2f}" if isinstance(last, Odometry) else ""
         what = ", ".join(last.names) if isinstance(last, Channels) else where
         yield OK, name, f"{rate:.1f} Hz, {age_ms:.0f} ms old: {what}"
-    if "odometry" not in heard:
-        yield FAIL, "odometry", "none arrived; an autopilot sends none until it has a position"

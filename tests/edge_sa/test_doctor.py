@@ -11,9 +11,10 @@ from edge_sa.cli import main
 from edge_sa.cython_ext import INSTRUCTIONS
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.mavlink.packets import Scanner
+from edge_sa.recording import write_recording
 from edge_sa.values import Channels, Engagement, Odometry
 from tests.firmware_bridge.autopilot import heartbeat, local, pack
-from tests.firmware_bridge.support import Terminal
+from tests.firmware_bridge.support import Terminal, learn_bundle
 
 
 @pytest.fixture
@@ -117,3 +118,25 @@ def test_a_missing_port_fails_and_a_test_alert_needs_one(doctor, tmp_path):
         2,
         "edge-sa: --test-alert needs --link PORT, or link.port in the configuration\n",
     )
+
+
+def test_a_bundle_is_checked_against_itself_and_against_the_link(doctor, tmp_path):
+    samples = []
+    for t in np.arange(0, 90, 0.1):
+        samples.append(Odometry(t, 10 * np.cos(t / 3), 10 * np.sin(t / 3)))
+        samples.append(Channels(t, "drive", ("speed",), (3 + np.sin(t),)))
+    write_recording(tmp_path / "laps", samples)
+    bundle = learn_bundle(tmp_path / "laps", tmp_path)
+    with closing(Controller()) as controller:
+        options = "--link", controller.port, "--protocol", "frames"
+        status, output = doctor(
+            bundle, *options, meanwhile=lambda: controller.send(Odometry(time.monotonic(), 0, 0))
+        )
+    assert status == 1
+    assert f"ok bundle {bundle} reproduces its samples" in output
+    assert re.findall(r"FAIL (.*) none arrived", output) == ["channels drive"]
+
+    (bundle / "tables.bin").write_bytes(b"")
+    status, output = doctor(bundle)
+    assert status == 1
+    assert f"FAIL bundle {bundle}/tables.bin" in output

@@ -8,6 +8,7 @@ import tty
 from math import nan
 from pathlib import Path
 
+from edge_sa.cli import main
 from edge_sa.values import Verdict
 
 HERE = Path(__file__).parent
@@ -26,6 +27,12 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.0002)
     return result
+
+
+def learn_bundle(recording, folder):
+    assert main(["learn", str(recording), "-o", str(folder / "model")]) == 0
+    assert main(["export", str(folder / "model"), "-o", str(folder / "bundle")]) == 0
+    return folder / "bundle"
 
 
 def vectors():
