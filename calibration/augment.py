@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-SHIFT, LIFT, ZOOM, ROLL_RAD = 0.12, 0.08, 0.08, 0.04
+PAN, LIFT, ZOOM, ROLL_RAD = 0.6, 0.06, 0.04, 0.04
+SHEAR = 0.2  # seen from one side, the near ground shifts more than the horizon
+WIDE = 0.6  # tan(half the field of view) squared, for a common wide lens
+ASPECT = 1.5  # between the common shapes of frame
 LOG_GAMMA, LOG_GAIN, LOG_TINT, LOG_SHADE = 0.3, 0.4, 0.08, 0.2
 NOISE = 3.0  # grey levels, at most
 ASKEW_LIFT, ASKEW_RAD = (0.3, 0.6), (0.2, 0.6)
@@ -23,23 +26,34 @@ def _within(size: float, *shape: int, like: Tensor) -> Tensor:
     return _between(-size, size, *shape, like=like)
 
 
-def _warp(frames: Tensor, shift: Tensor, lift: Tensor, zoom: Tensor, roll: Tensor) -> Tensor:
-    aspect = 1.5  # between the common shapes of frame
-    cos, sin = zoom * roll.cos(), zoom * roll.sin()
-    theta = torch.stack([cos, -sin / aspect, shift, sin * aspect, cos, lift], 1).view(-1, 2, 3)
-    grid = functional.affine_grid(theta, list(frames.shape), align_corners=False)
-    return functional.grid_sample(frames, grid, padding_mode="border", align_corners=False)
+def _warp(
+    frames: Tensor, pan: Tensor, lift: Tensor, zoom: Tensor, roll: Tensor, shear: Tensor
+) -> Tensor:
+    """A pan turns the camera, which also stretches one side of a wide view."""
+    height, width = frames.shape[2:]
+    pan, lift, zoom, roll, shear = (
+        value.view(-1, 1, 1) for value in (pan, lift, zoom, roll, shear)
+    )
+    x, y = (
+        (2 * torch.arange(size, device=frames.device) + 1) / size - 1 for size in (width, height)
+    )
+    y = y[:, None]
+    scale = zoom.exp() / (1 - WIDE * pan * x)
+    across = scale * (x * roll.cos() + pan + y * (shear - roll.sin() / ASPECT))
+    down = scale * (x * roll.sin() * ASPECT + lift + y * roll.cos())
+    grid = torch.stack([across, down], 3)
+    return functional.grid_sample(frames, grid, padding_mode="reflection", align_corners=False)
 
 
 def other_line(frames: Tensor, length: int) -> Tensor:
     """The view from a slightly different pose, the same for each `length` frames in a row."""
-    shift, lift, zoom, roll = (
-        _within(size, len(frames) // length, like=frames).repeat_interleave(length)
-        for size in (SHIFT, LIFT, ZOOM, ROLL_RAD)
-    )
+    count = len(frames) // length
     # Warping softens a frame, so some are left as they are.
-    warped = (torch.rand_like(shift[::length]) < 0.8).repeat_interleave(length)
-    return _warp(frames, shift * warped, lift * warped, 1 + zoom * warped, roll * warped)
+    strength = _between(-0.2, 1.5, count, like=frames).clamp(0, 1)
+    changes = (
+        strength * _within(size, count, like=frames) for size in (PAN, LIFT, ZOOM, ROLL_RAD, SHEAR)
+    )
+    return _warp(frames, *(change.repeat_interleave(length) for change in changes))
 
 
 def other_light(frames: Tensor) -> Tensor:
@@ -68,7 +82,8 @@ def askew(frames: Tensor) -> Tensor:
         * (kind != skip)
         for skip, sizes in enumerate((ASKEW_LIFT, ASKEW_RAD))
     )
-    return _warp(frames, torch.zeros_like(lift), lift, torch.ones_like(lift), roll)
+    none = torch.zeros_like(lift)
+    return _warp(frames, none, lift, none, roll, none)
 
 
 def blurred(frames: Tensor) -> Tensor:

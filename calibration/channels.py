@@ -14,7 +14,7 @@ from edge_sa.values import Array
 PARENTS = 3  # channels that predict each channel
 RIDGE = 5e-4  # for each row, on standardised channels
 LEAST_ERROR = 0.5  # of the mean error: the least that is ever expected
-NOISE_FLOOR = 0.01  # standard deviations of the channel
+NOISE_FLOOR = 0.04  # standard deviations of the channel
 ALL_ROUND = 0.7  # an angle whose mean unit vector is shorter than this goes all the way round
 STATE_FLOOR = 0.2
 MOST_ROWS = 20_000  # in the fit of the expected error

@@ -13,18 +13,21 @@ from torch.nn import functional
 LATENT, STATE, HIDDEN = 32, 8, 96
 FAULTS = 3  # blurred, askew, obstacle
 PICTURE = (3, 16, 32)
-LEAST_CONTRAST = 0.01  # of full scale; a darker frame is not amplified further
+BLACK = 16.0  # grey levels added before the logarithm, so that noise in shadows stays small
+LEAST_CONTRAST = 0.02  # a flatter frame is not amplified further
+DROPOUT = 0.1
 
 
 def even_light(frames: Tensor) -> tuple[Tensor, Tensor]:
-    """Remove each frame's colour cast and contrast; return it, and that contrast."""
-    centred = frames - frames.mean((2, 3), keepdim=True)
-    contrast = (centred * centred).mean((1, 2, 3), keepdim=True).sqrt() + 255 * LEAST_CONTRAST
+    """Remove each frame's exposure, colour cast and contrast; return it, and that contrast."""
+    logs = (frames + BLACK).log()
+    centred = logs - logs.mean((2, 3), keepdim=True)
+    contrast = (centred * centred).mean((1, 2, 3), keepdim=True).sqrt() + LEAST_CONTRAST
     return centred / contrast, contrast.flatten(1)
 
 
-def _layer(inputs: int, outputs: int, stride: int) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+def _layer(inputs: int, outputs: int, stride: int, side: int = 3) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
@@ -38,26 +41,38 @@ class Encoder(nn.Module):
             _layer(16, 32, 2),
             _layer(32, 48, 2),
             _layer(48, 48, 1),
-            _layer(48, 64, 2),
+        )
+        self.landmarks = nn.Sequential(
+            _layer(48, HIDDEN, 1, side=1),
+            nn.AdaptiveAvgPool2d(1),
             nn.Flatten(),
-            nn.Linear(64 * 2 * 4, HIDDEN, bias=False),
+            nn.BatchNorm1d(HIDDEN),
+        )
+        self.layout = nn.Sequential(
+            _layer(48, 48, 2),
+            nn.Flatten(),
+            nn.Dropout(DROPOUT),
+            nn.Linear(48 * 2 * 4, HIDDEN, bias=False),
             nn.BatchNorm1d(HIDDEN),
             nn.ReLU(),
         )
         self.latent = nn.Linear(HIDDEN, LATENT)
         self.variance = nn.Linear(HIDDEN, LATENT)
-        self.faults = nn.Linear(HIDDEN, FAULTS)
-        self.places = nn.Linear(HIDDEN, 1)
+        self.faults = nn.Linear(2 * HIDDEN, FAULTS)
+        self.places = nn.Linear(2 * HIDDEN, 1)
         nn.init.constant_(self.variance.bias, -3)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
         even, contrast = even_light(frames)
-        hidden = self.trunk(even)
+        features = self.trunk(even)
+        hidden = self.layout(features)
+        # Landmarks count wherever they are in the frame, as they do under another heading.
+        both = torch.cat([hidden, self.landmarks(features)], 1)
         return (
             self.latent(hidden),
             torch.sigmoid(self.variance(hidden)) + 1e-4,
-            self.places(hidden),
-            torch.cat([contrast.log(), self.faults(hidden)], 1),
+            self.places(both),
+            torch.cat([contrast.log(), self.faults(both)], 1),
             functional.avg_pool2d(even, 2),
         )
 
@@ -156,6 +171,6 @@ class KalmanVAE(nn.Module):
 
     def guide(self, clusters: int, odometry: int) -> Dynamics:
         """Add the linear part, and a head that tells the clusters apart."""
-        self.encoder.places = nn.Linear(HIDDEN, clusters)
+        self.encoder.places = nn.Linear(2 * HIDDEN, clusters)
         self.dynamics = Dynamics(clusters, odometry)
         return self.dynamics

@@ -106,7 +106,8 @@ def _find_route(
     located = sum(map(bool, placed.motions)) / sum(map(bool, ticks.motions))
     _, again = route.repeated(tracks, info.speed)
     share = located * again.mean() if tracks else 0.0
-    is_route = share >= route.REPEATED if options.route == "auto" else options.route == "yes"
+    is_route = located >= route.MOSTLY and route.is_route(tracks, again)
+    is_route = is_route if options.route == "auto" else options.route == "yes"
     if is_route and not tracks:
         raise InputError(f"{runs[0].path}: holds no route; learn it with --route no")
     log.info(
@@ -114,7 +115,7 @@ def _find_route(
         100 * share,
         "the route" if is_route else "how the vehicle moves, not where (--route yes overrides)",
     )
-    places = bool(is_route or (manifest.camera and located >= route.REPEATED))
+    places = bool(is_route or (manifest.camera and located >= route.MOSTLY))
     if places:
         ticks.motions = placed.motions
     manifest = replace(manifest, odometry=replace(info, route=bool(is_route), places=places))

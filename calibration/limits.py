@@ -33,15 +33,16 @@ def calibrate(
             continue
         typical = float(np.median(column[known]))
         count = min(max(round(seconds / STRETCH_S), LEAST_STRETCHES), known.sum())
-        critical = _critical_spans(column[known] - typical, np.median(dt[known]), count)
+        critical = _critical_spans(signal, column[known] - typical, np.median(dt[known]), count)
         rarity = np.log(count * 3600 / seconds * causes / budget)
         tail = critical.mean() + GUMBEL_SCALE * critical.std() * (rarity - np.euler_gamma)
         span = (1 + MARGIN / (1 + recordings)) * max(tail, critical.max())
-        limits[signal.name] = typical, typical + max(float(span), signal.least, 1e-6 * abs(typical))
+        span = max(span, signal.least, (signal.times - 1) * typical)
+        limits[signal.name] = typical, typical + float(span)
     return limits
 
 
-def _critical_spans(excess: Array, dt: float, count: int) -> Array:
+def _critical_spans(signal: Signal, excess: Array, dt: float, count: int) -> Array:
     """For each of `count` stretches, the span from typical to limit at which it just alarms."""
     stretches = np.array_split(excess, count)
     table = np.zeros((len(stretches[0]), count))
@@ -51,6 +52,7 @@ def _critical_spans(excess: Array, dt: float, count: int) -> Array:
     low, high = np.zeros(count), np.maximum(table.max(0), 0) + 1e-9
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
-        alarms = accumulator(np.zeros(count), middle).peaks(table, steps) >= ALARM
+        sums = accumulator([signal] * count, np.zeros(count), middle)
+        alarms = sums.peaks(table, steps) >= ALARM
         low, high = np.where(alarms, middle, low), np.where(alarms, high, middle)
     return high

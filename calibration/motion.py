@@ -18,6 +18,7 @@ from edge_sa.values import Array
 POSITION_FLOOR, SPEED_FLOOR = 0.2, 0.12
 DIRECTION_FLOOR, FACING_FLOOR = 0.1, 0.15  # of unit vectors
 TURN_FLOOR = 0.06  # rad/s
+CORNER = 0.25  # rad/s: lines differ in corners, so the floors are doubled from this rate of turn on
 ALONG_ROUTE = 3.0  # extra variance along a cluster, as its ends are no less normal than its middle
 VELOCITY_MEMORY_S = 1.0  # the filter's velocity settles on the cluster's over this long
 NOWHERE = 1e6  # the mean of a cluster that has no samples, so that nothing matches it
@@ -58,22 +59,24 @@ class MotionData:
         )
         empty = np.bincount(labels[labels >= 0], minlength=size)[:, None] == 0
 
-        pace_floor = [SPEED_FLOOR * speed, TURN_FLOOR, SPEED_FLOOR * speed][:axes]
         mean, cov = moments(self._pace, labels, size)
-        cov = _independent(cov, pace_facets(axes), pace_floor)
+        corner = 1 + np.minimum(np.abs(mean[:, 1:2]) / CORNER, 1)
+        straight = np.full((size, 1), SPEED_FLOOR * speed)
+        floors = np.hstack([straight, TURN_FLOOR * corner, straight])[:, :axes]
+        cov = _independent(cov, pace_facets(axes), floors)
         tables |= prefixed("pace", mean=np.where(empty, NOWHERE, mean), cov=cov)
         if info.places:
-            floors = [DIRECTION_FLOOR] * 2 + pace_floor + [FACING_FLOOR] * 2 * info.yaw
             mean, cov = moments(self._place, labels, size)
-            tables |= prefixed(
-                "place", mean=np.where(empty, NOWHERE, mean), cov=self._place_cov(mean, cov, floors)
-            )
+            facing = [FACING_FLOOR * corner] * 2 * info.yaw
+            floors = np.hstack([*[DIRECTION_FLOOR * corner] * 2, floors, *facing])
+            cov = self._place_cov(mean, cov, POSITION_FLOOR * speed * corner, floors)
+            tables |= prefixed("place", mean=np.where(empty, NOWHERE, mean), cov=cov)
         return tables
 
-    def _place_cov(self, mean: Array, cov: Array, floors: list[float]) -> Array:
+    def _place_cov(self, mean: Array, cov: Array, line: Array, floors: Array) -> Array:
         """Each facet depends on the position within the cluster, and on no other facet."""
         info, axes = self._info, self._info.axes
-        where = cov[:, :axes, :axes] + (POSITION_FLOOR * info.speed) ** 2 * np.eye(axes)
+        where = cov[:, :axes, :axes] + line[..., None] ** 2 * np.eye(axes)
         slope = cov[:, axes:, :axes] @ np.linalg.inv(where)
         rest = cov[:, axes:, axes:] - slope @ cov[:, :axes, axes:]
         rest = _independent(rest, place_facets(axes, info.yaw)[1:], floors)
@@ -86,8 +89,10 @@ class MotionData:
         )
 
 
-def _independent(cov: Array, facets: list[tuple[int, float]], floors: list[float]) -> Array:
+def _independent(cov: Array, facets: list[tuple[int, float]], floors: Array) -> Array:
     """Drop the links between facets, pool with the other clusters, and add the floors."""
     facet = np.repeat(np.arange(len(facets)), [size for size, _ in facets])
     pooled = (cov + np.diag(np.einsum("kii->i", cov) / len(cov))) / 2
-    return np.asarray(pooled * (facet[:, None] == facet) + np.diag(np.square(floors)))
+    return np.asarray(
+        pooled * (facet[:, None] == facet) + floors[..., None] ** 2 * np.eye(len(facet))
+    )

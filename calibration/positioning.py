@@ -13,8 +13,8 @@ from edge_sa.detectors.locator import Locator
 from edge_sa.perception import Percept
 from edge_sa.values import Array
 
-TRUSTS = (2.0, 4.0, 8.0)  # independent looks at the place, per second
-NOISE_SCALES = (0.5, 2.0, 8.0)  # of the position that D and E give
+TRUSTS = (5.0, 8.0, 12.0)  # independent looks at the place, per second
+NOISE_SCALES = (0.5, 1.5, 4.0)  # of the position that D and E give
 LEAD_IN_S = 2.0
 MOST_TICKS = 3000
 HONEST = 0.9, 1.52  # a round Gaussian's error is within so many sigmas this often

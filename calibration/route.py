@@ -12,7 +12,8 @@ from edge_sa.calibration.ticks import Ticks
 from edge_sa.odometry import Motion
 from edge_sa.values import Array
 
-REPEATED = 0.85  # share of the distance that must be covered twice, on a route
+MOSTLY = 0.7  # share of the distance that must be covered twice, on a route
+REPEATED = 0.97  # the same, between each run's first and last repeated place
 SAME_LINE = 1.0  # strides between two passes that count as the same
 SAME_WAY = 0.5  # the same for their directions, as unit vectors
 OTHER_PASS = 20  # points along the track before a place can be passed again
@@ -43,6 +44,24 @@ def repeated(tracks: list[Array], stride: float) -> tuple[Array, Array]:
     _, nearest = KDTree(scaled).query(scaled, 12, distance_upper_bound=1.0)
     apart = np.abs(nearest - np.arange(len(points))[:, None]) > OTHER_PASS
     return points, (apart & (nearest < len(points))).any(1)
+
+
+def passed_again(ticks: Ticks, stride: float) -> Array:
+    """Whether, at each tick, the vehicle is under way where another pass went too."""
+    tracks = tracks_of(ticks, stride)
+    if not tracks:
+        return np.zeros(len(ticks), bool)
+    points, again = repeated(tracks, stride)
+    place = np.nan_to_num(ticks.table("place", 2, False))
+    nearest = KDTree(np.c_[points.real, points.imag]).query(place[:, :2])[1]
+    return np.asarray(again[nearest] & (np.hypot(place[:, 2], place[:, 3]) > 0.9))
+
+
+def is_route(tracks: list[Array], again: Array) -> bool:
+    """Whether nearly all was repeated, leaving aside the ways to and from the route."""
+    ends = np.cumsum([len(track) for track in tracks])[:-1]
+    between = np.concatenate([np.trim_zeros(part) for part in np.split(again, ends)])
+    return bool(again.any() and again.mean() >= MOSTLY and between.mean() >= REPEATED)
 
 
 def route_table(tracks: list[Array], stride: float) -> Array:

@@ -14,7 +14,6 @@ LEAST_S = 20.0  # of engaged time, for each sensor that is learned
 LEAST_SAMPLES = 50
 TICK_S = 0.1  # without a camera; longer if every sensor is slower
 LEAST_SPEED = 0.05  # m/s: the scale for a vehicle that never moves
-CLIMBING = 0.1  # of the typical speed; a vehicle that climbs less is learned in 2-D
 MOST_GROUPS, MOST_CHANNELS = 12, 32  # and channels in each
 
 
@@ -64,14 +63,13 @@ def _odometry(data: Collection, period_s: float) -> OdometryInfo:
     speeds = np.hypot(derived[:, 0], derived[:, 1])
     speed = max(float(np.median(speeds[speeds >= 0.3 * np.quantile(speeds, 0.9)])), LEAST_SPEED)
     known = np.isfinite(rows).mean(0) > 0.9
-    flies = known[3] and np.nanquantile(np.abs(derived[:, 2]), 0.98) > CLIMBING * speed
     # Velocities in the body's axes, or in other units, would be wrong here.
     misfit = np.hypot(*(reported - derived)[:, :2].T)[speeds >= 0.3 * speed]
     agrees = known[5] and known[6] and np.mean(misfit < 0.5 * speed) > 0.8 if misfit.size else False
     steps = np.concatenate([np.hypot(*np.diff(t[:, 1:3], axis=0).T) for t in tables])
     x, y, z = np.round(np.nanmedian(np.where(known[1:4], rows[:, 1:4], 0), 0)).tolist()
     return OdometryInfo(
-        axes=3 if flies else 2,
+        axes=3 if known[3] else 2,
         frame=data.frame,
         geo_origin=data.geo_origin,
         centre=(x, y, z),

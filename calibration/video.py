@@ -1,13 +1,14 @@
 """The camera's networks and vocabulary."""
 
 from dataclasses import replace
-from math import exp
+from math import ceil, exp
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from edge_sa.bundle import DECODER, ENCODER
+from edge_sa.calibration import route
 from edge_sa.calibration.clustering import Clusters
 from edge_sa.calibration.kvae import LATENT, PICTURE, STATE, Dynamics, KalmanVAE
 from edge_sa.calibration.model import Model
@@ -23,8 +24,9 @@ from edge_sa.values import Array
 
 EPOCHS, LEAST_STEPS, MOST_STEPS = 70, 1500, 3500
 PRETRAINING = 0.2  # as many steps again for the plain VAE, where clusters need its latents
-HELD_OUT_EVERY = 7  # stretches
-STRETCH_S, LEAST_STRETCHES = 2.0, 70  # stretches are shorter where there would be fewer
+HELD_OUT = 0.15  # share of the frames
+STRETCH_S, LEAST_STRETCHES = 6.0, 60  # stretches are shorter where there would be fewer
+GOLDEN = (5**0.5 - 1) / 2
 LONGEST_STEP = 3.0  # ticks between the frames of a sequence
 COMPONENTS = 8  # of the latent, for clustering
 CHUNK = 16  # frames filtered in a row, for the clusters' statistics
@@ -46,12 +48,7 @@ class VideoLearner:
         self._joined = (gaps < LONGEST_STEP) & (np.diff(ticks.run[rows], prepend=-1) == 0)
         pixels = np.array([frame for frame in ticks.frames if frame is not None])
         self._frames = Frames(torch.from_numpy(pixels), _tensor(np.where(self._joined, gaps, 1)))
-        stretch = max(
-            min(round(STRETCH_S / manifest.tick_s), len(rows) // LEAST_STRETCHES), 2 * LENGTH
-        )
-        self._unseen = (
-            np.arange(len(rows)) // stretch + seed
-        ) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
+        self._unseen = _hold_out(ticks, rows, manifest, seed)
         self.held_out = np.zeros(len(ticks), bool)
         self.held_out[rows[self._unseen]] = True
         epochs = EPOCHS * len(rows) // (BATCH * LENGTH)
@@ -141,7 +138,7 @@ class VideoLearner:
             errors = (
                 np.einsum("nos,ns->no", D[k], z[unseen]) + E[k] - _array(frames.odometry)[unseen]
             )
-            R = np.tile(np.mean(errors**2, 0) + SIGHT_FLOOR**2, (size, 1))
+            R = np.tile(np.quantile(errors**2, 0.68, 0) + SIGHT_FLOOR**2, (size, 1))
             tables |= prefixed("sight", D=D * speed, E=E * speed, R=R * speed**2)
             tables |= self._sight_dynamics(_array(frames.centres) * speed, speed)
         return tables
@@ -154,6 +151,21 @@ class VideoLearner:
         Q = np.diag(np.repeat(SIGHT_WANDER, axes) ** 2) * speed**2 * tick_s
         b = centres * np.repeat([0, 1 - keep], axes)
         return prefixed("sight", A=np.tile(A, (size, 1, 1)), b=b, Q=np.tile(Q, (size, 1, 1)))
+
+
+def _hold_out(ticks: Ticks, rows: Array, manifest: Manifest, seed: int) -> Array:
+    """Long stretches of frames where another pass covers the place, as they show what a new run
+    will be like. Without enough of those, stretches so short that no place is left unlearned."""
+    again = np.ones(len(rows), bool)
+    if manifest.odometry and manifest.odometry.places:
+        again = route.passed_again(ticks, manifest.odometry.speed)[rows]
+    length = min(round(STRETCH_S / manifest.tick_s), len(rows) // LEAST_STRETCHES)
+    if again.mean() < 2 * HELD_OUT:
+        again[:], length = True, 0
+    stretch = np.arange(len(rows)) // max(length, LENGTH)
+    preference = (np.arange(stretch[-1] + 1) + 7 * seed) * GOLDEN % 1  # spreads them evenly
+    preference += np.bincount(stretch, again) / np.bincount(stretch) > 0.8
+    return np.isin(stretch, np.argsort(-preference)[: ceil(HELD_OUT * len(preference))])
 
 
 def _tensor(array: Array) -> Tensor:

@@ -25,6 +25,7 @@ class BlockFilter:
 class SwitchingFilter:
     blocks: tuple[BlockFilter, ...]
     evidence: Table  # log likelihood of each cluster, for an informed step
+    prior: Table  # of each cluster for a restart; a sum below 1 makes newcomers weigh less
     draws: Table  # the last step's uniform draws: one for each particle, and one to resample
     particles: int
     resample_below: float  # share of effective particles
@@ -110,8 +111,8 @@ class Accumulator:
         self,
         typical: Table,
         limit: Table,
+        strongest: Table,
         patience_s: float,
-        strongest: float,
         ceiling: float,
         recovery: float,
         hint: float,

@@ -33,7 +33,7 @@ cdef class Chain:
     cdef vf* evidence
     cdef vf* predicted
     cdef float* bins_per_second
-    cdef object evidence_array
+    cdef object evidence_array, prior_array
 
     def __cinit__(self, spec):
         rates = np.asarray(spec.rates)
@@ -57,7 +57,8 @@ cdef class Chain:
         shares = rates / np.maximum(totals, 1e-30)[:, None]
         arena.last().reshape(len(rates), self.groups * LANES)[:, :K] = shares
         self.prior = arena.vectors(self.groups)
-        arena.last()[:K] = prior / prior.sum()
+        self.prior_array = arena.last()[:K]
+        self.prior_array[:] = prior / prior.sum()
         self.bins_per_second = <float*>arena.vectors(self.groups)
         arena.last()[:K] = 1 / bin_s
         self.log_evidence = arena.vectors(self.groups)

@@ -18,21 +18,22 @@ cdef inline double gain(double dt, double time_constant) noexcept nogil:
 
 @cython.final
 cdef class ChannelMeans:
-    """The mean of each channel since the last tick. See `_api.pyi`."""
+    """The mean of each channel over the time since the last tick. See `_api.pyi`."""
 
     cdef readonly object values
-    cdef double[::1] radians, stale_s, first, total, count, latest_t, value_data
+    cdef double[::1] radians, stale_s, held, held_t, total, span, counted_t, value_data
 
     def __cinit__(self, radians, stale_s):
         self.radians = shaped("radians", radians, (len(radians),)).copy()
         self.stale_s = shaped("stale_s", stale_s, (len(radians),)).copy()
-        self.first, self.total, self.count, self.latest_t, self.values = np.zeros((5, len(radians)))
+        self.held, self.held_t, self.total, self.span, self.counted_t, self.values = np.zeros(
+            (6, len(radians))
+        )
         self.value_data = self.values
         self.clear()
 
     def clear(self):
-        self.count[:] = 0
-        self.latest_t[:] = -INFINITY
+        self.held_t[:] = -INFINITY
 
     @cython.boundscheck(True)
     def add(self, double t, tuple channels, tuple values):
@@ -40,24 +41,33 @@ cdef class ChannelMeans:
         cdef double value
         for i in range(min(len(channels), len(values))):
             at, value = channels[i], values[i]
-            if at < 0 or not (fabs(value) < 1e100 and t >= self.latest_t[at]):
+            if at < 0 or not (fabs(value) < 1e100 and t >= self.held_t[at]):
                 continue
             value *= self.radians[at] or 1
-            if not self.count[at]:
-                self.first[at], self.total[at] = value, 0
-            value -= self.first[at]
-            self.total[at] += wrapped(value) if self.radians[at] else value
-            self.count[at] += 1
-            self.latest_t[at] = t
+            if t - self.held_t[at] > self.stale_s[at]:
+                self.total[at], self.span[at], self.counted_t[at] = 0, 0, t
+            else:
+                self.count(at, t)
+                if self.radians[at]:
+                    value = self.held[at] + wrapped(value - self.held[at])
+            self.held[at], self.held_t[at] = value, t
 
     def tick(self, double t):
         cdef Py_ssize_t i
-        for i in range(self.count.shape[0]):
-            if self.count[i]:
-                self.value_data[i] = self.first[i] + self.total[i] / self.count[i]
-                self.count[i] = 0
-            if not t - self.latest_t[i] <= self.stale_s[i]:
+        for i in range(self.held.shape[0]):
+            self.count(i, t)
+            self.value_data[i] = self.total[i] / self.span[i] if self.span[i] else self.held[i]
+            self.total[i] = self.span[i] = 0
+            if not t - self.held_t[i] <= self.stale_s[i]:
                 self.value_data[i] = NAN
+
+    cdef inline void count(self, Py_ssize_t i, double until) noexcept nogil:
+        """Weigh by time, not by sample, so that it does not matter where the ticks fall."""
+        cdef double span = until - self.counted_t[i]
+        if span > 0:
+            self.total[i] += span * self.held[i]
+            self.span[i] += span
+            self.counted_t[i] = until
 
 
 @cython.final

@@ -6,12 +6,12 @@ cdef class Accumulator:
     """Turns signals into evidence that builds up over time. See `_api.pyi`."""
 
     cdef readonly object evidence
-    cdef double[::1] typical, span, total, level, evidence_data
-    cdef double patience_s, strongest, ceiling, recovery, hint
+    cdef double[::1] typical, span, strongest, total, level, evidence_data
+    cdef double patience_s, ceiling, recovery, hint
 
     def __cinit__(
-        self, typical, limit, double patience_s, double strongest, double ceiling,
-        double recovery, double hint,
+        self, typical, limit, strongest, double patience_s, double ceiling, double recovery,
+        double hint,
     ):
         self.typical = shaped("typical", typical, (len(typical),)).copy()
         span = shaped("limit", limit, (len(typical),)) - typical
@@ -20,7 +20,8 @@ cdef class Accumulator:
         self.span = span
         self.total, self.level = np.zeros_like(span), np.zeros_like(span)
         self.evidence_data = self.evidence = np.zeros_like(span)
-        self.patience_s, self.strongest, self.ceiling = patience_s, strongest, ceiling
+        self.strongest = shaped("strongest", strongest, (len(typical),)).copy()
+        self.patience_s, self.ceiling = patience_s, ceiling
         self.recovery, self.hint = recovery, hint
 
     def clear(self):
@@ -53,7 +54,7 @@ cdef class Accumulator:
         cdef Py_ssize_t i
         for i in range(self.span.shape[0]):
             u = (values[i] - self.typical[i]) / self.span[i]
-            u = min(u, self.strongest) if u > 0 else 0  # NaN counts as typical
+            u = min(u, self.strongest[i]) if u > 0 else 0  # NaN counts as typical
             change = u - 1 if u > 1 else (u - 1) * self.recovery
             self.total[i] = min(max(self.total[i] + step * change, 0.0), self.ceiling)
             self.level[i] += smoothing * (min(u, 1.0) - self.level[i])

@@ -22,7 +22,7 @@ cdef class SwitchingFilter:
     """Particles over clusters, each with one Kalman filter for each block. See `_api.pyi`."""
 
     cdef readonly tuple blocks
-    cdef readonly object evidence, draws
+    cdef readonly object evidence, prior, draws
     cdef readonly int particles
     cdef readonly bint resampled
     cdef readonly float klda, surprise, effective_share
@@ -57,7 +57,7 @@ cdef class SwitchingFilter:
         self.blocks, self.block_count = tuple(made), len(made)
         self.particles = self.newcomers = particles
         self.random_state, self.resample_below, self.share = seed, resample_below, share
-        self.evidence = self.chain.evidence_array
+        self.evidence, self.prior = self.chain.evidence_array, self.chain.prior_array
 
         self.arena = arena = Arena()
         self.allocate(&self.old)

@@ -6,6 +6,7 @@ the distance covered in one second at the vehicle's typical speed.
 
 from cmath import exp
 from collections import deque
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -21,7 +22,8 @@ MOST_DRIFT = 1.5  # in fixed coordinates; beyond it the vehicle is off the route
 NEAR = 2.0  # farther from the route than this, nothing is corrected
 WINDOWS = (128, 64, 40)  # lengths of track that are matched against the route, in points
 FIT = 0.4  # root mean square distance of a match
-HORIZON = 40  # points ahead over which rival matches must agree
+BEND = 1.0  # a track that strays less from a straight line fits either way along it
+HORIZON = 64  # points ahead over which rival matches must agree
 LOST = 24  # updates away from the route after which it is searched for again
 LONGEST_STEP = 20  # points; a longer gap in a track is not filled in
 SEARCH_EVERY = 4  # updates
@@ -29,7 +31,11 @@ SIGHTINGS = 8, 24  # fewest and most camera positions in a match
 
 
 class Alignment:
-    """Maps odometry onto the route. Fixed coordinates start located, and relative ones don't."""
+    """Maps odometry onto the route. Fixed coordinates start located, and relative ones don't.
+
+    `correction` is how far the last call moved the position, and `slack` is how many times wider
+    than usual the spread around the route is, for what is still unsure of the alignment.
+    """
 
     def __init__(self, route: Array, stride: float, relative: bool) -> None:
         self._route, self._stride, self._relative = route, stride, relative
@@ -44,7 +50,7 @@ class Alignment:
         self.located = not self._relative
         self._track: deque[complex] = deque(maxlen=max(WINDOWS))
         self._sightings: deque[tuple[complex, complex]] = deque(maxlen=SIGHTINGS[1])
-        self._updates = 0
+        self._updates, self.correction = 0, 0.0
         self._lock(1 + 0j, 0j)
 
     def follow(self, motion: Motion, seen: complex | None, trusted: bool) -> Motion | None:
@@ -52,7 +58,7 @@ class Alignment:
 
         `seen` is the camera's position if it is sure. Drift is followed only while `trusted`.
         """
-        last = self._track[-1] if self._track else None
+        last, self.correction = self._track[-1] if self._track else None, 0.0
         if points := spaced(last, motion.position, SPACING * self._stride):
             self._track += points
             self._update(motion, seen, trusted)
@@ -74,10 +80,12 @@ class Alignment:
                 self._lock(*found)
 
     def _lock(self, rotation: complex, shift: complex) -> None:
-        self.rotation, self.shift, self._doubt = rotation, shift, 0
+        self.rotation, self.shift = rotation, shift
+        self._doubt: int = 0
         spread = START_SPREAD * self._stride
         self._P = np.diag([spread, spread, START_TURN_RAD]) ** 2
         self._pivot: complex | None = None
+        self.slack = hypot(1, START_SPREAD / LINE)
 
     def _correct(self, motion: Motion, trusted: bool) -> bool:
         """One Kalman step on the error in position and heading; return whether on the route."""
@@ -85,7 +93,8 @@ class Alignment:
         moved = 0j if self._pivot is None else here - self._pivot
         F = np.array([[1, 0, -moved.imag], [0, 1, moved.real], [0, 0, 1]])
         self._P, self._pivot = F @ self._P @ F.T + self._Q, here
-        gaps = np.abs(self._route - here) + NEAR * stride * np.abs(self._tangent - motion.direction)
+        distances = np.abs(self._route - here)
+        gaps = distances + NEAR * stride * np.abs(self._tangent - motion.direction)
         nearest = int(gaps.argmin())
         normal = 1j * complex(self._tangent[nearest])
         error = ((complex(self._route[nearest]) - here) * normal.conjugate()).real
@@ -96,12 +105,14 @@ class Alignment:
             S += error**2  # a swerve is not drift, so large errors count for less
             x, y, turn = (PH * (error / S)).tolist()
             self._P -= np.outer(PH, PH / S)
+            self.correction = hypot(x, y)
+            self.slack = sqrt(1 + (self._P[0, 0] + self._P[1, 1]) / (2 * (LINE * stride) ** 2))
             self.rotation *= exp(1j * turn)
             self.shift = exp(1j * turn) * (self.shift - here) + here + complex(x, y)
             if not self._relative:
                 drift = (self.rotation - 1) * self._track[-1] + self.shift
                 self.shift -= drift * max(0.0, 1 - MOST_DRIFT * stride / (abs(drift) + 1e-9))
-        return bool(gaps[nearest] < NEAR * stride / 2)
+        return bool(distances.min() < NEAR * stride / 2)
 
     def _match_sightings(self) -> tuple[complex, complex] | None:
         if len(self._sightings) < SIGHTINGS[0]:
@@ -125,13 +136,14 @@ class Alignment:
             spreads = np.correlate(np.abs(past) ** 2, box) - np.abs(middles) ** 2
             squares = spreads + centred.var() - 2 * np.abs(products)
             best = int(squares.argmin())
-            if squares[best] > limit**2:
+            bend = np.sqrt(abs(centred.var() - abs(np.mean(centred**2))) / 2)
+            if squares[best] > limit**2 or bend < BEND * self._stride:
                 continue
-            rivals = np.flatnonzero(squares <= squares[best] + limit**2 / 2)
+            rivals = np.flatnonzero(squares <= squares[best] + 2 * limit**2)
             rivals = np.r_[best, rivals]
             ahead = route[rivals[:, None] + n + np.arange(0, HORIZON, 4)] - middles[rivals, None]
             ahead *= np.exp(-1j * np.angle(products[rivals, None]))
-            if np.abs(ahead - ahead[0]).max() < 2 * NEAR * self._stride:
+            if np.abs(ahead - ahead[0]).max() < NEAR * self._stride:
                 return fit_rigid(track, route[best : best + n])
         return None
 

@@ -2,4 +2,4 @@
 
 
 class InputError(Exception):
-    """Bad input. The message names the file or device, the cause and, where there is one, the fix."""
+    """Bad input. The message names the file or device, the cause and any fix."""

@@ -10,16 +10,18 @@ from edge_sa.values import CAUSES, Array, State
 
 PATIENCE_S = 1.0  # a signal at twice its limit takes about this long to raise an alarm
 STRONGEST = 4.0  # times the limit; more counts no faster, so that one bad sample is no alarm
+VAGUE = 1.8  # the same for the cause `sequence`, so that a more telling one comes first
 CEILING = 1.5  # of accumulated evidence, so that a long event is soon over
-RECOVERY = 1.0
-HINT = 0.25
+RECOVERY = 2.0  # evidence falls this much faster than it rises
+HINT = 0.25  # the score of a signal that stays just below its limit
 ALARM, WARNING, CLEAR = 1.0, 0.6, 0.4  # scores: in to each state, and out of both
 LONGEST_TICK_S = 0.25  # the most that one tick counts for
 
 
-def accumulator(typical: Array, limit: Array) -> Accumulator:
+def accumulator(signals: Sequence[Signal], typical: Array, limit: Array) -> Accumulator:
     """The evidence sums, as both the monitor and its calibration use them."""
-    return Accumulator(typical, limit, PATIENCE_S, STRONGEST, CEILING, RECOVERY, HINT)
+    strongest = np.array([VAGUE if s.cause == "sequence" else STRONGEST for s in signals])
+    return Accumulator(typical, limit, strongest, PATIENCE_S, CEILING, RECOVERY, HINT)
 
 
 class Fusion:
@@ -31,7 +33,7 @@ class Fusion:
         self._names = [signal.name for signal in voters]
         self._causes = [signal.cause for signal in voters]
         typical, limit = np.reshape([limits[name] for name in self._names], (-1, 2)).T
-        self._sums = accumulator(typical, limit)
+        self._sums = accumulator(voters, typical, limit)
         self._values = np.zeros(len(voters))
         self._state: State = "normal"
 

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from edge_sa.camera import Camera
 
 # Without frames, a tick follows the arrival of odometry, so that it is judged without a wait.
-# Shares of a tick: the soonest after such a tick, the latest, and the soonest after any other.
-SOONEST, LATEST, CATCH = 0.85, 1.25, 0.25
+SOONEST, LATEST = 0.85, 1.25  # ticks after one that followed odometry
 STOP_WAIT_S = 0.5
 
 
@@ -51,7 +50,7 @@ class LiveTicks:
                 due = soonest = t + FRAME_WAIT * tick_s
                 t, taken, samples = max(percept.t, last), percept, [percept]
             elif t >= due:
-                due, soonest = t + tick_s, t + CATCH * tick_s
+                due, soonest = t + tick_s, t
             elif woken and t >= soonest:
                 due, soonest = t + LATEST * tick_s, t + SOONEST * tick_s
             else:

@@ -54,7 +54,7 @@ class Motion(NamedTuple):
     def place(self, axes: int, yaw: bool) -> tuple[float, ...]:
         """Position, direction, pace and, with `yaw`, facing: what a cluster describes."""
         p, d, f = self.position, self.direction, self.facing
-        common = (p.real, p.imag, self.height)[:axes] + (d.real, d.imag) + self.pace(axes)
+        common = (*(p.real, p.imag, self.height)[:axes], d.real, d.imag, *self.pace(axes))
         return (*common, f.real, f.imag) if yaw else common
 
 

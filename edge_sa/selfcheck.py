@@ -17,7 +17,7 @@ from edge_sa.values import Array, Channels, Odometry
 ABSENT = 1e300  # stands for NaN, as tables are finite
 NETWORK_TOLERANCE = 0.02  # of the spread of each output
 SIGNAL_TOLERANCE = 0.25  # of the distance from typical to limit, in a signal's median
-NETWORK_OUTPUTS = ("latent", "places", "view")
+NETWORK_OUTPUTS = ("latent", "places", "condition")
 
 
 def expected_outputs(bundle: Bundle) -> Tables:

@@ -2,8 +2,10 @@
 
 import argparse
 import csv
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from math import inf
 from operator import attrgetter
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
 from edge_sa.replay import replay
-from edge_sa.values import Verdict
+from edge_sa.values import STATES, Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,21 +52,17 @@ def _written(verdicts: Iterable[Verdict], path: Path) -> Iterator[Verdict]:
 
 
 def _print_alarms(verdicts: Iterable[Verdict]) -> None:
-    ticks = alarms = blind = 0
+    ticks: Counter[str] = Counter()
+    alarms = 0
     for state, spell in groupby(verdicts, attrgetter("state")):
-        first = last = next(spell)
-        causes, length = {first.cause: 1}, 1
-        for last in spell:
-            causes[last.cause] = causes.get(last.cause, 0) + 1
-            length += 1
-        ticks += length
-        blind += length * (state == "no_data")
+        causes: Counter[str] = Counter()
+        start = inf
+        for verdict in spell:
+            causes[verdict.cause] += 1
+            start, end = min(start, verdict.t), verdict.t
+        ticks[state] += causes.total()
         if state == "alarm":
             alarms += 1
-            print(
-                f"alarm from {first.t:.1f} s to {last.t:.1f} s: {max(causes, key=causes.__getitem__)}"
-            )
-    print(
-        f"{alarms} alarm{'s' * (alarms != 1)} in {ticks} ticks"
-        + f", {blind} without data" * bool(blind)
-    )
+            print(f"alarm from {start:.1f} s to {end:.1f} s: {causes.most_common(1)[0][0]}")
+    states = ", ".join(f"{ticks[state]} {state}" for state in STATES if ticks[state])
+    print(f"{alarms} alarm{'s' * (alarms != 1)} in {ticks.total()} ticks: {states}")

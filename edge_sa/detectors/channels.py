@@ -13,7 +13,7 @@ from edge_sa.signals import Signal
 from edge_sa.tables import Tables, section
 from edge_sa.values import Array, Channels
 
-STALE_S = 1.0  # or four sample periods, if that is longer
+STALE_S = 0.5  # or four sample periods, if that is longer
 RADIANS = {"_deg": pi / 180, "_rad": 1.0}
 PACE = 3  # speed, turn and climb follow the channels, and help to predict them
 

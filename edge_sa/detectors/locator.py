@@ -1,5 +1,6 @@
 """Position from the camera alone: the coupled filter of Slavic, section 8.2.4."""
 
+from collections.abc import Callable
 from math import hypot, inf, nan, sqrt
 
 import numpy as np
@@ -10,13 +11,16 @@ from edge_sa.manifest import Manifest
 from edge_sa.perception import Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import Tables, section
+from edge_sa.values import Array
 
-VIDEO_WEIGHT, POSITION_WEIGHT = 0.1, 0.3  # errors persist from frame to frame, so they count less
+VIDEO_WEIGHT, POSITION_WEIGHT = 0.02, 0.3  # errors persist from frame to frame, so they count less
 HOLD_S = 1.5  # after a restart, resampling is held back so that look-alike places stay in play
 RESAMPLE_HELD, RESAMPLE = 0.1, 0.6  # shares of effective particles
 RESTART_SURPRISE = 3.0  # summed log odds against the particles' places
-RESTART_SHARE = 0.25
-GAP_S = 1.0  # without frames; after it, half of the particles restart
+RESTART_SHARE = 0.25  # of the particles
+RESTART_ODDS = 0.01  # so newcomers must go on fitting better before they take over
+REACH_S = 4.0  # of travel; a restart farther away than this is ever less likely
+GAP_S = 1.0  # without frames; after it, the restarted particles weigh as much as the rest
 
 LOCATOR_SIGNALS = (Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0),)
 READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma")
@@ -27,25 +31,34 @@ class CameraFilter:
 
     def __init__(self, kernel: SwitchingFilter, trust: float, tick_s: float) -> None:
         self._kernel, self._trust, self._tick_s = kernel, trust, tick_s
+        self._prior = kernel.prior.copy()
         self._doubt = self._since_restart = 0.0
         self._since_frame = inf
 
-    def step(self, dt: float, percept: Percept | None) -> None:
-        """Advance the filter, whose blocks have been fed."""
+    def step(
+        self, dt: float, percept: Percept | None, nearness: Callable[[], Array] | None = None
+    ) -> None:
+        """Advance the filter, whose blocks have been fed. `nearness` weighs clusters' restarts."""
         kernel = self._kernel
         self._since_frame += dt
         self._since_restart += dt
         if percept is None:
             kernel.step(dt)
             return
-        if self._since_frame > GAP_S or self._doubt > RESTART_SURPRISE:
-            lost = 1.0 if self._since_frame == inf else 0.5
-            kernel.restart(lost if self._since_frame > GAP_S else RESTART_SHARE)
+        doubts = self._doubt > RESTART_SURPRISE and self._since_restart > HOLD_S
+        if self._since_frame > GAP_S:
+            kernel.restart(1.0 if self._since_frame == inf else 0.5)
+            self._doubt = self._since_restart = 0.0
+        elif doubts:
+            kernel.restart(RESTART_SHARE)
+            kernel.prior[:] = self._prior * RESTART_ODDS * (nearness() if nearness else 1.0)
             self._doubt = self._since_restart = 0.0
         kernel.resample_below = RESAMPLE_HELD if self._since_restart < HOLD_S else RESAMPLE
         power = self._trust * min(self._since_frame / self._tick_s, 2.0)
         np.multiply(percept.places, power, out=kernel.evidence)
         kernel.step(dt, True)
+        if doubts:
+            kernel.prior[:] = self._prior
         self._doubt = max(0.0, self._doubt + kernel.surprise)
         self._since_frame = 0.0
 
@@ -68,6 +81,8 @@ class Locator:
         self.kernel = SwitchingFilter(chain, [video, position], manifest.particles, seed)
         self._filter = CameraFilter(self.kernel, manifest.camera.trust, tick_s)
         self._axes, self._scale = manifest.odometry.axes, manifest.camera.sigma_scale
+        self._places = position.mean[:, :2] @ [1, 1j]
+        self._reach = REACH_S * manifest.odometry.speed
         self.position, self.height, self.sigma = complex(nan, nan), nan, nan
 
     def step(self, dt: float, percept: Percept | None) -> None:
@@ -77,11 +92,14 @@ class Locator:
             return
         feed_video(video, percept)
         position.y[:] = 0.0 if percept else nan
-        self._filter.step(dt, percept)
+        self._filter.step(dt, percept, self._nearness)
         x, y, z = position.mean[:3].tolist()
         across, along = position.variance[:2].tolist()
         self.position, self.height = complex(x, y), z if self._axes == 3 else nan
         self.sigma = self._scale * sqrt(abs(across + along))
+
+    def _nearness(self) -> Array:
+        return np.asarray((1 + np.abs(self._places - self.position) ** 2 / self._reach**2) ** -2)
 
     def disagreement(self, position: complex, floor: float) -> float:
         """How far odometry's position is from the camera's, in standard deviations."""

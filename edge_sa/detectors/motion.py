@@ -26,12 +26,12 @@ def motion_signals(info: OdometryInfo) -> list[Signal]:
         Signal("too_slow", "state", "motion", "speed", SIGMAS),
         Signal("too_fast", "state", "motion", "speed", SIGMAS),
         Signal("turn", "state", "motion", "turning", SIGMAS),
-        Signal("db1", "state", "motion", "turning"),
+        Signal("db1", "state", "motion", "sequence", 3.0),
         Signal("hellinger1", "state", "motion"),
-        Signal("db2", "state", "place", on_route("sequence")),
+        Signal("db2", "state", "place", on_route("sequence"), times=3.0),
         Signal("hellinger2", "state", "place"),
         Signal("cluster_likelihood", "cluster", "place"),
-        Signal("klda", "cluster", "place", on_route("sequence")),
+        Signal("klda", "cluster", "place", on_route("sequence"), 4.0),
     ]
     if info.axes == 3:
         signals.append(Signal("climb", "state", "motion", "speed", SIGMAS))
@@ -69,7 +69,7 @@ class MotionDetector:
         self.track = Track(info, centre)
         self.motion: Motion | None = None
         self.located = not (relative and info.places)
-        self._info, self._jumps = info, 0
+        self._info, self._jumps, self._slack = info, 0, 1.0
         self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_facets(info.axes))
         self._place, self._alignment = self._pace, None
         if info.places:
@@ -107,21 +107,25 @@ class MotionDetector:
         if self._alignment:
             placed = self._alignment.follow(motion, seen, calm)
             self.located, self.motion = placed is not None, placed or motion
+            self._slack = self._alignment.slack
         if not self.located:
             return None, False
         if info.places:
-            self._judge_place(self.motion, signals)
+            self._judge_place(self.motion or motion, signals)
         signals["cluster_likelihood"] = -self._place.best_score
         return self._place.scores, jumped or fresh or not was_located
 
     def feed(self, block: BlockFilter) -> None:
         """Give the filter its observation."""
         block.y[:] = self.motion.state(self._info.axes) if self.motion and self.located else nan
+        if self._alignment:
+            block.noise[:2] = self._alignment.correction**2
 
     def report(self, block: BlockFilter, klda: float, signals: dict[str, float]) -> None:
         """Add the filter's signals, after a step that this sensor led."""
         signals["db1"], signals["hellinger1"] = block.db1, hellinger(block.db1)
-        signals["db2"], signals["hellinger2"] = block.db2, hellinger(block.db2)
+        db2 = block.db2 / self._slack**2
+        signals["db2"], signals["hellinger2"] = db2, hellinger(db2)
         signals["klda"] = klda
 
     def _judge_place(self, motion: Motion, signals: dict[str, float]) -> None:
@@ -131,7 +135,7 @@ class MotionDetector:
         if not self._info.route:
             return
         z = self._place.residual.tolist()
-        signals["off_route"] = hypot(*z[:axes])
+        signals["off_route"] = hypot(*z[:axes]) / self._slack
         signals["course"] = hypot(*z[axes : axes + 2])
         speed = z[axes + 2]
         signals["too_slow_here"], signals["too_fast_here"] = max(-speed, 0.0), max(speed, 0.0)

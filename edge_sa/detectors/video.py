@@ -1,6 +1,6 @@
 """What the camera says: whether it works, and whether the scene unfolds as it should."""
 
-from math import inf, log, nan
+from math import inf, log, nan, tanh
 
 import numpy as np
 
@@ -20,12 +20,12 @@ VIDEO_SIGNALS = (
     Signal("blurred", "observation", "camera", "camera_fault", 0.3),
     Signal("askew", "observation", "camera", "camera_fault", 0.3),
     Signal("obstacle", "observation", "camera", "scene", 0.3),
-    Signal("reconstruction", "observation", "camera", "scene"),
-    Signal("predicted_image", "observation", "camera", "scene"),
-    Signal("latent_a", "state", "camera", "scene"),
-    Signal("latent_z", "state", "camera", "scene"),
-    Signal("video_cluster_likelihood", "cluster", "camera", "scene"),
-    Signal("video_klda", "cluster", "camera", "sequence"),
+    Signal("reconstruction", "observation", "camera", "scene", times=2.0),
+    Signal("predicted_image", "observation", "camera", "scene", times=2.0),
+    Signal("latent_a", "state", "camera", "scene", times=2.0),
+    Signal("latent_z", "state", "camera", "scene", times=2.0),
+    Signal("video_cluster_likelihood", "cluster", "camera", "scene", 20.0),
+    Signal("video_klda", "cluster", "camera", "sequence", 6.0),
 )
 
 
@@ -64,7 +64,7 @@ class VideoDetector:
         self, percept: Percept, block: BlockFilter, klda: float, moving: bool, shed: bool
     ) -> None:
         """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7."""
-        contrast, blurred, askew, obstacle = percept.view.tolist()
+        contrast, blurred, askew, obstacle = percept.condition.tolist()
         change = (percept.picture - self._picture).ravel()
         self._picture[:] = percept.picture
         self._clusters.sample[:] = percept.latent
@@ -78,9 +78,9 @@ class VideoDetector:
         self.signals = {
             "frozen": -log(change.dot(change) / change.size + LEAST_CHANGE) if moving else nan,
             "covered": -contrast,
-            "blurred": blurred,
-            "askew": askew,
-            "obstacle": obstacle,
+            "blurred": _probability(blurred),
+            "askew": _probability(askew),
+            "obstacle": _probability(obstacle),
             "reconstruction": reconstruction,
             "predicted_image": predicted,
             "latent_a": block.observation_error,
@@ -88,3 +88,7 @@ class VideoDetector:
             "video_cluster_likelihood": -self._clusters.best_score,
             "video_klda": klda,
         }
+
+
+def _probability(log_odds: float) -> float:
+    return (1 + tanh(log_odds / 2)) / 2

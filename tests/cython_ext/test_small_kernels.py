@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from scipy.stats import multivariate_normal, multivariate_t
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -65,8 +66,48 @@ def test_a_tiny_image_is_enlarged(kernels):
 
 @pytest.mark.parametrize("dt", [0.02, 0.1])
 def test_evidence_builds_with_excess_and_time(kernels, dt):
-    sums = kernels.Accumulator(np.full(4, 1.0), np.full(4, 3.0), 2.0, 4.0, 1.4, 2.0, 0.0)
+    sums = kernels.Accumulator(
+        np.full(4, 1.0), np.full(4, 3.0), np.full(4, 4.0), 2.0, 1.4, 2.0, 0.0
+    )
     values = np.tile([2.9, 4.0, np.inf, np.nan], (round(0.8 / dt), 1))
     assert_allclose(sums.peaks(values, np.full(len(values), dt)), [0, 0.2, 1.2, 0])
     assert sums.add(values[0], 1.0) == 1.4
     assert sums.add(np.zeros(4), 1.0) == pytest.approx(0.4)
+
+
+def test_channel_means_weigh_by_time_wrap_angles_and_go_stale(kernels):
+    means = kernels.ChannelMeans(np.array([0, np.pi / 180]), np.ones(2))
+    for t, values in ((0.0, (1.0, 170.0)), (0.075, (5.0, -150.0)), (0.08, (np.nan, np.inf))):
+        means.add(t, (0, 1), values)
+    means.add(0.05, (0, -1), (99.0, 99.0))
+    means.tick(0.1)
+    assert_allclose(means.values, [2, np.pi])
+    means.tick(0.2)
+    assert_allclose(means.values, [5, np.radians(210)])
+    means.tick(1.2)
+    assert np.isnan(means.values).all()
+
+
+@settings(max_examples=10)
+@given(SEEDS)
+def test_dependence_matches_plain_filters(kernels, seed):
+    rng, n, dt = np.random.default_rng(seed), 3, 0.1
+    raw, W, V = rng.normal(size=(80, n)), rng.normal(size=(n, 16)), rng.random((n, 7))
+    zeros, ones = np.zeros(n), np.ones(n)
+    tables = {"kind": zeros, "centre": zeros, "mean": ones, "spread": 2 * ones, "least": ones}
+    kernel = kernels.Dependence(**tables, usual=np.zeros(6), W=W, V=V, needs=np.ones((n, n)))
+    found = kernel.run(raw, np.full(80, dt))["values"]
+
+    def smooth(values, seconds, start):
+        keep = np.exp(-dt / seconds)
+        rest = lfilter([1 - keep], [1, -keep], values[1:] - start, axis=0)
+        return np.vstack([0 * values[:1], rest]) + start
+
+    x, age = (raw - 1) / 2, dt * np.arange(1, 81)[:, None]
+    bank = [smooth(x, seconds, x[0]) for seconds in (0.3, 1, 3)]
+    inputs = np.c_[np.stack([x, *bank, abs(bank[0])], 2).reshape(80, -1), np.ones(80)]
+    activity = np.stack([smooth(abs(values), 3, 0) for values in (x - bank[0], x)], 2)
+    errors = smooth((x - inputs @ W.T) * (1 - np.exp(-age / 6)), 0.5, 0)
+    expected = abs(errors) / np.maximum(np.c_[activity.reshape(80, -1), np.ones(80)] @ V.T, 1)
+    assert np.isnan(found[:24]).all()
+    assert_allclose(found[26:], expected[26:], atol=1e-9)

@@ -1,0 +1,36 @@
+# Each target first makes what it needs: a virtual environment, the packages and the kernels.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+KERNELS := setup.py $(wildcard cython_ext/*.pyx cython_ext/*.h)
+
+.PHONY: demo test lint accuracy bench demo-bundle
+
+demo: $(VENV)/base
+	$(BIN)/edge-sa demo
+
+test: $(VENV)/dev
+	$(BIN)/pytest -n 2
+
+lint: $(VENV)/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/cython-lint cython_ext
+	$(BIN)/mypy
+
+accuracy: $(VENV)/dev
+	$(BIN)/python -m tests.benchmarks.accuracy $(ARGS)
+
+demo-bundle: $(VENV)/dev
+	$(BIN)/python -m edge_sa.demo
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/base: pyproject.toml $(KERNELS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/dev: pyproject.toml $(KERNELS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/base

@@ -1,0 +1,186 @@
+"""`make accuracy`: every accuracy target, the worst of several seeds, beside the plain baseline."""
+
+import argparse
+import cmath
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from copy import copy
+from functools import partial
+from pathlib import Path
+from random import Random
+from statistics import fmean
+
+import numpy as np
+
+from edge_sa.calibration.evaluation import score, true_positions
+from edge_sa.calibration.learn import Options, learn
+from edge_sa.loop import recorded_ticks, watch
+from edge_sa.monitor import Monitor
+from edge_sa.recording import Recording
+from edge_sa.replay import replay
+from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
+from edge_sa.values import Odometry
+from tests.benchmarks.baseline import Baseline
+
+RIGHT_CAUSES = {
+    "stop": {"speed"},
+    "uturn": {"wrong_way"},
+    "swerve": {"turning", "off_route", "weaving"},
+}
+FAULTS = ("frozen", "covered", "blurred", "askew", "elsewhere", "obstacle", "obstacle")
+SIMULATED_HOURS, SIMULATED_TRAINING_S = 10, 120
+
+
+def at_least(name, target, value):
+    return name, f">= {target}", value, min
+
+
+def at_most(name, target, value):
+    return name, f"<= {target}", value, max
+
+
+def altered(recording, change, **attributes):
+    """The recording with `change` applied to its stream."""
+    other = copy(recording)
+    other.stream = lambda **options: change(recording.stream(**options))
+    vars(other).update(attributes)
+    return other
+
+
+def restarted(recording, random):
+    """As wheel odometry would give it: shifted and turned."""
+    turn = cmath.exp(1j * random.uniform(0, 2 * np.pi))
+    shift = complex(random.uniform(-100, 100), random.uniform(-100, 100))
+
+    def move(sample):
+        if not isinstance(sample, Odometry):
+            return sample
+        position = turn * complex(sample.x, sample.y) + shift
+        return sample._replace(x=position.real, y=position.imag)
+
+    return altered(recording, partial(map, move), frame="relative")
+
+
+def detection(prefix, results, found, false_alarms, share):
+    yield at_least(f"{prefix}events found of 20", found, sum(len(r.delays_s) for r in results))
+    yield at_most(f"{prefix}false alarms", false_alarms, sum(r.false_alarms for r in results))
+    worst = max(r.alarm_share_of_normal for r in results)
+    yield at_most(f"{prefix}% of normal time in alarm, worst run", share, 100 * worst)
+
+
+def icab(run, tests, seed):
+    results = [score(run(test), test.labels()) for test in tests.values()]
+    yield from detection("", results, 20, 1, 2)
+    yield at_least("AUC, worst run", 0.98, min(r.auc["score"] for r in results))
+    events = [event for result in results for event in result.events]
+    yield at_least("causes right of 20", 18, sum(e.cause in RIGHT_CAUSES[e.kind] for e in events))
+    random = Random(seed)
+    results = [score(run(restarted(test, random)), test.labels()) for test in tests.values()]
+    yield from detection("relative: ", results, 17, 2, 5)
+
+
+def alfa(run, tests, seed):
+    results = [score(run(test), test.labels()) for test in tests.values()]
+    right = sum(len(r.delays_s) == len(r.events) and not r.false_alarms for r in results)
+    yield at_least("flights right of 22", 20, right)
+    yield at_most("mean delay, s", 2.0, fmean([d for r in results for d in r.delays_s] or [np.nan]))
+
+
+def donkey(run, tests, seed):
+    laps, reverse = tests["laps"], tests["reversed"]
+    yield at_most("false alarms", 0, score(run(laps), []).false_alarms)
+    (event,) = score(run(reverse), reverse.labels()).events
+    yield at_least("% of the reversed lap in alarm", 80, 100 * event.alarm_share)
+    random = Random(seed)
+    kinds = random.sample(FAULTS, len(FAULTS))
+    faults = [Event(kind, 21 + 14 * i + random.uniform(0, 3), 4) for i, kind in enumerate(kinds)]
+    spoiled = altered(laps, partial(with_camera_faults, events=faults, seed=seed))
+    result = score(run(spoiled), labels_of(faults))
+    handled = sum(e.delay_s is not None and e.cleared_s <= 4 for e in result.events)
+    yield at_least(f"added faults found and cleared of {len(faults)}", len(faults), handled)
+    yield at_most("false alarms between the faults", 0, result.false_alarms)
+    dim = altered(laps, partial(with_camera_faults, events=[Event("dim", 0, 1e6)]))
+    yield at_most("false alarms in 25% dimmer light", 0, score(run(dim), []).false_alarms)
+
+
+def positioning(mean, median, run, tests, seed):
+    errors = [
+        score(run(test, camera_only=True), [], true_positions(test)).position_error_m
+        for test in tests.values()
+    ]
+    yield at_most("camera alone: mean error, m, worst run", mean, max(e["mean"] for e in errors))
+    if median:
+        worst = max(e["median"] for e in errors)
+        yield at_most("camera alone: median error, m, worst run", median, worst)
+
+
+def simulator(seed):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, name) for name in "ab"]
+        for i, path in enumerate(paths):
+            Drive(seconds=SIMULATED_TRAINING_S, seed=100 * seed + i, start=i / 2).save(path)
+        bundle = learn([Recording(path) for path in paths], Options(seed=seed)).bundle()
+    alarms = 0
+    for i in range(2 * SIMULATED_HOURS):
+        drive = Drive(seconds=1800, seed=100 * seed + 10 + i, start=i * 0.37 % 1)
+        ticks = recorded_ticks(drive.stream(), bundle.manifest.tick_s)
+        alarms += score(watch(Monitor(bundle), ticks), []).false_alarms
+    yield at_most(f"false alarms an hour, over {SIMULATED_HOURS}", 1, alarms / SIMULATED_HOURS)
+
+
+SETS = {
+    "icab": icab,
+    "alfa": alfa,
+    "donkey": donkey,
+    "cyberzoo": partial(positioning, 0.15, None),
+    "rover": partial(positioning, 8, 2.5),
+}
+
+
+def measure(data, name, seed):
+    """The figures of one set and seed; seed None is the baseline."""
+    if name == "simulator":
+        return [] if seed is None else list(simulator(seed))
+    train, tests = (
+        {path.name: Recording(path) for path in sorted((data / name / part).iterdir())}
+        for part in ("train", "test")
+    )
+    if seed is None:
+        baseline = Baseline(list(train.values()))
+        return list(SETS[name](lambda test, **_: baseline.replay(test), tests, 0))
+    bundle = learn(list(train.values()), Options(seed=seed)).bundle()
+    return list(SETS[name](partial(replay, bundle), tests, seed))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=[*SETS, "simulator"])
+    parser.add_argument("--seeds", type=int, default=5)
+    args = parser.parse_args()
+    data = Path(os.environ.get("EDGE_SA_DATA", ""))
+    if "EDGE_SA_DATA" not in os.environ:
+        print("EDGE_SA_DATA does not name the public recordings, so only the simulator is scored.")
+        args.sets = ["simulator"]
+    os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # a process for each core instead
+    print(
+        "| set | figure | plain baseline | target | worst seed | each seed |\n" + "|---" * 6 + "|"
+    )
+    with ProcessPoolExecutor() as pool:
+        seeds = [None, *range(args.seeds)]
+        jobs = {n: [pool.submit(measure, data, n, seed) for seed in seeds] for n in args.sets}
+        for name, futures in jobs.items():
+            plain, *runs = (future.result() for future in futures)
+            for i, (figure, target, _, worst) in enumerate(runs[0]):
+                values = [run[i][2] for run in runs]
+                bound = float(target.split()[1])
+                missed = "" if worst(bound, *values) == bound else " (missed)"
+                cells = name, figure, f"{plain[i][2]:.3g}" if plain else "", target
+                each = " ".join(f"{value:.3g}" for value in values)
+                print(
+                    "|", " | ".join(cells), f"| {worst(values):.3g}{missed} | {each} |", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main()

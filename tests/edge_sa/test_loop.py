@@ -1,0 +1,59 @@
+import threading
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from edge_sa.errors import InputError
+from edge_sa.live import LiveTicks
+from edge_sa.loop import recorded_ticks
+from edge_sa.monitor import Monitor
+from edge_sa.perception import Percept
+from edge_sa.values import Frame, Odometry
+
+
+def test_ticks_follow_frames_and_go_on_without_them():
+    stream = [Odometry(step / 20, 0, 0) for step in range(21)]
+    stream += [Frame(t, None) for t in (0.03, 0.16, 0.88)]
+    ticks = list(recorded_ticks(sorted(stream, key=lambda sample: sample.t), 0.1))
+    assert [t for t, _ in ticks] == [0, 0.03, 0.16, 0.41, 0.51, 0.61, 0.71, 0.81, 0.88, 1.13]
+    assert sum(len(samples) for _, samples in ticks) == len(stream)
+    assert all(sample.t <= t for t, samples in ticks for sample in samples)
+
+
+def test_a_year_of_silence_is_skipped():
+    ticks = list(recorded_ticks([Odometry(0, 0, 0), Odometry(3e7, 0, 0)], 0.1))
+    assert len(ticks) < 110
+    assert ticks[-1] == (3e7, [Odometry(3e7, 0, 0)])
+
+
+class StagedCamera:
+    """Gives one frame, and then hangs."""
+
+    ended = False
+
+    def __init__(self, shape):
+        self.frames, self.release = [Frame(0.0, np.zeros(shape, np.uint8))], threading.Event()
+
+    def read(self):
+        return self.frames.pop() if self.frames else self.release.wait() and None
+
+    def close(self):
+        self.ended = True
+
+
+def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
+    camera = StagedCamera((96, 128, 3))
+    live = LiveTicks(Monitor(camera_bundle), camera)
+    ticks = live.ticks(None)
+    assert isinstance(next(samples for _, samples in ticks if samples)[0], Percept)
+    assert [samples for _, samples in islice(ticks, 3)] == [[], [], []]
+    live.stop()
+    camera.release.set()
+    assert list(ticks) == []
+
+
+def test_a_camera_of_another_shape_is_refused(camera_bundle):
+    live = LiveTicks(Monitor(camera_bundle), StagedCamera((90, 160, 3)))
+    with pytest.raises(InputError, match="160x90 differ in shape from the learned 128x96"):
+        list(live.ticks(None))

@@ -1,0 +1,111 @@
+"""The monitor with a camera, on the demo's bundle."""
+
+from dataclasses import replace
+from math import isfinite, isnan
+
+import numpy as np
+import pytest
+
+from edge_sa.calibration.evaluation import score
+from edge_sa.loop import recorded_ticks
+from edge_sa.monitor import Monitor
+from edge_sa.simulator import Drive, Event
+from edge_sa.values import Frame, Odometry
+from tests.support import between, changed, scored, states, verdicts
+
+DRIVE = Drive(seconds=50, seed=30, start=0.7)
+
+
+def truth(start, end):
+    rows = np.array([s[:3] for s in DRIVE.stream(camera=False) if isinstance(s, Odometry)])
+    return rows[(rows[:, 0] > start) & (rows[:, 0] < end)]
+
+
+def test_every_level_has_its_signals(camera_bundle):
+    last = verdicts(camera_bundle, replace(DRIVE, seconds=5).stream())[-2]
+    assert last.signals.keys() >= {
+        *("reconstruction", "predicted_image", "latent_a", "latent_z", "db1", "db2"),
+        *("hellinger1", "hellinger2", "klda", "cluster_likelihood", "camera_odometry"),
+    }
+    assert all(map(isfinite, last.signals.values()))
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"light": 0.7}, {"frame_size": (320, 240), "frame_rate": 25}]
+)
+def test_other_light_and_other_camera_modes_are_normal(camera_bundle, change):
+    assert "alarm" not in states(verdicts(camera_bundle, replace(DRIVE, **change).stream()))
+
+
+@pytest.mark.parametrize(
+    ("event", "cause"),
+    [
+        (Event("frozen", 30, 4), "camera_fault"),
+        (Event("covered", 30, 4), "camera_fault"),
+        (Event("blurred", 30, 4), "camera_fault"),
+        (Event("askew", 30, 4), "camera_fault"),
+        (Event("elsewhere", 30, 4), "camera_disagrees"),
+        (Event("obstacle", 30, 4), "scene"),
+        (Event("stop", 30, 4), "speed"),
+        (Event("uturn", 20, 15), "wrong_way"),
+    ],
+)
+def test_an_event_is_named_and_soon_over(camera_bundle, event, cause):
+    result = scored(camera_bundle, replace(DRIVE, events=[event]))
+    (finding,) = result.events
+    assert (finding.cause, result.false_alarms, finding.cleared_s < 4) == (cause, 0, True)
+
+
+def test_a_slow_walk_off_is_seen_by_the_camera_unless_muted(camera_bundle):
+    drive = replace(DRIVE, events=[Event("walk_off", 10, 45)])
+    assert scored(camera_bundle, drive).events[0].cause == "camera_disagrees"
+    muted = verdicts(camera_bundle, drive.stream(), muted=["camera_disagrees"])
+    assert all(isnan(v.signals["camera_odometry"]) and v.cause != "camera_disagrees" for v in muted)
+
+
+def test_the_camera_alone_knows_where_it_is_and_how_well(camera_bundle):
+    found = verdicts(camera_bundle, DRIVE.stream(vehicle=False))
+    error = score(found, [], truth(3, 49)).position_error_m
+    assert error["mean"] < 0.6
+    assert error["within_2_sigma"] > 0.9
+    assert (found[-1].x, found[-1].state) == (found[-1].signals["camera_x"], "normal")
+
+
+def test_position_recovers_from_a_gap_in_which_its_doubt_grows(camera_bundle):
+    stream = changed(DRIVE.stream(vehicle=False), Frame, lambda f: None if 10 < f.t < 19 else f)
+    found = verdicts(camera_bundle, stream)
+    before, *_, after = between(found, 10, 19)
+    assert (after.state, "stale:camera" in after.health) == ("no_data", True)
+    assert after.signals["camera_sigma"] > 2 * before.signals["camera_sigma"]
+    assert score(found, [], truth(21, 25)).position_error_m["mean"] < 0.8
+
+
+def test_position_recovers_from_a_wrong_lock(camera_bundle):
+    drive = replace(DRIVE, events=[Event("elsewhere", 25, 5, strength=0.7)])
+    found = verdicts(camera_bundle, drive.stream(vehicle=False))
+    assert score(found, [], truth(28, 30)).position_error_m["mean"] > 5
+    assert score(found, [], truth(32.5, 36)).position_error_m["mean"] < 0.8
+
+
+def test_wheel_odometry_is_placed_by_the_camera_within_seconds(camera_bundle):
+    found = verdicts(camera_bundle, replace(DRIVE, frame="relative").stream(), relative=True)
+    assert {verdict.health for verdict in between(found, 9, 49)} == {()}
+    assert "alarm" not in states(found)
+
+
+def test_odometry_goes_on_when_the_camera_is_lost(camera_bundle):
+    drive = replace(DRIVE, events=[Event("stop", 30, 4)])
+    found = verdicts(
+        camera_bundle, changed(drive.stream(), Frame, lambda f: f if f.t < 10 else None)
+    )
+    assert {(v.state, v.health) for v in between(found, 12, 29)} == {("normal", ("stale:camera",))}
+    assert score(found, drive.labels()).events[0].cause == "speed"
+
+
+def test_shedding_the_decoder_shows_in_health_and_raises_nothing(camera_bundle):
+    monitor = Monitor(camera_bundle)
+    for t, samples in recorded_ticks(replace(DRIVE, seconds=10).stream(), 0.1):
+        verdict = monitor.step(t, samples, shed=t > 5)
+        assert verdict.state != "alarm"
+    assert verdict.health == ("shed:decoder",)
+    assert isnan(verdict.signals["reconstruction"])

@@ -1,0 +1,69 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge_sa.backends import default_backend
+from edge_sa.bundle import Bundle
+from edge_sa.calibration.model import Model
+from edge_sa.errors import InputError
+from edge_sa.export.bundle import export
+from edge_sa.monitor import Monitor
+from edge_sa.selfcheck import check_bundle
+from edge_sa.simulator import Drive
+from tests.support import verdicts
+
+
+def test_a_saved_model_exports_the_very_monitor_that_was_calibrated(model, tmp_path):
+    model.save(tmp_path / "model")
+    export(Model.open(tmp_path / "model"), tmp_path / "bundle")
+    bundle, drive = Bundle.open(tmp_path / "bundle"), Drive(seconds=10, seed=5, camera=False)
+    assert bundle.manifest == model.manifest
+    check_bundle(bundle)
+    assert repr(verdicts(bundle, drive.stream())) == repr(verdicts(model.bundle(), drive.stream()))
+
+
+@pytest.mark.parametrize("failing", ["write_bytes", "replace"])
+def test_a_failed_export_keeps_the_old_bundle(model, bundle_path, tmp_path, monkeypatch, failing):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    path = shutil.copytree(bundle_path, tmp_path / "bundle")
+    monkeypatch.setattr(Path, failing, full)
+    with pytest.raises(OSError, match="No space"):
+        export(replace(model, manifest=replace(model.manifest, particles=7)), path)
+    assert Bundle.open(path).manifest == model.manifest
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_back_end_that_drifts_fails_the_self_check(camera_bundle):
+    class Drifting:
+        def __init__(self, network):
+            self.exact = default_backend(network)
+            self.inputs, self.outputs = self.exact.inputs, self.exact.outputs
+
+        def run(self):
+            self.exact.run()
+            self.outputs["latent"] *= 1.1
+
+    check_bundle(camera_bundle)
+    with pytest.raises(InputError, match=r"encoder\.onnx: does not give its sample's latent"):
+        check_bundle(camera_bundle, Drifting)
+
+
+def test_tables_that_change_the_signals_fail_the_self_check(camera_bundle):
+    tables = {**camera_bundle.tables, "place/mean": camera_bundle.tables["place/mean"] + 2}
+    with pytest.raises(InputError, match="its sample gives"):
+        check_bundle(replace(camera_bundle, tables=tables))
+
+
+def test_no_kernel_sees_a_table_that_is_missing_or_misshapen(camera_bundle):
+    names = [name for name in camera_bundle.tables if not name.startswith(("sample", "expected"))]
+    for name in names:
+        others = {key: table for key, table in camera_bundle.tables.items() if key != name}
+        wide = np.concatenate([camera_bundle.tables[name]] * 2, -1)
+        for tables in [others | {name: wide}, *[others] * (name not in ("video/C",))]:
+            with pytest.raises(InputError, match=r"tables\.bin: does not fit"):
+                Monitor(replace(camera_bundle, tables=tables))
