@@ -30,12 +30,12 @@ class Clusters(NamedTuple):
     def size(self) -> int:
         return len(self.nodes)
 
-    def probabilities(self, rows: Array) -> Array:
-        """The papers' alpha, as softmax(-d / T), with T the mean distance to the nearest node."""
+    def probabilities(self, rows: Array, softness: float = 1.0) -> Array:
+        """The papers' alpha, as softmax(-d / T), with T in mean distances to the nearest node."""
         known = self.labels >= 0
         spread = np.mean(np.sum((self.features[known] - self.nodes[self.labels[known]]) ** 2, 1))
         distances = cdist(self.features[rows], self.nodes, "sqeuclidean")
-        return np.asarray(softmax(-distances / max(spread, 1e-6), 1))
+        return np.asarray(softmax(-distances / max(softness * spread, 1e-6), 1))
 
 
 def cluster(features: Array, resolution: float, rng: np.random.Generator) -> Clusters:

@@ -124,13 +124,20 @@ def _auc(abnormal: Array, normal: Array) -> float | None:
     return float(ranks.mean() / 2 / len(normal))
 
 
+def position_errors(estimates: Array, truth: Array) -> Array:
+    """At each true position's time, the error of the latest estimate given by then.
+
+    Both have rows of t, x and y. Any further columns of `estimates` follow the error.
+    """
+    latest = estimates[np.searchsorted(estimates[:, 0], truth[:, 0] + 1e-3) - 1]
+    return np.column_stack([np.hypot(*(latest[:, 1:3] - truth[:, 1:]).T), latest[:, 3:]])
+
+
 def _position_error(t: Array, camera: dict[str, Array], truth: Array | None) -> dict[str, float]:
-    """At each true position's time, of the latest estimate given by then."""
     if not camera or truth is None or not len(truth):
         return {}
-    latest = np.searchsorted(t, truth[:, 0] + 1e-3) - 1
-    x, y, sigma = (camera[f"camera_{name}"][latest] for name in ("x", "y", "sigma"))
-    errors = np.hypot(x - truth[:, 1], y - truth[:, 2])
+    estimates = np.column_stack([t, *(camera[f"camera_{name}"] for name in ("x", "y", "sigma"))])
+    errors, sigma = position_errors(estimates, truth).T
     return {
         "mean": float(errors.mean()),
         "median": float(np.median(errors)),

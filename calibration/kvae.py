@@ -15,6 +15,7 @@ FAULTS = 3  # blurred, askew, obstacle
 PICTURE = (3, 16, 32)
 BLACK = 16.0  # grey levels added before the logarithm, so that noise in shadows stays small
 LEAST_CONTRAST = 0.02  # a flatter frame is not amplified further
+NEAR = 2.0  # between clusters' centres, in seconds of usual change
 DROPOUT = 0.1
 
 
@@ -32,7 +33,7 @@ def _layer(inputs: int, outputs: int, stride: int, side: int = 3) -> nn.Sequenti
 
 
 class Encoder(nn.Module):
-    """Its outputs are the fields of a `Percept`, with the faults as log odds."""
+    """Its outputs are the fields of a `Percept`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -60,21 +61,27 @@ class Encoder(nn.Module):
         self.variance = nn.Linear(HIDDEN, LATENT)
         self.faults = nn.Linear(2 * HIDDEN, FAULTS)
         self.places = nn.Linear(2 * HIDDEN, 1)
+        self.centres = nn.Buffer(torch.zeros(1, 1))
         nn.init.constant_(self.variance.bias, -3)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
         even, contrast = even_light(frames)
+        mean, variance, places, faults = self.heads(even)
+        # Confidence is the probability that lies around the likeliest cluster.
+        offsets = self.centres - self.centres.index_select(0, places.argmax(1))[:, None]
+        near = (offsets * offsets).sum(2) < NEAR**2
+        confidence = (places.softmax(1) * near).sum(1, keepdim=True)
+        condition = torch.cat([confidence, faults.sigmoid(), contrast.log()], 1)
+        return mean, variance, places, condition, functional.avg_pool2d(even, 2)
+
+    def heads(self, even: Tensor) -> tuple[Tensor, ...]:
+        """The latent's mean and variance, and the log odds of each cluster and each fault."""
         features = self.trunk(even)
         hidden = self.layout(features)
         # Landmarks count wherever they are in the frame, as they do under another heading.
         both = torch.cat([hidden, self.landmarks(features)], 1)
-        return (
-            self.latent(hidden),
-            torch.sigmoid(self.variance(hidden)) + 1e-4,
-            self.places(both),
-            torch.cat([contrast.log(), self.faults(both)], 1),
-            functional.avg_pool2d(even, 2),
-        )
+        variance = torch.sigmoid(self.variance(hidden)) + 1e-4
+        return self.latent(hidden), variance, self.places(both), self.faults(both)
 
 
 class Decoder(nn.Module):
@@ -169,8 +176,9 @@ class KalmanVAE(nn.Module):
         self.encoder, self.decoder = Encoder(), Decoder()
         self.dynamics: Dynamics | None = None
 
-    def guide(self, clusters: int, odometry: int) -> Dynamics:
+    def guide(self, centres: Tensor, odometry: int) -> Dynamics:
         """Add the linear part, and a head that tells the clusters apart."""
-        self.encoder.places = nn.Linear(2 * HIDDEN, clusters)
-        self.dynamics = Dynamics(clusters, odometry)
+        self.encoder.places = nn.Linear(2 * HIDDEN, len(centres))
+        self.encoder.centres = centres
+        self.dynamics = Dynamics(len(centres), odometry)
         return self.dynamics

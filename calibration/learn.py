@@ -12,7 +12,7 @@ from edge_sa.calibration.channels import ChannelData
 from edge_sa.calibration.clustering import Clusters, cluster
 from edge_sa.calibration.coverage import report_coverage
 from edge_sa.calibration.heldout import Rehearsal, held_out_signals
-from edge_sa.calibration.limits import calibrate
+from edge_sa.calibration.limits import calibrate, widened
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.motion import MotionData
 from edge_sa.calibration.positioning import tune_positioning
@@ -88,6 +88,8 @@ def learn(recordings: Sequence[Recording], options: Options = Options()) -> Mode
     limits = calibrate(
         signals_of(manifest), values, ticks.dt, options.false_alarms, len(recordings)
     )
+    if video and not video.other_passes:
+        limits = widened(limits, signals_of(manifest))
     if not any(signal.cause and signal.name in limits for signal in signals_of(manifest)):
         raise InputError(f"{names}: too little to learn from: its runs are too short to set limits")
     report_coverage(manifest, ticks, unseen, options.false_alarms)
@@ -130,6 +132,6 @@ def _vocabulary(
     channels: ChannelData | None,
 ) -> Tables:
     tables = dict(chain_tables(clusters.nodes, labels, ticks.dt, ticks.follows))
-    for sensor in filter(None, (motion, channels)):
-        tables |= sensor.tables(labels, clusters.size)
+    for sensor in (motion, channels):
+        tables |= sensor.tables(labels, clusters.size) if sensor else {}
     return tables

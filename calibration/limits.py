@@ -13,12 +13,15 @@ LEAST_STRETCHES = 8
 LEAST_HELD_OUT_S = 3.0
 BISECTIONS = 14
 MARGIN = 1.0  # limits widen by 1 + MARGIN / (1 + recordings), as one day shows nothing of the next
+ONE_PASS = 2.0
 GUMBEL_SCALE = np.sqrt(6) / np.pi  # for each standard deviation
+
+Limits = dict[str, tuple[float, float]]
 
 
 def calibrate(
     signals: Sequence[Signal], values: Array, dt: Array, budget: float, recordings: int
-) -> dict[str, tuple[float, float]]:
+) -> Limits:
     """Each signal's typical value and limit. `values` is NaN except where it was held out.
 
     Hours of data are rarely at hand, so a Gumbel tail is fitted to the limits at which each short
@@ -42,17 +45,25 @@ def calibrate(
     return limits
 
 
+def widened(limits: Limits, signals: Sequence[Signal]) -> Limits:
+    """For a site that was filmed only once: held-out frames then say little about another day."""
+    scenic = {s.name for s in signals if s.source == "camera" and s.cause in ("scene", "sequence")}
+    return {
+        name: (typical, typical + (limit - typical) * (ONE_PASS if name in scenic else 1))
+        for name, (typical, limit) in limits.items()
+    }
+
+
 def _critical_spans(signal: Signal, excess: Array, dt: float, count: int) -> Array:
     """For each of `count` stretches, the span from typical to limit at which it just alarms."""
     stretches = np.array_split(excess, count)
     table = np.zeros((len(stretches[0]), count))
     for column, stretch in zip(table.T, stretches, strict=True):
         column[: len(stretch)] = stretch
-    steps = np.full(len(table), min(dt, LONGEST_TICK_S))
-    low, high = np.zeros(count), np.maximum(table.max(0), 0) + 1e-9
+    low, high = np.zeros(count), 2 * np.maximum(table.max(0), 0) + 1e-9
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
         sums = accumulator([signal] * count, np.zeros(count), middle)
-        alarms = sums.peaks(table, steps) >= ALARM
+        alarms = sums.peaks(table, min(dt, LONGEST_TICK_S)) >= ALARM
         low, high = np.where(alarms, middle, low), np.where(alarms, high, middle)
-    return high
+    return np.asarray(high)

@@ -13,7 +13,7 @@ from edge_sa.detectors.locator import Locator
 from edge_sa.perception import Percept
 from edge_sa.values import Array
 
-TRUSTS = (5.0, 8.0, 12.0)  # independent looks at the place, per second
+TRUSTS = (8.0, 11.0, 14.0)  # independent looks at the place, per second
 NOISE_SCALES = (0.5, 1.5, 4.0)  # of the position that D and E give
 LEAD_IN_S = 2.0
 MOST_TICKS = 3000
@@ -48,7 +48,9 @@ def tune_positioning(model: Model, rehearsal: Rehearsal, ticks: Ticks, unseen: A
         np.median(errors),
     )
     share, within = HONEST
-    camera = replace(camera, sigma_scale=float(np.quantile(errors / sigmas, share) / within))
+    camera = replace(
+        camera, sigma_scale=max(float(np.quantile(errors / sigmas, share) / within), 1.0)
+    )
     return replace(model, manifest=replace(manifest, camera=camera))
 
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from edge_sa.calibration import augment
 from edge_sa.calibration.kvae import FAULTS, KalmanVAE, even_light
 
-BATCH, LENGTH = 48, 3  # sequences in a step, and frames in each
+BATCH, LENGTH = 64, 2  # sequences in a step, and frames in each
 FAULTY = 10  # extra frames of a blur in each step, and as many of a tilt
 COVERED = 0.25  # share of frames with an obstacle, which the decoder must see past
 LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
@@ -33,6 +33,7 @@ class Frames:
     pixels: Tensor
     ticks: Tensor  # since the frame before
     alpha: Tensor | None = None  # cluster probabilities
+    places: Tensor | None = None  # the same, spread wider
     odometry: Tensor | None = None  # generalised states, in seconds of travel
     centres: Tensor | None = None  # of the clusters, in the same units
 
@@ -49,11 +50,12 @@ def train(network: KalmanVAE, frames: Frames, starts: Tensor, held_out: Tensor, 
         lambda step: min((step + 1) / (WARM_UP * steps), (1 + cos(pi * step / steps)) / 2),
     )
     held_out = held_out[:: len(held_out) // MOST_VALIDATED + 1]
+    chances = _chances(frames, starts)
     best, best_weights, checks = inf, copy.deepcopy(network.state_dict()), 0
     name = "Kalman VAE" if network.dynamics else "VAE"
     with tqdm(range(1, steps + 1), f"{name} on {device}", unit="step", mininterval=1) as progress:
         for step in progress:
-            batch = starts[torch.randint(len(starts), (BATCH,))]
+            batch = starts[torch.multinomial(chances, BATCH, replacement=True)]
             optimiser.zero_grad()
             _loss(network.train(), frames, batch, device).backward()  # type: ignore[no-untyped-call]
             torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
@@ -73,6 +75,15 @@ def train(network: KalmanVAE, frames: Frames, starts: Tensor, held_out: Tensor, 
     network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
 
+def _chances(frames: Frames, starts: Tensor) -> Tensor:
+    """Every cluster is drawn about as often, so that the head learns likelihoods, and a long
+    wait in one place does not crowd out the rest."""
+    if frames.alpha is None:
+        return torch.ones(len(starts))
+    alpha = frames.alpha[starts]
+    return alpha @ (1 / (alpha.sum(0) + 1))
+
+
 def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.device) -> Tensor:
     rows = starts[:, None] + torch.arange(LENGTH)
     count = rows.numel()
@@ -80,19 +91,22 @@ def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.devi
     faults = torch.zeros(count, FAULTS, device=device)
     if network.training:
         clean, seen, faults = _augmented(clean)
-    outputs = network.encoder(seen.contiguous(memory_format=torch.channels_last))
+    outputs = network.encoder.heads(
+        even_light(seen)[0].contiguous(memory_format=torch.channels_last)
+    )
     mean, variance, places = (output[:count] for output in outputs[:3])
     a = mean + variance.sqrt() * torch.randn_like(mean) if network.training else mean
     picture = functional.avg_pool2d(even_light(clean)[0], 2)
     loss: Tensor = RECONSTRUCTION * network.decoder(a, picture).mean()
-    loss += FAULT * FAULTS * functional.binary_cross_entropy_with_logits(outputs[3][:, 1:], faults)
+    loss += FAULT * FAULTS * functional.binary_cross_entropy_with_logits(outputs[3], faults)
     prior = PRIOR if network.dynamics else 1.0
     divergence = (prior * (mean * mean + variance) - variance.log()).sum(1).mean() / 2
-    if network.dynamics and frames.alpha is not None:
+    if network.dynamics and frames.alpha is not None and frames.places is not None:
         alpha = frames.alpha[rows].to(device)
         filtered = network.dynamics(a.view(*rows.shape, -1), alpha, frames.ticks[rows].to(device))
         divergence += filtered.surprise.mean()
-        loss += functional.cross_entropy(places, alpha.flatten(0, 1), label_smoothing=SMOOTHING)
+        targets = frames.places[rows.flatten()].to(device)
+        loss += functional.cross_entropy(places, targets, label_smoothing=SMOOTHING)
         if frames.odometry is not None and frames.centres is not None:
             offsets = frames.odometry[rows][..., None, :].to(device) - frames.centres.to(device)
             errors = (network.dynamics.odometry(filtered.z) - offsets).square().sum(-1)

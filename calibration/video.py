@@ -24,10 +24,11 @@ from edge_sa.values import Array
 
 EPOCHS, LEAST_STEPS, MOST_STEPS = 70, 1500, 3500
 PRETRAINING = 0.2  # as many steps again for the plain VAE, where clusters need its latents
-HELD_OUT = 0.15  # share of the frames
-STRETCH_S, LEAST_STRETCHES = 6.0, 60  # stretches are shorter where there would be fewer
+HELD_OUT = 0.12  # share of the frames
+STRETCH_S, LEAST_STRETCHES = 3.0, 60  # stretches are shorter where there would be fewer
 GOLDEN = (5**0.5 - 1) / 2
 LONGEST_STEP = 3.0  # ticks between the frames of a sequence
+SOFTNESS = 4.0  # of the cluster head's targets, so that it learns what nearby passes share
 COMPONENTS = 8  # of the latent, for clustering
 CHUNK = 16  # frames filtered in a row, for the clusters' statistics
 
@@ -38,7 +39,8 @@ SIGHT_FLOOR = 0.1
 
 
 class VideoLearner:
-    """`held_out` marks the ticks whose frames the network never trains on."""
+    """`held_out` marks the ticks whose frames the network never trains on, and
+    `other_passes` says whether those stand for a new run, or are much like their neighbours."""
 
     def __init__(self, ticks: Ticks, manifest: Manifest, steps: int | None, seed: int) -> None:
         torch.manual_seed(seed)
@@ -48,7 +50,7 @@ class VideoLearner:
         self._joined = (gaps < LONGEST_STEP) & (np.diff(ticks.run[rows], prepend=-1) == 0)
         pixels = np.array([frame for frame in ticks.frames if frame is not None])
         self._frames = Frames(torch.from_numpy(pixels), _tensor(np.where(self._joined, gaps, 1)))
-        self._unseen = _hold_out(ticks, rows, manifest, seed)
+        self._unseen, self.other_passes = _hold_out(ticks, rows, manifest, seed)
         self.held_out = np.zeros(len(ticks), bool)
         self.held_out[rows[self._unseen]] = True
         epochs = EPOCHS * len(rows) // (BATCH * LENGTH)
@@ -58,7 +60,7 @@ class VideoLearner:
         """Train a plain VAE, and return rows to cluster: one unit is a second's usual change."""
         self._train(np.ones(len(self._rows), bool), max(round(PRETRAINING * self._steps), 1))
         latents = self._encode()
-        latents -= latents.mean(0)
+        latents = latents - latents.mean(0)
         latents = latents @ np.linalg.eigh(latents.T @ latents)[1][:, -COMPONENTS:]
         lag = max(round(1 / self._manifest.tick_s), 1)
         change = np.quantile(np.linalg.norm(latents[lag:] - latents[:-lag], axis=1), 0.6)
@@ -70,15 +72,17 @@ class VideoLearner:
         """Train under the clusters' guidance, and add the networks and their tables to `model`."""
         frames, labels = self._frames, clusters.labels[self._rows]
         frames.alpha = _tensor(np.nan_to_num(clusters.probabilities(self._rows)))
+        frames.places = _tensor(np.nan_to_num(clusters.probabilities(self._rows, SOFTNESS)))
         speed = self._manifest.odometry.speed if self._manifest.odometry else 1.0
         if states is not None:
             frames.odometry = _tensor(np.nan_to_num(states[self._rows]) / speed)
             frames.centres = _tensor(model.tables["motion/mean"] / speed)
-        dynamics = self._network.guide(clusters.size, 0 if states is None else states.shape[1])
+        centres = (
+            _tensor(clusters.nodes) if frames.centres is None else frames.centres[:, :2].clone()
+        )
+        dynamics = self._network.guide(centres, 0 if states is None else states.shape[1])
         self._train(labels >= 0, self._steps)
         with torch.no_grad():
-            # Without the clusters' own frequencies, the head gives likelihoods.
-            self._network.encoder.places.bias -= (frames.alpha[~self._unseen].sum(0) + 1).log()
             tables = self._tables(dynamics, labels, speed)
         encoder = to_onnx(self._network.encoder, {"frame": (1, *THUMBNAIL)}, Percept._fields[1:])
         decoder = to_onnx(
@@ -153,7 +157,7 @@ class VideoLearner:
         return prefixed("sight", A=np.tile(A, (size, 1, 1)), b=b, Q=np.tile(Q, (size, 1, 1)))
 
 
-def _hold_out(ticks: Ticks, rows: Array, manifest: Manifest, seed: int) -> Array:
+def _hold_out(ticks: Ticks, rows: Array, manifest: Manifest, seed: int) -> tuple[Array, bool]:
     """Long stretches of frames where another pass covers the place, as they show what a new run
     will be like. Without enough of those, stretches so short that no place is left unlearned."""
     again = np.ones(len(rows), bool)
@@ -162,10 +166,10 @@ def _hold_out(ticks: Ticks, rows: Array, manifest: Manifest, seed: int) -> Array
     length = min(round(STRETCH_S / manifest.tick_s), len(rows) // LEAST_STRETCHES)
     if again.mean() < 2 * HELD_OUT:
         again[:], length = True, 0
-    stretch = np.arange(len(rows)) // max(length, LENGTH)
+    stretch = np.arange(len(rows)) // max(length, LENGTH + 1)
     preference = (np.arange(stretch[-1] + 1) + 7 * seed) * GOLDEN % 1  # spreads them evenly
     preference += np.bincount(stretch, again) / np.bincount(stretch) > 0.8
-    return np.isin(stretch, np.argsort(-preference)[: ceil(HELD_OUT * len(preference))])
+    return np.isin(stretch, np.argsort(-preference)[: ceil(HELD_OUT * len(preference))]), length > 0
 
 
 def _tensor(array: Array) -> Tensor:

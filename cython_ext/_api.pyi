@@ -32,7 +32,7 @@ class SwitchingFilter:
     effective_share: float
     resampled: bool
     klda: float
-    surprise: float  # log of how much better a restart would explain the evidence
+    surprise: float  # log of how much better the best cluster fits the evidence than the particles
     def __init__(
         self,
         chain: Transitions,
@@ -44,6 +44,7 @@ class SwitchingFilter:
     ) -> None: ...
     def step(self, dt: float, informed: bool = False) -> None: ...
     def restart(self, share: float = 1) -> None: ...
+    def use(self, particles: int) -> None: ...
     def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
 
 class ClusterScores:
@@ -100,10 +101,11 @@ class Dependence:
     def run(self, raw: Table, dt: Table) -> dict[str, Table]: ...
 
 class Accumulator:
-    """With u = (value - typical) / (limit - typical), kept between 0 and `strongest`, a signal's
-    total changes by u - 1 in `patience_s` seconds, `recovery` times as fast when that is a fall,
-    and stays between 0 and `ceiling`. Its evidence is the total plus `hint` times a smoothed
-    min(u, 1), which ranks the ticks whose total is zero.
+    """Each value becomes u = (value - typical) / (limit - typical), from 0 to `strongest`.
+
+    A tier is (threshold, cap, rise, fall). Its total changes each second by min(u, cap) less the
+    threshold, times `rise` or `fall`, and stays between 0 and `ceiling`. A signal's evidence is
+    its highest total, plus `hint` times min(u, 1) smoothed over `hint_s`, which ranks quiet ticks.
     """
 
     evidence: Table
@@ -112,11 +114,14 @@ class Accumulator:
         typical: Table,
         limit: Table,
         strongest: Table,
-        patience_s: float,
+        tiers: Sequence[tuple[float, float, float, float]],
         ceiling: float,
-        recovery: float,
         hint: float,
+        hint_s: float,
     ) -> None: ...
     def clear(self) -> None: ...
-    def add(self, values: Table, dt: float) -> float: ...
-    def peaks(self, values: Table, dt: Table) -> Table: ...
+    def add(self, values: list[float], dt: float) -> float:
+        """Take in one tick, and return the highest evidence."""
+
+    def peaks(self, values: Table, dt: float) -> Table:
+        """Take in a row for each tick, and return the highest evidence that each signal reached."""

@@ -9,6 +9,10 @@ cdef enum:
     INNOVATION, OBSERVATION_ERROR, STATE_ERROR, DB1, DB2, SUMS
 
 
+cdef inline int padded_side(int n) noexcept nogil:
+    return (n + 3) // 4 * 4
+
+
 cdef object packed(matrices):
     rows, columns = np.tril_indices(matrices.shape[2])
     return matrices[:, rows, columns]
@@ -27,7 +31,7 @@ cdef class BlockFilter:
 
     cdef Arena arena
     cdef BlockFilter source
-    cdef int n, side, m, groups, state_width, motion_width, sensor_width, present
+    cdef int n, side, m, groups, state_width, sensor_width, present
     cdef int strides, C_at, D_at
     cdef bint dense, signals
     cdef float tick_s, stride, dof, weight
@@ -54,7 +58,7 @@ cdef class BlockFilter:
             raise ValueError("mean and R need a row for each cluster")
         self.n = n = np.shape(spec.mean)[1]
         self.m = m = np.shape(spec.R)[1]
-        self.side = side = (n + 3) // 4 * 4
+        self.side = side = padded_side(n)
         self.dense, self.signals, self.source = spec.C is not None, spec.signals, source
         self.tick_s, self.dof, self.weight = spec.tick_s, spec.dof, spec.weight
         if not (n and m and (self.dense or m <= n)):
@@ -85,7 +89,7 @@ cdef class BlockFilter:
         states = np.hstack([vector("mean"), packed(cov)])
         self.C_at, self.D_at = 2, 2 + n * self.dense
         self.sensor_width = sensors.shape[2]
-        self.motion_width, self.state_width = motions.shape[1], states.shape[1]
+        self.state_width = states.shape[1]
         self.groups = groups_of(particles)
         self.allocate(states, motions, sensors.reshape(K, m * self.sensor_width), spreads)
 
@@ -96,7 +100,7 @@ cdef class BlockFilter:
         self.motion_table = arena.table(motions)
         self.sensor_table = arena.table(sensors)
         self.cluster_log_determinants = arena.table(np.log(spreads).sum(1, keepdims=True))
-        self.motion = arena.vectors(self.motion_width)
+        self.motion = arena.vectors(motions.shape[1])
         self.sensor = arena.vectors(self.sensor_width)
         self.scratch = arena.vectors(2 * self.side * self.side)
         self.prior_mean = arena.vectors(self.side)
@@ -139,32 +143,37 @@ cdef class BlockFilter:
     cdef inline bint observes(self, int i) noexcept nogil:
         return isfinite(self.y_data[i]) != 0 and 0 <= self.noise_data[i] <= LARGEST
 
-    cdef vf advance(
+    cdef inline vf advance(
         self, int group, const Selection* parents, const Selection* clusters, vf share
     ) noexcept nogil:
         """Predict and update one group of hypotheses, and return their log likelihoods."""
-        cdef vf* x = self.after + group * self.state_width
-        cdef vf* P = x + self.side
+        if self.n == 4:  # 2-D odometry, for which a constant size lets the compiler unroll it all
+            return self.advance_sized(group, parents, clusters, share, 4)
+        return self.advance_sized(group, parents, clusters, share, self.n)
+
+    cdef inline vf advance_sized(
+        self, int group, const Selection* parents, const Selection* clusters, vf share, int n
+    ) noexcept nogil:
+        cdef int i, side = padded_side(n)
+        cdef int state_width = side + triangle(side), motion_width = side * side + state_width
+        cdef vf* x = self.after + group * state_width
+        cdef vf* P = x + side
         cdef vf* A = self.motion
-        cdef vf* b = A + self.side * self.side
+        cdef vf* b = A + side * side
         cdef vf log_det_P = splat(0)
-        cdef int i
-        gather(x, self.before, self.state_width, self.state_width, parents)
-        gather(A, self.motion_table, self.motion_width, self.motion_width, clusters)
+        gather(x, self.before, state_width, state_width, parents)
+        gather(A, self.motion_table, motion_width, motion_width, clusters)
         if self.stride != 1:
-            for i in range(self.motion_width):
+            for i in range(motion_width):
                 A[i] *= splat(self.stride)
-            for i in range(self.n):
-                A[i * self.side + i] += splat(1 - self.stride)
+            for i in range(n):
+                A[i * side + i] += splat(1 - self.stride)
         for i in range(self.strides):
-            if self.side == 4:  # a constant lets the compiler keep all of it in registers
-                predict(x, P, A, b, b + 4, 4, self.scratch)
-            else:
-                predict(x, P, A, b, b + self.side, self.side, self.scratch)
+            predict(x, P, A, b, b + side, side, self.scratch)
         if self.signals:
-            memcpy(self.prior_mean, x, self.n * sizeof(vf))
+            memcpy(self.prior_mean, x, n * sizeof(vf))
             self.sums[DB2] += share * self.distance_to_cluster(x, P, clusters, &log_det_P)
-        return self.update(group, clusters, share, log_det_P)
+        return self.update(x, P, n, group, clusters, share, log_det_P)
 
     cdef inline vf distance_to_cluster(
         self, const vf* x, const vf* P, const Selection* clusters, vf* log_det_P
@@ -191,17 +200,15 @@ cdef class BlockFilter:
         )
 
     cdef inline vf update(
-        self, int group, const Selection* clusters, vf share, vf log_det_P
+        self, vf* x, vf* P, int n, int group, const Selection* clusters, vf share, vf log_det_P
     ) noexcept nogil:
         """With a diagonal R, updating by one observed value at a time is exact."""
-        cdef vf* x = self.after + group * self.state_width
-        cdef vf* P = x + self.side
         cdef vf* sensor = self.sensor
         cdef const vf* c = sensor + self.C_at
         cdef vf* Pc = self.Pc
         cdef vf y, R, S, inverse_S, v, expected = splat(0)
         cdef vf distance = splat(0), error = splat(0), log_det_S = splat(0), log_det_R = splat(0)
-        cdef int i, n = self.n, width = self.sensor_width
+        cdef int i, width = self.sensor_width
         for i in range(self.m):
             gather(sensor, self.sensor_table + i * width, self.m * width, width, clusters)
             if self.signals:

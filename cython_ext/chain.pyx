@@ -4,28 +4,23 @@ cdef float FAINTEST = -40  # log evidence, relative to the best cluster's
 cdef float KLDA_SMOOTHING = 1e-3  # probability spread over all clusters, to keep KLDA finite
 
 
-cdef struct Row:
-    # What one step does to a particle in one cluster and dwell bin.
-    float rate  # of leaving, per second
-    float dt  # that `leave` was worked out for
-    float leave  # probability, before the evidence
-    float stay  # probability, given the evidence
-    float support  # the expected evidence, by which the particle's weight is multiplied
-    float onward  # the expected evidence of the clusters that it may move to
-    float mass  # of the particles here in this step
-    uint64_t step
-
-
 @cython.final
 cdef class Chain:
-    """A semi-Markov chain in continuous time (Slavic 3.9, normalised and in seconds)."""
+    """A semi-Markov chain in continuous time (Slavic 3.9, normalised and in seconds).
+
+    It has a row for each dwell bin and cluster.
+    """
 
     cdef Arena arena
     cdef int size, groups, bins, visited_count
     cdef bint informed
     cdef float dt
-    cdef uint64_t step
-    cdef Row* rows
+    cdef float* rate  # of leaving, per second
+    cdef float* keep  # probability of staying, before the evidence
+    cdef float* stay  # the same, given the evidence
+    cdef float* support  # the expected evidence, by which a particle's weight is multiplied
+    cdef float* onward  # the expected evidence of the clusters that it may move to
+    cdef float* mass  # of the particles in the row, or 0 if none has been seen in this step
     cdef int32_t* visited
     cdef vf* destinations
     cdef vf* prior
@@ -49,9 +44,11 @@ cdef class Chain:
         totals = rates.sum(1)
 
         self.arena = arena = Arena()
-        self.rows = <Row*>arena.take(len(rates) * sizeof(Row))
-        for i, total in enumerate(totals):
-            self.rows[i].rate = total
+        self.keep, self.stay, self.support, self.onward, self.mass, self.rate = (
+            self.column(), self.column(), self.column(), self.column(), self.column(), self.column()
+        )
+        arena.last()[:len(rates)] = totals
+        self.dt = NAN
         self.visited = <int32_t*>arena.take(len(rates) * sizeof(int32_t))
         self.destinations = arena.vectors(len(rates) * self.groups)
         shares = rates / np.maximum(totals, 1e-30)[:, None]
@@ -62,100 +59,89 @@ cdef class Chain:
         self.bins_per_second = <float*>arena.vectors(self.groups)
         arena.last()[:K] = 1 / bin_s
         self.log_evidence = arena.vectors(self.groups)
+        arena.last()[K:] = -INFINITY
         self.evidence_array = arena.last()[:K]
         self.evidence = arena.vectors(self.groups)
         self.predicted = arena.vectors(self.groups)
 
-    cdef void begin(self, float dt, bint informed) noexcept nogil:
-        """Start a step. Evidence with a NaN or without a finite best is ignored."""
-        cdef const float* given = <const float*>self.log_evidence
-        cdef float best = -INFINITY
-        cdef int k
-        self.step += 1
-        self.dt = dt
-        self.visited_count = 0
-        if informed:
-            for k in range(self.size):
-                best = max(best, given[k])
-                informed &= given[k] == given[k]
-        self.informed = informed and isfinite(best)
-        for k in range(self.groups):
-            if self.informed:
-                self.evidence[k] = vexp(
-                    -vmax(-vmax(self.log_evidence[k] - splat(best), splat(FAINTEST)), splat(0))
-                )
-            else:
-                self.evidence[k] = splat(1)
+    cdef float* column(self) except NULL:
+        return <float*>self.arena.vectors(groups_of(self.bins * self.size))
 
-    cdef inline int row_of(self, int cluster, float dwell, float mass) noexcept nogil:
-        """Find the row for particles that hold `mass`, and bring it up to this step."""
-        cdef float position = min(dwell * self.bins_per_second[cluster], self.bins - 1)
-        cdef int index = <int>position * self.size + cluster
-        cdef Row* row = self.rows + index
+    cdef inline void begin(self, float dt, bint informed) noexcept nogil:
+        """Start a step. Evidence with a NaN or without a finite best is ignored."""
+        cdef vf highest = splat(-INFINITY), check = splat(0), given
+        cdef float best = NAN
+        cdef int k
+        for k in range(self.visited_count):
+            self.mass[self.visited[k]] = 0
+        self.visited_count = 0
+        if dt != self.dt:
+            self.dt = dt
+            for k in range(groups_of(self.bins * self.size)):
+                (<vf*>self.keep)[k] = vexp(vmax((<vf*>self.rate)[k] * splat(-dt), splat(FAINTEST)))
+        if informed:
+            for k in range(self.groups):
+                highest = vmax(highest, self.log_evidence[k])
+                check += vmax(self.log_evidence[k], splat(0))
+            best = vhighest(highest) + 0 * vsum(check)
+        self.informed = isfinite(best) != 0
+        for k in range(self.groups):
+            given = self.log_evidence[k] - splat(best)
+            self.evidence[k] = vexp(vmax(given, splat(FAINTEST))) if self.informed else splat(1)
+
+    cdef inline int row_of(self, int cluster, float dwell) noexcept nogil:
+        cdef float position = min(dwell * self.bins_per_second[cluster], <float>(self.bins - 1))
+        return <int>position * self.size + cluster
+
+    cdef inline void visit(self, int row, int cluster, float mass) noexcept nogil:
+        """Weigh a row by the evidence, for particles whose `mass` is above 0."""
         cdef float staying
-        if row.step != self.step:
-            row.step = self.step
-            row.mass = 0
-            self.visited[self.visited_count] = index
+        if self.mass[row] == 0:
+            self.visited[self.visited_count] = row
             self.visited_count += 1
-            if row.dt != self.dt:
-                row.dt = self.dt
-                row.leave = -expm1f(-row.rate * self.dt)
-            row.onward = self.expected(self.destinations + index * self.groups)
-            staying = (1 - row.leave) * (<float*>self.evidence)[cluster]
-            row.support = staying + row.leave * row.onward
-            row.stay = staying / row.support
-        row.mass += mass
-        return index
+            self.onward[row] = self.expected(self.destinations + row * self.groups)
+            staying = self.keep[row] * (<float*>self.evidence)[cluster]
+            self.support[row] = staying + (1 - self.keep[row]) * self.onward[row]
+            self.stay[row] = staying / self.support[row]
+        self.mass[row] += mass
 
     cdef inline float expected(self, const vf* shares) noexcept nogil:
-        return vsum(dot(shares, self.evidence, self.groups)) if self.informed else 1
+        return vsum(dot(shares, self.evidence, self.groups))
 
     cdef inline int draw(self, const vf* shares, float target) noexcept nogil:
         """The first cluster at which the running sum of share times evidence passes `target`."""
-        cdef int k, group = 0, passed = 0
-        cdef vf products = shares[0] * self.evidence[0]
-        cdef float total = vsum(products)
-        while target >= total and group + 1 < self.groups:
-            target -= total
-            group += 1
-            products = shares[group] * self.evidence[group]
-            total = vsum(products)
-        for k in range(LANES):
-            target -= (<float*>&products)[k]
-            passed += target >= 0
-        k = min(group * LANES + passed, self.size - 1)
+        cdef vf sums = splat(0), passed = splat(0)
+        cdef int k
+        for k in range(self.groups):
+            sums = running_sum(shares[k] * self.evidence[k], sums)
+            passed += at_most(sums, splat(target))
+        k = min(<int>vsum(passed), self.size - 1)
         while k and (<const float*>shares)[k] == 0:  # rounding carried it past the last choice
             k -= 1
         return k
 
-    cdef inline int destination(self, int index, float u) noexcept nogil:
+    cdef inline int destination(self, int row, float u) noexcept nogil:
         """Where a particle goes when its uniform draw `u` was too high for it to stay."""
-        cdef Row* row = self.rows + index
-        cdef float target = (u - row.stay) / (1 - row.stay) * row.onward
-        return self.draw(self.destinations + index * self.groups, target)
+        cdef float stay = self.stay[row] if self.informed else self.keep[row]
+        cdef float onward = self.onward[row] if self.informed else 1
+        return self.draw(self.destinations + row * self.groups, (u - stay) / (1 - stay) * onward)
 
     cdef float klda(self) noexcept nogil:
         """Symmetric divergence of the predicted clusters from the evidence (Slavic 7.11)."""
         cdef float* predicted = <float*>self.predicted
-        cdef float* evidence = <float*>self.evidence
         cdef float mass = 0, seen = 0, floor = KLDA_SMOOTHING / self.size
         cdef vf p, q, total = splat(0)
-        cdef Row* row
         cdef int i, k, index
         if not self.informed or not self.visited_count:
             return NAN
         memset(predicted, 0, self.groups * sizeof(vf))
         for i in range(self.visited_count):
             index = self.visited[i]
-            row = self.rows + index
-            p = splat(row.mass * row.leave)
+            p = splat(self.mass[index] * (1 - self.keep[index]))
             for k in range(self.groups):
                 self.predicted[k] += p * self.destinations[index * self.groups + k]
-            predicted[index % self.size] += row.mass * (1 - row.leave)
-            mass += row.mass
-        for k in range(self.size, self.groups * LANES):
-            evidence[k] = 0
+            predicted[index % self.size] += self.mass[index] * self.keep[index]
+            mass += self.mass[index]
         for k in range(self.groups):
             seen += vsum(self.evidence[k])
         for k in range(self.groups):

@@ -5,11 +5,18 @@ cdef double ACTIVITY_S = 3.0
 cdef double ERROR_S = 0.5  # the signed error is smoothed over this long
 cdef double SETTLE_S = 6.0  # errors fade in after a gap, while the slow filters catch up
 cdef double WARM_S = 2.5  # of silence after a gap
-cdef double FARTHEST = 1e3  # standard deviations; a channel is clipped to this
+# A channel is clipped to so many standard deviations. The slow filters take in less, so that they
+# don't remember an event for long after it is over.
+cdef double FARTHEST = 20
+cdef double[3] FARTHEST_FILTERED = [FARTHEST, 4, 4]
 
 
 cdef inline double wrapped(double angle) noexcept nogil:
     return remainder(angle, 2 * M_PI)
+
+
+cdef inline double within(double value, double size) noexcept nogil:
+    return min(max(value, -size), size)
 
 
 cdef inline double gain(double dt, double time_constant) noexcept nogil:
@@ -43,7 +50,8 @@ cdef class ChannelMeans:
             at, value = channels[i], values[i]
             if at < 0 or not (fabs(value) < 1e100 and t >= self.held_t[at]):
                 continue
-            value *= self.radians[at] or 1
+            if self.radians[at]:
+                value = wrapped(value * self.radians[at])
             if t - self.held_t[at] > self.stale_s[at]:
                 self.total[at], self.span[at], self.counted_t[at] = 0, 0, t
             else:
@@ -133,7 +141,7 @@ cdef class Dependence:
 
     cdef inline void filter(self, int i, double dt, const double* gains) noexcept nogil:
         """Bring one channel's standardised value, low-pass filters and activity up to date."""
-        cdef double x = self.raw_data[i]
+        cdef double change, x = self.raw_data[i]
         cdef double* inputs = &self.input_data[5 * i]
         cdef double* activity = &self.activity_data[2 * i]
         cdef bint here = isfinite(x), running = here and self.own_age[i] > 0
@@ -145,10 +153,11 @@ cdef class Dependence:
         elif self.kind[i] == 1:
             x = wrapped(x - self.centre[i])
         self.last[i] = self.raw_data[i]
-        x = min(max((x - self.mean[i]) / self.spread[i], -FARTHEST), FARTHEST) if here else 0
+        x = within((x - self.mean[i]) / self.spread[i], FARTHEST) if here else 0
         inputs[0] = x
         for j in range(3):
-            inputs[1 + j] = inputs[1 + j] + gains[j] * (x - inputs[1 + j]) if running else x
+            change = within(x, FARTHEST_FILTERED[j]) - inputs[1 + j]
+            inputs[1 + j] += gains[j] * change if running else change
         inputs[4] = fabs(inputs[1])
         if running:
             activity[0] += gains[3] * (fabs(x - inputs[1]) - activity[0])

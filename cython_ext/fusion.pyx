@@ -1,4 +1,4 @@
-# Cumulative sums of evidence (Page's test), one for each signal.
+# Cumulative sums of evidence (Page's test), for each signal on each time scale.
 
 
 @cython.final
@@ -6,58 +6,60 @@ cdef class Accumulator:
     """Turns signals into evidence that builds up over time. See `_api.pyi`."""
 
     cdef readonly object evidence
-    cdef double[::1] typical, span, strongest, total, level, evidence_data
-    cdef double patience_s, ceiling, recovery, hint
+    cdef double[::1] typical, span, strongest, level, evidence_data
+    cdef double[:, ::1] tiers, total
+    cdef double ceiling, hint, hint_s
 
     def __cinit__(
-        self, typical, limit, strongest, double patience_s, double ceiling, double recovery,
-        double hint,
+        self, typical, limit, strongest, tiers, double ceiling, double hint, double hint_s
     ):
-        self.typical = shaped("typical", typical, (len(typical),)).copy()
-        span = shaped("limit", limit, (len(typical),)) - typical
+        shape = (len(typical),)
+        self.typical = shaped("typical", typical, shape).copy()
+        self.strongest = shaped("strongest", strongest, shape).copy()
+        self.tiers = shaped("tiers", tiers, (len(tiers), 4)).copy()
+        span = shaped("limit", limit, shape) - typical
         if (span <= 0).any():
             raise ValueError("each limit must be above its typical value")
-        self.span = span
-        self.total, self.level = np.zeros_like(span), np.zeros_like(span)
-        self.evidence_data = self.evidence = np.zeros_like(span)
-        self.strongest = shaped("strongest", strongest, (len(typical),)).copy()
-        self.patience_s, self.ceiling = patience_s, ceiling
-        self.recovery, self.hint = recovery, hint
+        self.span, self.level, self.total = span, np.zeros(shape), np.zeros((len(tiers), *shape))
+        self.evidence_data = self.evidence = np.zeros(shape)
+        self.ceiling, self.hint, self.hint_s = ceiling, hint, hint_s
 
     def clear(self):
-        self.total[:] = 0
+        self.total[:, :] = 0
         self.level[:] = 0
         self.evidence_data[:] = 0
 
-    def add(self, const double[::1] values, double dt):
-        """Take in one tick's values, and return the highest evidence."""
-        if values.shape[0] != self.span.shape[0]:
+    def add(self, list values, double dt):
+        if len(values) != self.span.shape[0]:
             raise ValueError("needs a value for each signal")
-        return self.accumulate(&values[0], dt)
+        cdef double highest = 0
+        cdef Py_ssize_t i
+        for i in range(len(values)):
+            highest = max(highest, self.accumulate(i, values[i], dt))
+        return highest
 
-    def peaks(self, const double[:, ::1] values, const double[::1] dt):
-        """Take in many ticks, and return the highest evidence that each signal reached."""
-        if values.shape[1] != self.span.shape[0] or values.shape[0] != dt.shape[0]:
-            raise ValueError("needs a value for each signal and tick")
+    def peaks(self, const double[:, ::1] values, double dt):
+        if values.shape[1] != self.span.shape[0]:
+            raise ValueError("needs a value for each signal")
         cdef double[::1] peaks = np.zeros(values.shape[1])
         cdef Py_ssize_t tick, i
         with nogil:
             for tick in range(values.shape[0]):
-                self.accumulate(&values[tick, 0], dt[tick])
                 for i in range(values.shape[1]):
-                    peaks[i] = max(peaks[i], self.evidence_data[i])
+                    peaks[i] = max(peaks[i], self.accumulate(i, values[tick, i], dt))
         return np.asarray(peaks)
 
-    cdef double accumulate(self, const double* values, double dt) noexcept nogil:
-        cdef double u, change, highest = 0, step = dt / self.patience_s
-        cdef double smoothing = min(3 * step, 1.0)
-        cdef Py_ssize_t i
-        for i in range(self.span.shape[0]):
-            u = (values[i] - self.typical[i]) / self.span[i]
-            u = min(u, self.strongest[i]) if u > 0 else 0  # NaN counts as typical
-            change = u - 1 if u > 1 else (u - 1) * self.recovery
-            self.total[i] = min(max(self.total[i] + step * change, 0.0), self.ceiling)
-            self.level[i] += smoothing * (min(u, 1.0) - self.level[i])
-            self.evidence_data[i] = self.total[i] + self.hint * self.level[i]
-            highest = max(highest, self.evidence_data[i])
-        return highest
+    cdef inline double accumulate(self, Py_ssize_t i, double value, double dt) noexcept nogil:
+        cdef double excess, total, most = 0, u = (value - self.typical[i]) / self.span[i]
+        cdef const double* tier
+        cdef Py_ssize_t k
+        u = min(u, self.strongest[i]) if u > 0 else 0  # NaN counts as typical
+        for k in range(self.tiers.shape[0]):
+            tier = &self.tiers[k, 0]
+            excess = min(u, tier[1]) - tier[0]
+            total = self.total[k, i] + dt * excess * (tier[2] if excess > 0 else tier[3])
+            self.total[k, i] = min(max(total, 0.0), self.ceiling)
+            most = max(most, self.total[k, i])
+        self.level[i] += min(dt / self.hint_s, 1.0) * (min(u, 1.0) - self.level[i])
+        self.evidence_data[i] = most + self.hint * self.level[i]
+        return self.evidence_data[i]

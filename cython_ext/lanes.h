@@ -27,22 +27,55 @@ static inline vf blend(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | 
 /* A NaN in `a` stays NaN, so that a broken state is noticed. */
 static inline vf vmax(vf a, vf b) { return blend(a < b, b, a); }
 
-static inline float vsum(vf x) {
-    float *part = (float *)&x;
-    for (int half = LANES / 2; half; half /= 2)
-        for (int i = 0; i < half; i++) part[i] += part[i + half];
-    return part[0];
+static inline vf vfloat(vi x) { return __builtin_convertvector(x, vf); }
+
+static inline vi lane_numbers(void) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return *(const vi *)numbers;
+}
+
+/* Lane i is x[index[i] % LANES]. */
+static inline vf permute(vf x, vi index) {
+#if defined(__clang__)
+    vf moved;
+    for (int i = 0; i < LANES; i++) moved[i] = x[index[i] & (LANES - 1)];
+    return moved;
+#else
+    return __builtin_shuffle(x, index);
+#endif
 }
 
 /* Lane i is row[index[i] % LANES] where index[i] / LANES is `group`, and other[i] elsewhere. */
 static inline vf pick(vf row, vi index, int group, vf other) {
-#if defined(__clang__)
-    vf moved;
-    for (int i = 0; i < LANES; i++) moved[i] = row[index[i] & (LANES - 1)];
-#else
-    vf moved = __builtin_shuffle(row, index);
-#endif
-    return blend((index & -LANES) == group * LANES, moved, other);
+    return blend((index & -LANES) == group * LANES, permute(row, index), other);
+}
+
+static inline float vsum(vf x) {
+    for (int half = LANES / 2; half; half /= 2) x += permute(x, lane_numbers() ^ half);
+    return x[0];
+}
+
+static inline float vhighest(vf x) {
+    for (int half = LANES / 2; half; half /= 2) x = vmax(x, permute(x, lane_numbers() ^ half));
+    return x[0];
+}
+
+/* The sums of x up to each lane, carried on from the last lane of `before`. */
+static inline vf running_sum(vf x, vf before) {
+    for (int step = 1; step < LANES; step *= 2)
+        x += blend(lane_numbers() >= step, permute(x, lane_numbers() - step), splat(0));
+    return x + before[LANES - 1];
+}
+
+/* 1 where a <= b, and 0 elsewhere. */
+static inline vf at_most(vf a, vf b) { return blend(a <= b, splat(1), splat(0)); }
+
+/* Bit i is set if any index lies in group `first` + i, for i below 32. */
+static inline uint32_t groups_from(vi index, int first) {
+    vi group = index / LANES - first;
+    vi bits = ((group >= 0) & (group < 32) & 1) << (group & 31);
+    for (int half = LANES / 2; half; half /= 2) bits |= (vi)permute((vf)bits, lane_numbers() ^ half);
+    return bits[0];
 }
 
 /* For positive x = m 2^e with m in [0.707, 1.414): ln m = 2 atanh((m - 1) / (m + 1)). */
@@ -51,13 +84,13 @@ static inline vf vlog(vf x) {
     vf m = (vf)((vi)x - e * (1 << 23));
     vf s = (m - 1.0f) / (m + 1.0f), t = s * s;
     vf series = 2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7 + t * (2.0f / 9))));
-    return s * series + __builtin_convertvector(e, vf) * 0.69314718f + (x - x);
+    return s * series + vfloat(e) * 0.69314718f + (x - x);
 }
 
 /* For x in [-80, 0]: e^x = 2^k e^r, with |r| <= ln(2) / 2 by Taylor's series. */
 static inline vf vexp(vf x) {
     vi k = __builtin_convertvector(x * 1.44269504f - 0.5f, vi);
-    vf r = x - __builtin_convertvector(k, vf) * 0.69314718f;
+    vf r = x - vfloat(k) * 0.69314718f;
     vf tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720));
     return (1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * tail)))) * (vf)((k + 127) << 23);
 }

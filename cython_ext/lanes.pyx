@@ -4,7 +4,7 @@
 # vectors, and lane i of each belongs to the group's row i. Rows are clusters or hypotheses.
 
 cimport cython
-from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, expm1f, fabs, isfinite, log, remainder
+from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, fabs, isfinite, log, remainder
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
@@ -19,7 +19,13 @@ cdef extern from "lanes.h" nogil:
     ctypedef int vi
     vf splat(float x)
     vf vmax(vf a, vf b)
+    vf vfloat(vi x)
     float vsum(vf x)
+    float vhighest(vf x)
+    vf running_sum(vf x, vf before)
+    vf at_most(vf a, vf b)
+    uint32_t groups_from(vi index, int first)
+    int __builtin_ctz(uint32_t bits)
     vf pick(vf row, vi index, int group, vf other)
     vf vlog(vf x)
     vf vexp(vf x)
@@ -109,23 +115,15 @@ cdef struct Selection:
     int groups[16]
 
 
-cdef inline void select(Selection* selection, const int32_t* rows) noexcept nogil:
-    cdef int lane, i, group, count = 0
-    cdef uint64_t seen = 0, bit
-    for lane in range(LANES):
-        group = <uint32_t>rows[lane] // LANES
-        bit = <uint64_t>1 << (group & 63)
-        if group < 64:
-            selection.groups[count] = group
-            count += (seen & bit) == 0
-            seen |= bit
-        else:
-            for i in range(count):
-                if selection.groups[i] == group:
-                    break
-            else:
-                selection.groups[count] = group
-                count += 1
+cdef inline void select(Selection* selection, const int32_t* rows, int groups) noexcept nogil:
+    cdef int first, count = 0
+    cdef uint32_t bits
+    for first in range(0, groups, 32):
+        bits = groups_from((<const vi*>rows)[0], first)
+        while bits:
+            selection.groups[count] = first + __builtin_ctz(bits)
+            count += 1
+            bits &= bits - 1
     selection.rows = rows
     selection.count = count
 

@@ -6,6 +6,7 @@
 cdef enum:
     MOST_BLOCKS = 16
 
+cdef float LIGHTEST = 1e-30  # a weight that has not quite vanished
 cdef float LEAST_LIKELY = -80  # log likelihood, relative to the best hypothesis's
 
 
@@ -15,6 +16,18 @@ cdef struct Hypotheses:
     int32_t* count
     float* dwell
     float* weight  # of all its particles together
+
+
+cdef inline void put(
+    Hypotheses* hypotheses, int cluster, float dwell, int count, float each
+) noexcept nogil:
+    """Add a hypothesis, unless it has no particle."""
+    cdef int at = hypotheses.size
+    hypotheses.cluster[at] = cluster
+    hypotheses.dwell[at] = dwell
+    hypotheses.count[at] = count
+    hypotheses.weight[at] = each * count
+    hypotheses.size = at + (count > 0)
 
 
 @cython.final
@@ -31,11 +44,18 @@ cdef class SwitchingFilter:
     cdef Arena arena
     cdef Chain chain
     cdef void* block_list[MOST_BLOCKS]
-    cdef int block_count, newcomers
+    cdef int block_count, capacity, wanted, newcomers
+    cdef float restart_share
     cdef bint share
     cdef uint64_t random_state
     cdef Hypotheses old, new
     cdef int32_t* parent
+    # Scratch: each old hypothesis's row and chance of staying, each particle's old hypothesis,
+    # and the particles that move.
+    cdef int32_t* row
+    cdef float* stay
+    cdef int32_t* owner
+    cdef int32_t* movers
     cdef vf* log_likelihood
     cdef float* draw_data
 
@@ -55,43 +75,52 @@ cdef class SwitchingFilter:
             self.block_list[len(made)] = <void*>block
             made.append(block)
         self.blocks, self.block_count = tuple(made), len(made)
-        self.particles = self.newcomers = particles
+        self.particles = self.capacity = self.wanted = particles
+        self.restart_share = 1
         self.random_state, self.resample_below, self.share = seed, resample_below, share
         self.evidence, self.prior = self.chain.evidence_array, self.chain.prior_array
 
         self.arena = arena = Arena()
         self.allocate(&self.old)
         self.allocate(&self.new)
-        self.parent = <int32_t*>arena.vectors(groups_of(particles) + 1)
+        self.parent, self.row = <int32_t*>self.column(), <int32_t*>self.column()
+        self.owner, self.movers = <int32_t*>self.column(), <int32_t*>self.column()
+        self.stay = <float*>self.column()
         self.log_likelihood = arena.vectors(groups_of(particles))
         self.draw_data = <float*>arena.take((particles + 1) * sizeof(float))
         self.draws = arena.last()
 
+    cdef void* column(self) except NULL:
+        return self.arena.vectors(groups_of(self.capacity) + 1)
+
     cdef allocate(self, Hypotheses* hypotheses):
-        groups = groups_of(self.particles) + 1
-        hypotheses.cluster = <int32_t*>self.arena.vectors(groups)
-        hypotheses.count = <int32_t*>self.arena.vectors(groups)
-        hypotheses.dwell = <float*>self.arena.vectors(groups)
-        hypotheses.weight = <float*>self.arena.vectors(groups)
+        hypotheses.cluster, hypotheses.count = <int32_t*>self.column(), <int32_t*>self.column()
+        hypotheses.dwell, hypotheses.weight = <float*>self.column(), <float*>self.column()
 
     def restart(self, float share=1):
         """Have the next step draw this share of the particles afresh from the evidence."""
         if not 0 <= share <= 1:
             raise ValueError("share must be between 0 and 1")
-        self.newcomers = max(self.newcomers, <int>(share * self.particles + 0.5))
+        self.restart_share = max(self.restart_share, share)
+
+    def use(self, int particles):
+        """Resample to this many particles at the next step."""
+        if not 1 <= particles <= self.capacity:
+            raise ValueError(f"this filter has room for 1 to {self.capacity} particles")
+        self.wanted = particles
 
     def step(self, float dt, bint informed=False):
         """Advance by `dt` seconds and take in each block's `y`, and `evidence` if `informed`."""
         with nogil:
             if not self.advance(min(dt, LARGEST) if dt > 0 else 0, informed):
-                self.newcomers = self.particles  # a state overflowed: start again
+                self.restart_share = 1  # a state overflowed: start again
                 self.advance(0, informed)
 
     def hypotheses(self):
         """A (parent, cluster, dwell, count, weight) for each; a restarted one's parent is -1."""
         return [
             (
-                self.parent[i] if self.parent[i] < self.particles else -1,
+                self.parent[i] if self.parent[i] < self.capacity else -1,
                 self.new.cluster[i], self.new.dwell[i], self.new.count[i], self.new.weight[i],
             )
             for i in range(self.new.size)
@@ -101,18 +130,21 @@ cdef class SwitchingFilter:
         cdef float support
         self.old, self.new = self.new, self.old
         self.new.size = 0
+        self.newcomers = <int>(self.restart_share * self.wanted + 0.5)
+        self.resampled = (
+            self.newcomers > 0
+            or self.wanted != self.particles
+            or self.effective_share < self.resample_below
+        )
+        self.particles, self.restart_share = self.wanted, 0
         self.roll()
         self.chain.begin(dt, informed)
-        self.resampled = self.newcomers > 0 or self.effective_share < self.resample_below
         if self.resampled:
             self.resample(self.particles - self.newcomers)
         support = self.propose(dt)
         self.surprise = NAN
         if self.chain.informed and self.new.size:
-            self.surprise = log(
-                self.chain.expected(self.chain.prior)
-                * (self.particles - self.newcomers) / (self.particles * support)
-            )
+            self.surprise = log((self.particles - self.newcomers) / (self.particles * support))
         self.klda = self.chain.klda()
         if self.newcomers:
             support += self.admit()
@@ -147,43 +179,63 @@ cdef class SwitchingFilter:
             self.old.weight[i] = (reached - taken) * each
             taken = reached
 
-    cdef inline void add(
-        self, int parent, int cluster, float dwell, int count, float weight
-    ) noexcept nogil:
-        cdef int at = self.new.size
-        self.parent[at] = parent
-        self.new.cluster[at] = cluster
-        self.new.dwell[at] = dwell
-        self.new.count[at] = count
-        self.new.weight[at] = weight
-        self.new.size = at + (count > 0)
-
     cdef inline float propose(self, float dt) noexcept nogil:
-        """Draw each particle's cluster from transition times evidence; return the total weight."""
+        """Draw each particle's cluster from transition times evidence; return the total weight.
+
+        Whether a particle moves can't be predicted, so none of these loops branches on it.
+        """
+        cdef Hypotheses old = self.old, new = self.new
         cdef const float* u = self.draw_data
-        cdef float stay, weight, dwell, total = 0
-        cdef int i, j, count, cluster, row, staying
-        for i in range(self.old.size):
-            count = self.old.count[i]
-            if not count:
-                continue
-            cluster = self.old.cluster[i]
-            row = self.chain.row_of(cluster, self.old.dwell[i], self.old.weight[i])
-            stay = self.chain.rows[row].stay
-            weight = self.old.weight[i] * self.chain.rows[row].support
-            total += weight
-            weight /= count
-            dwell = self.old.dwell[i] + dt
-            staying = 0
-            for j in range(count):
-                if u[j] >= stay:
-                    self.add(i, self.chain.destination(row, u[j]), 0, 1, weight)
-                elif self.share:
-                    staying += 1
-                else:
-                    self.add(i, cluster, dwell, 1, weight)
-            self.add(i, cluster, dwell, staying, weight * staying)
-            u += count
+        cdef int32_t* owner = self.owner
+        cdef int32_t* movers = self.movers
+        cdef int32_t* parent = self.parent
+        cdef float* stay = self.stay
+        cdef float total = self.prepare()
+        cdef int i = 0, p, moving = 0, kept = self.particles - self.newcomers
+        for p in range(kept):
+            i = owner[p] = max(i, owner[p])
+            movers[moving] = p
+            moving += u[p] >= stay[i]
+        if self.share:
+            for p in range(moving):
+                old.count[owner[movers[p]]] -= 1
+            for i in range(old.size):
+                parent[new.size] = i
+                put(&new, old.cluster[i], old.dwell[i] + dt, old.count[i], old.weight[i])
+        else:
+            for p in range(kept):
+                i = parent[new.size] = owner[p]
+                put(&new, old.cluster[i], old.dwell[i] + dt, u[p] < stay[i], old.weight[i])
+        for p in range(moving):
+            i = parent[new.size] = owner[movers[p]]
+            put(&new, self.chain.destination(self.row[i], u[movers[p]]), 0, 1, old.weight[i])
+        self.new.size = new.size
+        return total
+
+    cdef inline float prepare(self) noexcept nogil:
+        """Mark each old hypothesis's first particle, find its chance of staying, and turn its
+        weight into that of one particle after the evidence. Return the total weight."""
+        cdef Hypotheses old = self.old
+        cdef float total = 0
+        cdef int i, row, start = 0
+        memset(self.owner, 0, self.particles * sizeof(int32_t))
+        for i in range(old.size):
+            self.owner[start] = i
+            start += old.count[i]
+            row = self.row[i] = self.chain.row_of(old.cluster[i], old.dwell[i])
+            self.stay[i] = self.chain.keep[row]
+        if self.chain.informed:
+            for i in range(old.size):
+                if old.count[i]:
+                    row = self.row[i]
+                    self.chain.visit(row, old.cluster[i], max(old.weight[i], LIGHTEST))
+                    self.stay[i] = self.chain.stay[row]
+                    old.weight[i] *= self.chain.support[row]
+                    total += old.weight[i]
+        else:
+            total = <float>start / self.particles
+        for i in range(groups_of(old.size)):
+            (<vf*>old.weight)[i] /= vmax(vfloat((<vi*>old.count)[i]), splat(1))
         return total
 
     cdef float admit(self) noexcept nogil:
@@ -193,11 +245,8 @@ cdef class SwitchingFilter:
         cdef int i, cluster, count = self.newcomers
         for i in range(count):
             cluster = self.chain.draw(self.chain.prior, (i + u[i]) / count * support)
-            self.add(
-                groups_of(self.particles) * LANES + cluster, cluster, 0, 1,
-                support / self.particles,
-            )
-        self.newcomers = 0
+            self.parent[self.new.size] = groups_of(self.capacity) * LANES + cluster
+            put(&self.new, cluster, 0, 1, support / self.particles)
         return support * count / self.particles
 
     cdef inline bint weigh(self, float dt, float support) noexcept nogil:
@@ -205,19 +254,20 @@ cdef class SwitchingFilter:
         cdef int i, group, size = self.new.size, groups = groups_of(size)
         cdef vf* weights = <vf*>self.new.weight
         cdef vf total, highest = splat(-INFINITY)
-        cdef float best = -INFINITY, scale, squares = 0
+        cdef int state_groups = groups_of(self.capacity) + self.chain.groups
+        cdef float best, scale, squares
         cdef Selection parents, clusters
         cdef bint finite
         for i in range(size, groups * LANES):
             self.parent[i] = self.parent[size - 1]
             self.new.cluster[i] = self.new.cluster[size - 1]
-            self.new.weight[i] = 0
+            self.new.weight[i], self.new.count[i] = 0, 1
         for i in range(self.block_count):
             (<BlockFilter>self.block_list[i]).begin(dt)
         for group in range(groups):
             weights[group] *= splat(1 / support)
-            select(&parents, self.parent + group * LANES)
-            select(&clusters, self.new.cluster + group * LANES)
+            select(&parents, self.parent + group * LANES, state_groups)
+            select(&clusters, self.new.cluster + group * LANES, self.chain.groups)
             total = splat(0)
             for i in range(self.block_count):
                 total += (<BlockFilter>self.block_list[i]).advance(
@@ -225,8 +275,7 @@ cdef class SwitchingFilter:
                 )
             self.log_likelihood[group] = total
             highest = vmax(highest, total)
-        for i in range(LANES):
-            best = max(best, (<float*>&highest)[i])
+        best = vhighest(highest)
         total = splat(0)
         for group in range(groups):
             weights[group] *= vexp(
@@ -234,10 +283,11 @@ cdef class SwitchingFilter:
             )
             total += weights[group]
         scale = 1 / vsum(total)
+        total = splat(0)
         for group in range(groups):
             weights[group] *= splat(scale)
-        for i in range(size):
-            squares += self.new.weight[i] * self.new.weight[i] / self.new.count[i]
+            total += weights[group] * weights[group] / vfloat((<vi*>self.new.count)[group])
+        squares = vsum(total)
         self.effective_share = 1 / (squares * self.particles)
         finite = isfinite(squares)
         for i in range(self.block_count):

@@ -1,7 +1,7 @@
 """The bundle: everything that the monitor needs on board."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -19,8 +19,8 @@ class Bundle:
     """`networks` holds ONNX models by file name, and is empty without a camera."""
 
     manifest: Manifest
-    tables: Tables
-    networks: Mapping[str, bytes]
+    tables: Tables = field(repr=False)
+    networks: Mapping[str, bytes] = field(repr=False)
     path: Path = Path()
 
     @classmethod

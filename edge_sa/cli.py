@@ -16,10 +16,11 @@ COMMANDS = {
     "export": "turn a model into a bundle for the vehicle",
     "replay": "run a bundle over a recording",
     "evaluate": "score a bundle against labelled recordings",
+    "profile": "time each stage of a frame on this machine",
     "run": "watch the live sensors and signal the controller",
     "doctor": "check the installation and the link",
 }
-WORKSTATION_PACKAGES = ("torch", "onnx", "onnxscript", "tqdm", "scipy")
+WORKSTATION_PACKAGES = ("torch", "onnx", "onnxscript", "tqdm", "scipy", "matplotlib")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

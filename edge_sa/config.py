@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
+from edge_sa.realtime import RealtimeSettings
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -32,6 +33,7 @@ class Config:
 
     camera: str | None = None
     link: LinkSettings = field(default_factory=LinkSettings)
+    realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
 
 
 def load_config(path: Path) -> Config:

@@ -1,6 +1,7 @@
 """From many signals to one score, a state and a cause."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 
 import numpy as np
 
@@ -8,20 +9,24 @@ from edge_sa.cython_ext import Accumulator
 from edge_sa.signals import Signal
 from edge_sa.values import CAUSES, Array, State
 
-PATIENCE_S = 1.0  # a signal at twice its limit takes about this long to raise an alarm
-STRONGEST = 4.0  # times the limit; more counts no faster, so that one bad sample is no alarm
+# Signals are measured from 0 at their typical value to 1 at their limit.
+STRONGEST = 4.0  # more counts no faster, so that one bad sample is no alarm
 VAGUE = 1.8  # the same for the cause `sequence`, so that a more telling one comes first
-CEILING = 1.5  # of accumulated evidence, so that a long event is soon over
-RECOVERY = 2.0  # evidence falls this much faster than it rises
-HINT = 0.25  # the score of a signal that stays just below its limit
+# Evidence gathers above a threshold, up to a cap, and rises and falls at these rates per second.
+SHARP = 1.0, STRONGEST, 1.0, 4.0
+LASTING = 0.65, 1.0, 0.4, 6.0
+CEILING = 1.25  # of the evidence, so that a long event is soon over
+HINT, HINT_S = 0.25, 0.33  # the score of a signal that is briefly at its limit
 ALARM, WARNING, CLEAR = 1.0, 0.6, 0.4  # scores: in to each state, and out of both
+HOLDS = 0.35  # evidence from which a cause holds, once there is a warning
+CAUSE_S = 1.5  # a cause is named for this long after it last held, unless an earlier one holds
 LONGEST_TICK_S = 0.25  # the most that one tick counts for
 
 
 def accumulator(signals: Sequence[Signal], typical: Array, limit: Array) -> Accumulator:
     """The evidence sums, as both the monitor and its calibration use them."""
     strongest = np.array([VAGUE if s.cause == "sequence" else STRONGEST for s in signals])
-    return Accumulator(typical, limit, strongest, PATIENCE_S, CEILING, RECOVERY, HINT)
+    return Accumulator(typical, limit, strongest, (SHARP, LASTING), CEILING, HINT, HINT_S)
 
 
 class Fusion:
@@ -34,18 +39,17 @@ class Fusion:
         self._causes = [signal.cause for signal in voters]
         typical, limit = np.reshape([limits[name] for name in self._names], (-1, 2)).T
         self._sums = accumulator(voters, typical, limit)
-        self._values = np.zeros(len(voters))
-        self._state: State = "normal"
+        self.clear()
 
     def clear(self) -> None:
         """Forget all evidence."""
         self._sums.clear()
-        self._state = "normal"
+        self._state: State = "normal"
+        self._cause, self._cause_age = 0, inf
 
     def judge(self, values: Mapping[str, float], dt: float) -> tuple[State, float, str]:
         """Take in one tick's signals, and return the state, the score and the cause."""
-        self._values[:] = [values[name] for name in self._names]
-        score = self._sums.add(self._values, min(dt, LONGEST_TICK_S))
+        score = self._sums.add([values[name] for name in self._names], min(dt, LONGEST_TICK_S))
         if score < CLEAR:
             self._state = "normal"
         elif self._state == "warning" and score >= ALARM:
@@ -53,6 +57,10 @@ class Fusion:
         elif self._state == "normal" and score >= WARNING:
             self._state = "warning"
         if self._state == "normal":
+            self._cause_age = inf
             return "normal", score, ""
-        holds = self._sums.evidence >= min(WARNING, score)
-        return self._state, score, self._causes[holds.argmax()]
+        first = int((self._sums.evidence >= HOLDS).argmax())
+        self._cause_age += dt
+        if first <= self._cause or self._cause_age > CAUSE_S:
+            self._cause, self._cause_age = first, 0.0
+        return self._state, score, self._causes[self._cause]

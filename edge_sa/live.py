@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
+from edge_sa import realtime
+from edge_sa.budget import Budget
 from edge_sa.loop import FRAME_WAIT
 from edge_sa.monitor import Monitor, Sample
 from edge_sa.perception import Percept
@@ -22,8 +24,8 @@ STOP_WAIT_S = 0.5
 class LiveTicks:
     """Pass `wake` to the link as its `on_odometry`."""
 
-    def __init__(self, monitor: Monitor, camera: "Camera | None") -> None:
-        self._monitor, self._camera = monitor, camera
+    def __init__(self, monitor: Monitor, camera: "Camera | None", budget: Budget) -> None:
+        self._monitor, self._camera, self._budget = monitor, camera, budget
         self._news = threading.Event()
         self.wake = self._news.set
         self._percept: Percept | None = None
@@ -40,7 +42,7 @@ class LiveTicks:
         worker = threading.Thread(target=self._perceive, name="camera", daemon=True)
         worker.start()
         taken, last = None, -inf
-        due = soonest = time.monotonic() + tick_s
+        due = soonest = time.monotonic()
         while not self._stopped:
             woken = self._news.wait(max(0.0, due - time.monotonic()))
             self._news.clear()
@@ -65,9 +67,10 @@ class LiveTicks:
         camera, learned = self._camera, self._monitor.manifest.camera
         if not (camera and learned):
             return
+        realtime.step_back()
         try:
             while not (self._stopped or camera.ended):
-                if frame := camera.read():
+                if (frame := camera.read()) and self._budget.wants_frame():
                     learned.check(frame.image.shape[1], frame.image.shape[0], "the camera")
                     self._percept = self._monitor.perceive(frame)
                     self._news.set()

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Protocol, TypeVar
 
+from edge_sa.budget import Budget
 from edge_sa.monitor import Monitor, Sample
-from edge_sa.values import Channels, Engagement, Odometry, Verdict
+from edge_sa.values import Channels, Engagement, Odometry, Shed, Verdict
 
-FRAME_WAIT = 2.5  # ticks after a frame before the loop goes on without the next
+FRAME_WAIT = 1.6  # ticks after a frame before the loop goes on without the next
 LONGEST_GAP_S = 10.0  # of a recording's silence that gets verdicts; the rest is skipped
 ROUNDING_S = 1e-6
 
@@ -19,10 +20,14 @@ class Timed(Protocol):
 Item = TypeVar("Item", bound=Timed)
 
 
-def watch(monitor: Monitor, ticks: Iterable[tuple[float, list[Sample]]]) -> Iterator[Verdict]:
-    """Yield a verdict for each tick."""
+def watch(
+    monitor: Monitor, ticks: Iterable[tuple[float, list[Sample]]], budget: Budget | None = None
+) -> Iterator[Verdict]:
+    """Yield a verdict for each tick. Its `budget` covers what the caller does with it."""
     for t, samples in ticks:
-        yield monitor.step(t, samples)
+        yield monitor.step(t, samples, budget.shed if budget else Shed.NOTHING)
+        if budget:
+            budget.finish(t)
 
 
 def recorded_ticks(stream: Iterable[Item], tick_s: float) -> Iterator[tuple[float, list[Item]]]:

@@ -1,7 +1,7 @@
 """The monitor: samples in, one verdict for each tick out."""
 
 from collections.abc import Collection, Iterable
-from math import inf, isfinite, nan
+from math import ceil, inf, isfinite, nan
 
 from edge_sa.backends import Backend, default_backend
 from edge_sa.bundle import DECODER, ENCODER, TABLES, Bundle
@@ -17,12 +17,14 @@ from edge_sa.odometry import MOVING
 from edge_sa.perception import Encoder, Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import section
-from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading, State, Verdict
+from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading, Shed, State, Verdict
 
 STARTING_S = 2.0  # after the first tick, and after each spell of standby
 FUTURE_S = 1.0  # a sample stamped this far past its tick is invalid
 VIDEO_WEIGHT = 0.1  # of the video block's likelihood, where there is no odometry to lead
 DISAGREEMENT_FLOOR = 0.5  # seconds of travel at the typical speed
+SHED_PARTICLES = 0.25  # the share that is kept
+RESTART_SURPRISE, RESTART_SHARE = 3.0, 0.25  # when the odometry has left the particles behind
 FAMILIAR = "video_cluster_likelihood"  # the camera's position counts while this is within limits
 
 Sample = Reading | Frame | Percept
@@ -61,18 +63,20 @@ class Monitor:
         self._blank = dict.fromkeys((signal.name for signal in self.signals), nan)
         self._muted = {signal.name: nan for signal in self.signals if signal.cause in muted}
         self._familiar = manifest.limits.get(FAMILIAR, (0.0, inf))[1]
-        self._encoder = Encoder(backend(bundle.networks[ENCODER])) if manifest.camera else None
+        self.encoder = Encoder(backend(bundle.networks[ENCODER])) if manifest.camera else None
         try:
-            self._assemble(bundle, seed, relative, offset)
+            self._assemble(bundle, seed, relative, offset, backend)
         except (IndexError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{bundle.path / TABLES}: does not fit its manifest: {error}"
             ) from None
-        self.columns = tuple(self._blank)
         self._t = self._ready_t = nan
-        self._engaged, self._calm = True, True
+        self._engaged, self._calm, self._left_behind = True, True, False
+        self._set_shed(Shed.NOTHING)
 
-    def _assemble(self, bundle: Bundle, seed: int, relative: bool, offset: Vector) -> None:
+    def _assemble(
+        self, bundle: Bundle, seed: int, relative: bool, offset: Vector, backend: Backend
+    ) -> None:
         manifest, tables, tick_s = bundle.manifest, bundle.tables, bundle.manifest.tick_s
         self._motion = self._video = self._locator = self._channels = self._camera_filter = None
         blocks = []
@@ -83,7 +87,7 @@ class Monitor:
             self._motion = MotionDetector(info, tables, tick_s, self._centre, relative)
             blocks.append(self._motion.block)
         if manifest.camera:
-            self._video = VideoDetector(tables, tick_s, default_backend(bundle.networks[DECODER]))
+            self._video = VideoDetector(tables, tick_s, backend(bundle.networks[DECODER]))
             blocks.append(video_block(tables, tick_s, 0.0 if info else VIDEO_WEIGHT))
         first_group = len(blocks)
         if manifest.groups:
@@ -102,22 +106,21 @@ class Monitor:
 
     def perceive(self, frame: Frame) -> Percept:
         """Run the encoder. One other thread may call this while `step` runs."""
-        if self._encoder is None:
+        if self.encoder is None:
             raise InputError("this bundle was learned without a camera")
-        return self._encoder.perceive(frame)
+        return self.encoder.perceive(frame)
 
-    def step(self, t: float, samples: Iterable[Sample], shed: bool = False) -> Verdict:
-        """Take in the samples since the last tick, and judge the vehicle at time `t`.
-
-        With `shed`, the decoder does not run and its two signals are NaN.
-        """
+    def step(self, t: float, samples: Iterable[Sample], shed: Shed = Shed.NOTHING) -> Verdict:
+        """Take in the samples since the last tick, and judge the vehicle at time `t`."""
+        if shed != self._shed:
+            self._set_shed(shed)
         t, dt = self._advance(t)
         percept = self._take(t, samples)
         signals = self._blank.copy()
         if self._locator:
             self._locator.step(dt, percept)
-        self._filter_step(t, dt, percept, signals, shed)
-        health, has_data = self._health(t, signals, shed)
+        self._filter_step(t, dt, percept, signals)
+        health, has_data = self._health(t, signals)
         x, y, z = self._position(t, signals)
         signals.update(self._muted)
         state: State
@@ -134,6 +137,18 @@ class Monitor:
             self._fusion.clear()
         self._calm = state not in ("warning", "alarm")
         return Verdict(t, state, score, cause, health, x, y, z, signals)
+
+    def _set_shed(self, shed: Shed) -> None:
+        """Frames are dropped before they get here, so that level only shows in the health."""
+        levels = [level for level in Shed if Shed.NOTHING < level <= shed]
+        levels = [level for level in levels if self._video or level == Shed.PARTICLES]
+        self._shed, self._shed_flags = shed, [f"shed:{level.name.lower()}" for level in levels]
+        particles = ceil(
+            self.manifest.particles * (SHED_PARTICLES if shed >= Shed.PARTICLES else 1)
+        )
+        self._filter.use(particles)
+        if self._locator:
+            self._locator.kernel.use(particles)
 
     def _advance(self, t: float) -> tuple[float, float]:
         if not isfinite(t):
@@ -170,10 +185,10 @@ class Monitor:
         return self.perceive(newest) if isinstance(newest, Frame) else newest
 
     def _filter_step(
-        self, t: float, dt: float, percept: Percept | None, signals: dict[str, float], shed: bool
+        self, t: float, dt: float, percept: Percept | None, signals: dict[str, float]
     ) -> None:
         """One step of the filter, led by the odometry if it can and otherwise by the camera."""
-        kernel, evidence, motion = self._filter, None, None
+        kernel, evidence, motion, restart = self._filter, None, None, False
         if self._motion:
             evidence, restart = self._motion.observe(t, self._sighting(t), self._calm, signals)
             self._motion.feed(kernel.blocks[0])
@@ -187,9 +202,11 @@ class Monitor:
         if self._motion and evidence is not None:
             kernel.evidence[:] = evidence
             kernel.step(dt, True)
-            self._motion.report(kernel.blocks[0], kernel.klda, signals)
-            if kernel.surprise > 3.0:
-                kernel.restart(0.25)
+            if not (restart or self._left_behind):  # restarted particles have predicted nothing
+                self._motion.report(kernel.blocks[0], kernel.klda, signals)
+            self._left_behind = kernel.surprise > RESTART_SURPRISE
+            if self._left_behind:
+                kernel.restart(RESTART_SHARE)
         elif self._camera_filter:
             self._camera_filter.step(dt, percept)
         else:
@@ -197,7 +214,7 @@ class Monitor:
         if self._video and percept:
             klda = (self._locator.kernel if self._locator else kernel).klda
             moving = motion is None or abs(motion.direction) > 1 - MOVING
-            self._video.judge(percept, self._video_block, klda, moving, shed)
+            self._video.judge(percept, self._video_block, klda, moving, self._shed)
 
     def _sighting(self, t: float) -> complex | None:
         """The camera's position, if its latest frame is fresh and of a familiar scene."""
@@ -206,9 +223,7 @@ class Monitor:
             return None
         return self._locator.position if video.signals[FAMILIAR] < self._familiar else None
 
-    def _health(
-        self, t: float, signals: dict[str, float], shed: bool
-    ) -> tuple[tuple[str, ...], bool]:
+    def _health(self, t: float, signals: dict[str, float]) -> tuple[tuple[str, ...], bool]:
         """Add the signals of sensors that are fresh; return the flags, and whether to judge."""
         health = []
         if self._motion and self._motion.motion is None:
@@ -224,9 +239,7 @@ class Monitor:
             has_data = has_data if leaders else len(health) < len(self._group_blocks)
         if self._motion and not self._motion.located:
             health.append("unlocated")
-        if shed and self._video:
-            health.append("shed:decoder")
-        return tuple(health), has_data
+        return (*health, *self._shed_flags), has_data
 
     def _position(self, t: float, signals: dict[str, float]) -> Vector:
         """The best estimate in the odometry's coordinates; adds the camera's own to `signals`."""

@@ -19,7 +19,7 @@ class Percept(NamedTuple):
     latent: Array  # a in the papers
     variance: Array
     places: Array  # log likelihood of each cluster
-    condition: Array  # log contrast, then the log odds of a blur, a tilt and an obstacle
+    condition: Array  # confidence in the place; chances of a blur, tilt and obstacle; log contrast
     picture: Array  # the frame as the decoder would draw it: small, and even in light
 
 

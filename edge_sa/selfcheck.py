@@ -10,8 +10,8 @@ from edge_sa.bundle import ENCODER, Bundle
 from edge_sa.errors import InputError
 from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor, Sample
-from edge_sa.perception import Encoder, Percept
-from edge_sa.tables import Tables, prefixed, section
+from edge_sa.perception import Percept
+from edge_sa.tables import Tables, prefixed
 from edge_sa.values import Array, Channels, Odometry
 
 ABSENT = 1e300  # stands for NaN, as tables are finite
@@ -22,13 +22,14 @@ NETWORK_OUTPUTS = ("latent", "places", "condition")
 
 def expected_outputs(bundle: Bundle) -> Tables:
     """What `check_bundle` will compare with, from the bundle's `sample/` tables."""
-    percepts = _percepts(bundle, default_backend)
-    return prefixed("expected", signals=_signals(bundle, percepts), **_outputs(percepts))
+    monitor = Monitor(bundle)
+    percepts = _percepts(bundle, monitor)
+    return prefixed("expected", signals=_signals(bundle, monitor, percepts), **_outputs(percepts))
 
 
-def check_encoder(bundle: Bundle, backend: Backend = default_backend) -> list[Percept]:
-    """Refuse a back end whose outputs would change what the alarm limits mean."""
-    percepts = _percepts(bundle, backend)
+def check_encoder(bundle: Bundle, monitor: Monitor) -> list[Percept]:
+    """Refuse a back end whose outputs would change what the limits mean. This also warms it up."""
+    percepts = _percepts(bundle, monitor)
     for name, found in _outputs(percepts).items():
         expected = bundle.tables[f"expected/{name}"]
         if not np.abs(found - expected).mean() <= NETWORK_TOLERANCE * expected.std():
@@ -37,24 +38,29 @@ def check_encoder(bundle: Bundle, backend: Backend = default_backend) -> list[Pe
 
 
 def check_bundle(bundle: Bundle, backend: Backend = default_backend) -> None:
-    """Run the sample through the whole monitor, and refuse a result that differs."""
-    found = _signals(bundle, check_encoder(bundle, backend))
-    rows = zip(
-        bundle.manifest.limits.items(), found, bundle.tables["expected/signals"], strict=True
-    )
-    for (name, (typical, limit)), value, expected in rows:
+    """Run the sample through a whole monitor, and refuse a result that differs."""
+    monitor, limits = Monitor(bundle, backend=backend), bundle.manifest.limits
+    found = _signals(bundle, monitor, check_encoder(bundle, monitor))
+    for name, value, expected in zip(limits, found, bundle.tables["expected/signals"], strict=True):
+        typical, limit = limits[name]
         if abs(value - expected) > SIGNAL_TOLERANCE * max(limit - typical, abs(expected - typical)):
             raise InputError(
                 f"{bundle.path}: its sample gives {name} {value:.4g}, not {expected:.4g}"
             )
 
 
-def _percepts(bundle: Bundle, backend: Backend) -> list[Percept]:
+def sample_frames(bundle: Bundle) -> list[tuple[float, Array]]:
+    """The time and the thumbnail of each of the sample's frames."""
     if not bundle.manifest.camera:
         return []
-    encoder, sample = Encoder(backend(bundle.networks[ENCODER])), section(bundle.tables, "sample")
-    frames = zip(sample["frame_t"].tolist(), sample["frames"], strict=True)
-    return [encoder.encode(t, thumbnail) for t, thumbnail in frames]
+    return list(
+        zip(bundle.tables["sample/frame_t"].tolist(), bundle.tables["sample/frames"], strict=True)
+    )
+
+
+def _percepts(bundle: Bundle, monitor: Monitor) -> list[Percept]:
+    encoder = monitor.encoder
+    return [encoder.encode(*frame) for frame in sample_frames(bundle)] if encoder else []
 
 
 def _outputs(percepts: list[Percept]) -> dict[str, Array]:
@@ -62,7 +68,9 @@ def _outputs(percepts: list[Percept]) -> dict[str, Array]:
     return {name: np.array([getattr(percept, name) for percept in percepts]) for name in names}
 
 
-def _readings(bundle: Bundle) -> Iterator[Sample]:
+def sample_readings(bundle: Bundle) -> Iterator[Odometry | Channels]:
+    """The sample's odometry, and then each group's readings."""
+
     def rows(name: str) -> list[list[float]]:
         table = bundle.tables.get(f"sample/{name}", np.zeros(0))
         return list(np.where(table == ABSENT, np.nan, table).tolist())
@@ -74,10 +82,10 @@ def _readings(bundle: Bundle) -> Iterator[Sample]:
             yield Channels(t, group, names, tuple(values))
 
 
-def _signals(bundle: Bundle, percepts: list[Percept]) -> Array:
+def _signals(bundle: Bundle, monitor: Monitor, percepts: list[Percept]) -> Array:
     """The median over the sample of each signal that has a limit."""
-    samples = sorted([*_readings(bundle), *percepts], key=attrgetter("t"))
-    verdicts = watch(Monitor(bundle), recorded_ticks(samples, bundle.manifest.tick_s))
+    samples: list[Sample] = sorted([*sample_readings(bundle), *percepts], key=attrgetter("t"))
+    verdicts = watch(monitor, recorded_ticks(samples, bundle.manifest.tick_s))
     values = np.array([[v.signals[name] for name in bundle.manifest.limits] for v in verdicts])
     known = [column[np.isfinite(column)] for column in values.T]
     return np.array([np.median(column) if len(column) else ABSENT for column in known])

@@ -10,7 +10,8 @@ class Signal(NamedTuple):
     """A number that is higher when things are less normal, and NaN when it can't be known.
 
     Its limit is calibrated on held-out data of its `source`, but lies at least `least` above its
-    typical value, and at `times` that value or more. A signal without a `cause` is reported and takes no part in the verdict.
+    typical value, and at `times` that value or more. A signal without a `cause` is reported and
+    takes no part in the verdict.
     """
 
     name: str

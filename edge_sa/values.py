@@ -5,6 +5,7 @@ are metres and angles radians, right-handed with z up. NaN stands for a value th
 """
 
 from collections.abc import Mapping
+from enum import IntEnum
 from math import nan
 from typing import Any, Literal, NamedTuple, Protocol, get_args
 
@@ -37,7 +38,18 @@ HEALTH = (
     "stale:channel",
     "unlocated",
     "shed:decoder",
+    "shed:particles",
+    "shed:frames",
 )
+
+
+class Shed(IntEnum):
+    """How much work is left out to keep the deadline. Each level includes those before it."""
+
+    NOTHING = 0
+    DECODER = 1  # the reconstruction and predicted_image signals
+    PARTICLES = 2  # three in every four
+    FRAMES = 3  # every other one
 
 
 class Odometry(NamedTuple):

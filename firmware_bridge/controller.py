@@ -23,7 +23,7 @@ class Controller:
     """Plays the vehicle. Give `port` to the link; a reading's `t` is the controller's clock."""
 
     def __init__(self, channels: Mapping[str, tuple[str, ...]] | None = None) -> None:
-        self.test_alerts = 0
+        self.test_alerts = self.bytes_sent = 0
         self._groups = dict(enumerate(channels or ()))
         self._numbers = {group: number for number, group in self._groups.items()}
         self._hello = messages.encode(Kind.HELLO, messages.VERSION) + b"".join(
@@ -56,6 +56,12 @@ class Controller:
             packet, self._hello_t = self._hello + packet, reading.t
         self.write(packet)
 
+    def greet(self, timeout: float) -> None:
+        """Say hello, and wait up to `timeout` seconds for the monitor's welcome."""
+        self.write(self._hello)
+        while not self._welcomed and select.select([self._near], [], [], timeout)[0]:
+            self._read()
+
     def acknowledge(self, report: Report) -> None:
         """Acknowledge the alarm that `report` is part of."""
         self.write(messages.encode(Kind.ACKNOWLEDGE, report.sequence))
@@ -63,7 +69,7 @@ class Controller:
     def write(self, data: bytes) -> None:
         """Put raw bytes on the wire. As on a real one, they are lost if nobody reads them."""
         with suppress(BlockingIOError):
-            os.write(self._near, data)
+            self.bytes_sent += os.write(self._near, data)
 
     def poll(self, timeout: float = 0.0) -> list[Report]:
         """Return the verdicts that have arrived, waiting up to `timeout` seconds for the first."""

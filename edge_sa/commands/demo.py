@@ -53,7 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     bundle = Bundle.open(BUNDLE)
-    manifest, events, times, state = bundle.manifest, list(EVENTFUL_DRIVE.events), [], ("", "")
+    manifest, events, times = bundle.manifest, list(EVENTFUL_DRIVE.events), []
+    heard: set[str] = set()
     with closing(Controller(manifest.channels)) as controller:
         print(f"A simulated cart laps a courtyard. Its controller listens on {controller.port}.\n")
         cart, settings = Cart(controller), LinkSettings(controller.port, "frames")
@@ -64,14 +65,15 @@ def main(args: argparse.Namespace) -> None:
                 if events and verdict.t >= events[0].start:
                     print(f"{verdict.t:6.1f} s  {STORIES[events.pop(0).kind]}")
                 for report in controller.poll(PATIENCE_S if link.peer else 0):
-                    if report.state == "alarm" and (report.state, report.cause) != state:
+                    if report.state == "alarm" and report.cause not in heard:
+                        heard.add(report.cause)
                         print(
                             f"{verdict.t:6.1f} s      controller hears ALARM: {report.cause} "
                             f"(verdict {report.sequence}, frame took {times[-1]:.0f} us)"
                         )
-                    elif report.state == "normal" and state[0] == "alarm":
+                    elif report.state == "normal" and heard:
+                        heard.clear()
                         print(f"{verdict.t:6.1f} s      controller hears normal")
-                    state = report.state, report.cause
     print(
         f"\n{len(times)} frames, from image to verdict on the wire: median {median(times):.0f} us, "
         f"slowest {max(times):.0f} us, on {INSTRUCTIONS} kernels"

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from edge_sa import realtime
+from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.commands.options import add_run_options, read_config
 from edge_sa.config import Config
@@ -33,10 +35,11 @@ def main(args: argparse.Namespace) -> None:
     manifest, camera = bundle.manifest, _open_camera(bundle, config)
     if not (config.link.port or camera):
         raise InputError(f"{args.bundle}: has nothing to watch; name the controller with --link")
-    check_encoder(bundle)
     # The autopilot's position follows the camera's once it is sent there.
     monitor = Monitor(bundle, muted=["camera_disagrees"] * config.link.vision)
-    live = LiveTicks(monitor, camera)
+    budget = Budget(config.realtime.deadline_ms / 1000)
+    live = LiveTicks(monitor, camera, budget)
+    realtime.enter(config.realtime, lambda: check_encoder(bundle, monitor))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: live.stop())
     with ExitStack() as stack:
@@ -51,11 +54,12 @@ def main(args: argparse.Namespace) -> None:
             )
             stack.enter_context(closing(link))
         shown = None
-        for verdict in watch(monitor, live.ticks(link)):
+        for verdict in watch(monitor, live.ticks(link), budget):
             if link:
                 link.send(verdict)
             if (status := (verdict.state, verdict.cause, *verdict.health)) != shown:
                 log.info("%s", " ".join(filter(None, shown := status)))
+    log.info("%d of %d ticks missed the deadline", budget.missed, budget.ticks)
 
 
 def _open_camera(bundle: Bundle, config: Config) -> "Camera | None":

@@ -1,7 +1,7 @@
 """Position from the camera alone: the coupled filter of Slavic, section 8.2.4."""
 
 from collections.abc import Callable
-from math import hypot, inf, nan, sqrt
+from math import exp, hypot, inf, nan, sqrt
 
 import numpy as np
 
@@ -14,22 +14,30 @@ from edge_sa.tables import Tables, section
 from edge_sa.values import Array
 
 VIDEO_WEIGHT, POSITION_WEIGHT = 0.02, 0.3  # errors persist from frame to frame, so they count less
-HOLD_S = 1.5  # after a restart, resampling is held back so that look-alike places stay in play
+SURE = 0.5  # the encoder's confidence, below which a frame is no ground for a restart
+HOLD_S = 0.7  # after a restart, resampling is held back so that look-alike places stay in play
 RESAMPLE_HELD, RESAMPLE = 0.1, 0.6  # shares of effective particles
-RESTART_SURPRISE = 3.0  # summed log odds against the particles' places
+USUAL_SURPRISE, RESTART_SURPRISE = (
+    1.5,
+    3.0,
+)  # log odds against the particles: each frame, and summed
 RESTART_SHARE = 0.25  # of the particles
-RESTART_ODDS = 0.01  # so newcomers must go on fitting better before they take over
-REACH_S = 4.0  # of travel; a restart farther away than this is ever less likely
-GAP_S = 1.0  # without frames; after it, the restarted particles weigh as much as the rest
+REACH_S = 3.0  # of travel; a restart farther away than this is ever less likely
+GAP_S = 1.0  # without frames; after it, half restart and weigh as much as the rest
+REGAIN_S = 0.4  # of recognised frames, in which most of the doubt from blind travel goes
 
 LOCATOR_SIGNALS = (Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0),)
 READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma")
 
 
 class CameraFilter:
-    """Policy for a filter that the camera leads: when to restart particles, and to resample."""
+    """Policy for a filter that the camera leads: when to restart particles, and to resample.
+
+    `recognition`, from 0 to 1, is how surely the latest frame showed the particles' own place.
+    """
 
     def __init__(self, kernel: SwitchingFilter, trust: float, tick_s: float) -> None:
+        self.recognition = 0.0
         self._kernel, self._trust, self._tick_s = kernel, trust, tick_s
         self._prior = kernel.prior.copy()
         self._doubt = self._since_restart = 0.0
@@ -44,22 +52,26 @@ class CameraFilter:
         self._since_restart += dt
         if percept is None:
             kernel.step(dt)
+            self.recognition *= self._since_frame < GAP_S
             return
-        doubts = self._doubt > RESTART_SURPRISE and self._since_restart > HOLD_S
+        sure = float(percept.condition[0])
+        doubts = self._doubt > RESTART_SURPRISE and self._since_restart > HOLD_S and sure > SURE
         if self._since_frame > GAP_S:
             kernel.restart(1.0 if self._since_frame == inf else 0.5)
             self._doubt = self._since_restart = 0.0
         elif doubts:
             kernel.restart(RESTART_SHARE)
-            kernel.prior[:] = self._prior * RESTART_ODDS * (nearness() if nearness else 1.0)
+            kernel.prior[:] = self._prior * (nearness() if nearness else 1.0)
             self._doubt = self._since_restart = 0.0
         kernel.resample_below = RESAMPLE_HELD if self._since_restart < HOLD_S else RESAMPLE
-        power = self._trust * min(self._since_frame / self._tick_s, 2.0)
+        power = sure**2 * self._trust * min(self._since_frame / self._tick_s, 2.0)
         np.multiply(percept.places, power, out=kernel.evidence)
         kernel.step(dt, True)
         if doubts:
             kernel.prior[:] = self._prior
-        self._doubt = max(0.0, self._doubt + kernel.surprise)
+        excess = kernel.surprise - USUAL_SURPRISE
+        self._doubt = max(0.0, self._doubt + excess)
+        self.recognition = sure**3 * (exp(-excess) if excess > 0 else 1.0)
         self._since_frame = 0.0
 
 
@@ -82,7 +94,7 @@ class Locator:
         self._filter = CameraFilter(self.kernel, manifest.camera.trust, tick_s)
         self._axes, self._scale = manifest.odometry.axes, manifest.camera.sigma_scale
         self._places = position.mean[:, :2] @ [1, 1j]
-        self._reach = REACH_S * manifest.odometry.speed
+        self._speed, self._blind_m = manifest.odometry.speed, 0.0
         self.position, self.height, self.sigma = complex(nan, nan), nan, nan
 
     def step(self, dt: float, percept: Percept | None) -> None:
@@ -96,10 +108,16 @@ class Locator:
         x, y, z = position.mean[:3].tolist()
         across, along = position.variance[:2].tolist()
         self.position, self.height = complex(x, y), z if self._axes == 3 else nan
-        self.sigma = self._scale * sqrt(abs(across + along))
+        # The filter follows the learned paths, and can't know that the vehicle may have left them.
+        recognition = self._filter.recognition
+        self._blind_m += (1 - recognition) * self._speed * dt
+        self._blind_m *= exp(-recognition * dt / REGAIN_S)
+        self.sigma = hypot(self._scale * sqrt(abs(across + along)), self._blind_m)
 
     def _nearness(self) -> Array:
-        return np.asarray((1 + np.abs(self._places - self.position) ** 2 / self._reach**2) ** -2)
+        return np.asarray(
+            (1 + np.abs(self._places - self.position) ** 2 / (REACH_S * self._speed) ** 2) ** -2
+        )
 
     def disagreement(self, position: complex, floor: float) -> float:
         """How far odometry's position is from the camera's, in standard deviations."""

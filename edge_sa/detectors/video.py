@@ -1,6 +1,7 @@
 """What the camera says: whether it works, and whether the scene unfolds as it should."""
 
-from math import inf, log, nan, tanh
+from collections import deque
+from math import dist, inf, log, nan
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
 from edge_sa.perception import Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import Tables, section
+from edge_sa.values import Shed
 
 STALE_S = 1.0  # or four ticks, if that is longer
 DOF = 6.0
+CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
 VIDEO_SIGNALS = (
@@ -21,10 +24,11 @@ VIDEO_SIGNALS = (
     Signal("askew", "observation", "camera", "camera_fault", 0.3),
     Signal("obstacle", "observation", "camera", "scene", 0.3),
     Signal("reconstruction", "observation", "camera", "scene", times=2.0),
-    Signal("predicted_image", "observation", "camera", "scene", times=2.0),
-    Signal("latent_a", "state", "camera", "scene", times=2.0),
-    Signal("latent_z", "state", "camera", "scene", times=2.0),
+    Signal("predicted_image", "observation", "camera", "scene", times=3.0),
+    Signal("latent_a", "state", "camera", "scene", times=8.0),
+    Signal("latent_z", "state", "camera", "scene", times=16.0),
     Signal("video_cluster_likelihood", "cluster", "camera", "scene", 20.0),
+    Signal("cut", "state", "camera", "sequence", times=4.0),
     Signal("video_klda", "cluster", "camera", "sequence", 6.0),
 )
 
@@ -42,53 +46,73 @@ def feed_video(block: BlockFilter, percept: Percept | None) -> None:
         block.y[:] = nan
 
 
+class Cuts:
+    """Finds a view that changes at once and stays changed, which one spoiled frame does not do."""
+
+    def __init__(self, tick_s: float) -> None:
+        self._tick_s, self._recent = tick_s, deque[tuple[float, list[float]]](maxlen=4)
+        self._peak, self._peak_t = nan, -inf
+
+    def add(self, percept: Percept) -> float:
+        """The least that two frames differ from the two before, for each tick between them."""
+        self._recent.append((percept.t, percept.latent.tolist()))
+        if len(self._recent) == 4:
+            (_, a), (before, b), (after, c), (_, d) = self._recent
+            change = min(dist(a, c), dist(b, c), dist(b, d)) / max(
+                (after - before) / self._tick_s, 1
+            )
+            if change > self._peak or percept.t - self._peak_t > CUT_HOLD_S:
+                self._peak, self._peak_t = change, percept.t
+        return self._peak
+
+
 class VideoDetector:
     """`signals` holds those of the latest frame, and stands until the camera is stale."""
 
     def __init__(self, tables: Tables, tick_s: float, decoder: Runner) -> None:
         self.stale_s = max(STALE_S, 4 * tick_s)
-        self._decoder = decoder
+        self._decoder, self._tick_s = decoder, tick_s
         self._latents, self._picture = decoder.inputs["latents"], decoder.inputs["picture"][0]
         self._errors = decoder.outputs["errors"]
         mean, variance = tables["latent/mean"], tables["latent/variance"]
         size = mean.shape[1]
         self._clusters = ClusterScores(mean, variance[..., None] * np.eye(size), [(size, DOF)])
+        decoder.run()  # the first run allocates
         self.clear()
 
     def clear(self) -> None:
         """Forget the latest frame."""
         self.latest_t = -inf
         self.signals: dict[str, float] = {}
+        self._cuts = Cuts(self._tick_s)
 
     def judge(
-        self, percept: Percept, block: BlockFilter, klda: float, moving: bool, shed: bool
+        self, percept: Percept, block: BlockFilter, klda: float, moving: bool, shed: Shed
     ) -> None:
         """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7."""
-        contrast, blurred, askew, obstacle = percept.condition.tolist()
+        _, blurred, askew, obstacle, contrast = percept.condition.tolist()
         change = (percept.picture - self._picture).ravel()
         self._picture[:] = percept.picture
         self._clusters.sample[:] = percept.latent
         self._clusters.match()
         reconstruction = predicted = nan
-        if not shed:
+        if shed < Shed.DECODER:
             self._latents[0], self._latents[1] = percept.latent, block.predicted
             self._decoder.run()
             reconstruction, predicted = self._errors.tolist()
+        ticks = max((percept.t - self.latest_t) / self._tick_s, 1.0)  # errors grow over a gap
         self.latest_t = percept.t
         self.signals = {
             "frozen": -log(change.dot(change) / change.size + LEAST_CHANGE) if moving else nan,
             "covered": -contrast,
-            "blurred": _probability(blurred),
-            "askew": _probability(askew),
-            "obstacle": _probability(obstacle),
+            "blurred": blurred,
+            "askew": askew,
+            "obstacle": obstacle,
             "reconstruction": reconstruction,
             "predicted_image": predicted,
-            "latent_a": block.observation_error,
-            "latent_z": block.state_error,
+            "latent_a": block.observation_error / ticks,
+            "latent_z": block.state_error / ticks,
             "video_cluster_likelihood": -self._clusters.best_score,
+            "cut": self._cuts.add(percept),
             "video_klda": klda,
         }
-
-
-def _probability(log_odds: float) -> float:
-    return (1 + tanh(log_odds / 2)) / 2

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator
 from math import isfinite, nan
 from operator import itemgetter
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,9 +38,9 @@ class Label(NamedTuple):
 class Recording:
     """A folder of sensor logs. Opening it reads only the top of each table."""
 
-    def __new__(cls, path: Path) -> "Recording":
+    def __new__(cls, path: str | PathLike[str]) -> "Recording":
         """Open a log file with its format's own subclass."""
-        if path.suffix.lower() == ".tlog" and not path.is_dir():
+        if Path(path).suffix.lower() == ".tlog" and not Path(path).is_dir():
             from edge_sa.recording.tlog import Tlog
 
             return super().__new__(Tlog)
@@ -48,8 +49,8 @@ class Recording:
     def __getnewargs__(self) -> tuple[Path]:
         return (self.path,)
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = path = Path(path)
         files = _files(path)
         self.frame, self.origin = _coordinates(files.get("recording.json"))
         self._labels = files.get("labels.csv")
@@ -86,6 +87,11 @@ class Recording:
         if camera and self._video and self._frames:
             sources.append(read_frames(self._video, self._frames))
         return heapq.merge(*sources, key=itemgetter(0))
+
+    def frame_times(self) -> list[float]:
+        """The time of each frame, without decoding any. The recording must have a camera."""
+        assert self._frames
+        return [t for t, _, _ in in_order(self._frames, steady=True)]
 
     def labels(self) -> list[Label]:
         """Read the labelled spans, if there are any."""

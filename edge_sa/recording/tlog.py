@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from operator import attrgetter
+from os import PathLike
 from pathlib import Path
 
 from edge_sa.errors import InputError
@@ -19,8 +20,8 @@ CHUNK_BYTES = 65536
 class Tlog(Recording):
     """A `.tlog` file. Its time is the autopilot's, in seconds since the first boot in the log."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = path = Path(path)
         self.origin = _first_fix(path)
         self.frame = "geo" if self.origin else "relative"
         self._readings = sorted(_decode(path, self.origin), key=attrgetter("t"))

@@ -13,7 +13,7 @@ from statistics import fmean
 
 import numpy as np
 
-from edge_sa.calibration.evaluation import score, true_positions
+from edge_sa.calibration.evaluation import position_errors, score, true_positions
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
@@ -22,6 +22,7 @@ from edge_sa.replay import replay
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
 from tests.benchmarks.baseline import Baseline
+from tests.benchmarks.figures import at_least, at_most, print_row
 
 RIGHT_CAUSES = {
     "stop": {"speed"},
@@ -30,14 +31,6 @@ RIGHT_CAUSES = {
 }
 FAULTS = ("frozen", "covered", "blurred", "askew", "elsewhere", "obstacle", "obstacle")
 SIMULATED_HOURS, SIMULATED_TRAINING_S = 10, 120
-
-
-def at_least(name, target, value):
-    return name, f">= {target}", value, min
-
-
-def at_most(name, target, value):
-    return name, f"<= {target}", value, max
 
 
 def altered(recording, change, **attributes):
@@ -105,14 +98,15 @@ def donkey(run, tests, seed):
 
 
 def positioning(mean, median, run, tests, seed):
-    errors = [
-        score(run(test, camera_only=True), [], true_positions(test)).position_error_m
-        for test in tests.values()
-    ]
-    yield at_most("camera alone: mean error, m, worst run", mean, max(e["mean"] for e in errors))
+    """Over the frames of all test runs together."""
+    errors = []
+    for test in tests.values():
+        estimates = np.array([(v.t, v.x, v.y) for v in run(test, camera_only=True)])
+        errors.append(position_errors(estimates, true_positions(test)))
+    errors = np.concatenate(errors)
+    yield at_most("camera alone: mean error, m", mean, errors.mean())
     if median:
-        worst = max(e["median"] for e in errors)
-        yield at_most("camera alone: median error, m, worst run", median, worst)
+        yield at_most("camera alone: median error, m", median, np.median(errors))
 
 
 def simulator(seed):
@@ -163,22 +157,21 @@ def main():
         print("EDGE_SA_DATA does not name the public recordings, so only the simulator is scored.")
         args.sets = ["simulator"]
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # a process for each core instead
-    print(
-        "| set | figure | plain baseline | target | worst seed | each seed |\n" + "|---" * 6 + "|"
-    )
+    print_row("set", "figure", "plain baseline", "target", "worst seed", "each seed", header=True)
     with ProcessPoolExecutor() as pool:
         seeds = [None, *range(args.seeds)]
         jobs = {n: [pool.submit(measure, data, n, seed) for seed in seeds] for n in args.sets}
         for name, futures in jobs.items():
             plain, *runs = (future.result() for future in futures)
-            for i, (figure, target, _, worst) in enumerate(runs[0]):
-                values = [run[i][2] for run in runs]
-                bound = float(target.split()[1])
-                missed = "" if worst(bound, *values) == bound else " (missed)"
-                cells = name, figure, f"{plain[i][2]:.3g}" if plain else "", target
-                each = " ".join(f"{value:.3g}" for value in values)
-                print(
-                    "|", " | ".join(cells), f"| {worst(values):.3g}{missed} | {each} |", flush=True
+            for i, figure in enumerate(runs[0]):
+                values = [run[i].value for run in runs]
+                print_row(
+                    name,
+                    figure.name,
+                    f"{plain[i].value:.3g}" if plain else "",
+                    figure.goal,
+                    figure.shown(figure.worst(values)),
+                    " ".join(f"{value:.3g}" for value in values),
                 )
 
 

@@ -52,9 +52,8 @@ class Baseline:
         for time, score, (x, y) in zip(
             t, distances / self.limit, self.positions[nearest], strict=True
         ):
-            signals = {"camera_x": x, "camera_y": y, "camera_sigma": np.nan}
             state = "alarm" if score >= 1 else "normal"
-            yield Verdict(time, state, score, "", (), x, y, np.nan, signals)
+            yield Verdict(time, state, score, "", (), x, y, np.nan, {})
 
 
 def _nearest(rows, known):

@@ -50,7 +50,7 @@ def test_sharp_and_faint_faults_alarm_but_one_bad_sample_does_not():
 
     assert delay([1e9, 0, 0, 0]) is None
     assert delay([5] * 10) == 0.2
-    assert 5 < delay([1.1] * 100) < 9
+    assert 5 < delay([0.9] * 100) < 9
 
 
 def test_the_first_cause_that_holds_is_named_and_the_alarm_does_not_flicker():

@@ -45,7 +45,7 @@ def test_a_jointly_clustered_model_places_the_camera(joint, tmp_path):
 
 def test_onnx_is_the_trained_network_and_holds_no_paths(joint):
     network = KalmanVAE()
-    network.guide(len(joint.tables["video/A"]), 4)
+    network.guide(torch.zeros(len(joint.tables["video/A"]), 2), 4)
     network.load_state_dict({name: torch.tensor(value) for name, value in joint.weights.items()})
     pixels = joint.tables["sample/frames"][:1]
     expected = network.eval().encoder(torch.tensor(pixels).float())
@@ -102,6 +102,8 @@ def test_training_stops_on_the_validation_loss_and_keeps_its_best(monkeypatch):
         return torch.tensor(abs(len(checked) - 3.0))
 
     monkeypatch.setattr(training, "_loss", loss)
-    training.train(network, None, torch.arange(9), torch.arange(9), 4 * training.CHECKS)
+    training.train(
+        network, training.Frames(None, None), torch.arange(9), torch.arange(9), 4 * training.CHECKS
+    )
     assert len(checked) == 3 + training.PATIENCE
     assert float(bias[0].detach()) == checked[2]

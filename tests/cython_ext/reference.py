@@ -126,7 +126,7 @@ class ReferenceFilter:
             predicted /= predicted.sum()
             p, q = (0.999 * d / d.sum() + 0.001 / len(d) for d in (predicted, likelihood))
             self.klda = np.sum(p * np.log(p / q) + q * np.log(q / p))
-            self.surprise = np.log(prior @ likelihood / (predicted @ likelihood))
+            self.surprise = -np.log(predicted @ likelihood)
         self.weigh(kernel, chosen, support, dt)
 
     def resample(self, kernel, chosen, newcomers):

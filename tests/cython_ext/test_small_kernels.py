@@ -66,13 +66,12 @@ def test_a_tiny_image_is_enlarged(kernels):
 
 @pytest.mark.parametrize("dt", [0.02, 0.1])
 def test_evidence_builds_with_excess_and_time(kernels, dt):
-    sums = kernels.Accumulator(
-        np.full(4, 1.0), np.full(4, 3.0), np.full(4, 4.0), 2.0, 1.4, 2.0, 0.0
-    )
-    values = np.tile([2.9, 4.0, np.inf, np.nan], (round(0.8 / dt), 1))
-    assert_allclose(sums.peaks(values, np.full(len(values), dt)), [0, 0.2, 1.2, 0])
-    assert sums.add(values[0], 1.0) == 1.4
-    assert sums.add(np.zeros(4), 1.0) == pytest.approx(0.4)
+    tiers = [(1, 9, 0.5, 1), (0.5, 1, 0.2, 9)]
+    sums = kernels.Accumulator(np.full(4, 1.0), np.full(4, 3.0), np.full(4, 4.0), tiers, 1.4, 0, 1)
+    values = np.tile([2.5, 4.0, np.inf, np.nan], (round(0.8 / dt), 1))
+    assert_allclose(sums.peaks(values, dt), [0.04, 0.2, 1.2, 0])
+    assert sums.add(values[0].tolist(), 1.0) == 1.4
+    assert sums.add([0.0] * 4, 1.0) == pytest.approx(0.4)
 
 
 def test_channel_means_weigh_by_time_wrap_angles_and_go_stale(kernels):

@@ -131,6 +131,20 @@ def test_no_input_poisons_the_filter(kernels, inputs):
     assert_allclose(block.mean, 1, atol=1.5)
 
 
+def test_the_number_of_particles_can_change(kernels):
+    chain, blocks = random_model(np.random.default_rng(3), 6, [(4, 4, False)])
+    kernel = kernels.SwitchingFilter(chain, blocks, 50)
+    for particles in (3, 50, 17):
+        kernel.use(particles)
+        for share in (0, 0.5, 0):
+            kernel.restart(share)
+            kernel.step(0.1)
+            *_, counts, weights = zip(*kernel.hypotheses(), strict=True)
+            assert (sum(counts), sum(weights)) == (particles, pytest.approx(1))
+    with pytest.raises(ValueError, match="room for 1 to 50"):
+        kernel.use(51)
+
+
 def test_a_state_that_overflows_restarts(kernels):
     chain, (block,) = random_model(np.random.default_rng(3), 2, [(2, 2, False)])
     kernel = kernels.SwitchingFilter(chain, [block._replace(A=50 * block.A)], 10)

@@ -4,6 +4,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from edge_sa.budget import Budget
 from edge_sa.errors import InputError
 from edge_sa.live import LiveTicks
 from edge_sa.loop import recorded_ticks
@@ -16,7 +17,7 @@ def test_ticks_follow_frames_and_go_on_without_them():
     stream = [Odometry(step / 20, 0, 0) for step in range(21)]
     stream += [Frame(t, None) for t in (0.03, 0.16, 0.88)]
     ticks = list(recorded_ticks(sorted(stream, key=lambda sample: sample.t), 0.1))
-    assert [t for t, _ in ticks] == [0, 0.03, 0.16, 0.41, 0.51, 0.61, 0.71, 0.81, 0.88, 1.13]
+    assert [t for t, _ in ticks] == [0, 0.03, 0.16, 0.32, 0.42, 0.52, 0.62, 0.72, 0.82, 0.88, 1.04]
     assert sum(len(samples) for _, samples in ticks) == len(stream)
     assert all(sample.t <= t for t, samples in ticks for sample in samples)
 
@@ -44,7 +45,7 @@ class StagedCamera:
 
 def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
     camera = StagedCamera((96, 128, 3))
-    live = LiveTicks(Monitor(camera_bundle), camera)
+    live = LiveTicks(Monitor(camera_bundle), camera, Budget(1))
     ticks = live.ticks(None)
     assert isinstance(next(samples for _, samples in ticks if samples)[0], Percept)
     assert [samples for _, samples in islice(ticks, 3)] == [[], [], []]
@@ -54,6 +55,6 @@ def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
 
 
 def test_a_camera_of_another_shape_is_refused(camera_bundle):
-    live = LiveTicks(Monitor(camera_bundle), StagedCamera((90, 160, 3)))
+    live = LiveTicks(Monitor(camera_bundle), StagedCamera((90, 160, 3)), Budget(1))
     with pytest.raises(InputError, match="160x90 differ in shape from the learned 128x96"):
         list(live.ticks(None))

@@ -10,7 +10,7 @@ from edge_sa.calibration.evaluation import score
 from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
 from edge_sa.simulator import Drive, Event
-from edge_sa.values import Frame, Odometry
+from edge_sa.values import HEALTH, Frame, Odometry, Shed
 from tests.support import between, changed, scored, states, verdicts
 
 DRIVE = Drive(seconds=50, seed=30, start=0.7)
@@ -102,10 +102,19 @@ def test_odometry_goes_on_when_the_camera_is_lost(camera_bundle):
     assert score(found, drive.labels()).events[0].cause == "speed"
 
 
-def test_shedding_the_decoder_shows_in_health_and_raises_nothing(camera_bundle):
-    monitor = Monitor(camera_bundle)
-    for t, samples in recorded_ticks(replace(DRIVE, seconds=10).stream(), 0.1):
-        verdict = monitor.step(t, samples, shed=t > 5)
-        assert verdict.state != "alarm"
-    assert verdict.health == ("shed:decoder",)
-    assert isnan(verdict.signals["reconstruction"])
+def test_shedding_shows_in_the_health_and_raises_no_alarm(camera_bundle):
+    monitor, seen = Monitor(camera_bundle), {}
+    ticks = recorded_ticks(replace(DRIVE, seconds=100).stream(), 0.1)
+    for i, (t, samples) in enumerate(ticks):
+        shed = Shed(int(t / 6) % 4)
+        if shed == Shed.FRAMES and i % 2:
+            samples = [sample for sample in samples if not isinstance(sample, Frame)]
+        seen[shed] = monitor.step(t, samples, shed)
+        assert seen[shed].state != "alarm"
+    assert [seen[shed].health for shed in Shed] == [HEALTH[4:end] for end in range(4, 8)]
+    assert [isnan(seen[shed].signals["reconstruction"]) for shed in Shed] == [
+        False,
+        True,
+        True,
+        True,
+    ]

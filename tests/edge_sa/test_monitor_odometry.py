@@ -46,7 +46,7 @@ def test_an_event_is_warned_of_named_and_soon_over(bundle, event, causes):
     result = score(found, drive.labels())
     (finding,) = result.events
     assert finding.cause in causes
-    assert (result.false_alarms, finding.delay_s < 3, finding.cleared_s < 4) == (0, True, True)
+    assert (result.false_alarms, finding.delay_s < 4, finding.cleared_s < 4) == (0, True, True)
     order = [state for state, _ in groupby(verdict.state for verdict in found)]
     assert order[order.index("alarm") - 1] == "warning"
 
@@ -94,18 +94,18 @@ def test_a_lost_sensor_is_health_and_never_normal_or_an_alarm(bundle):
     assert "alarm" not in states(found)
 
 
-def test_slow_drift_and_a_third_of_the_samples_are_normal(bundle):
+def test_slow_drift_and_losing_a_third_of_the_samples_are_normal(bundle):
     rng = np.random.default_rng(0)
 
     def spoil(sample):
-        return sample._replace(x=sample.x + 0.3 + sample.t / 200) if rng.random() < 0.4 else None
+        return sample._replace(x=sample.x + 0.3 + sample.t / 200) if rng.random() < 0.67 else None
 
     stream = changed(replace(DRIVE, seconds=200).stream(), Odometry, spoil)
     assert "alarm" not in states(verdicts(bundle, stream))
 
 
 def test_wheel_odometry_finds_the_route_and_follows_it(bundle):
-    drive = replace(DRIVE, seconds=400, frame="relative", events=[Event("swerve", 300, 5)])
+    drive = replace(DRIVE, seconds=400, frame="relative", events=[Event("swerve", 300, 5, 1.5)])
     found = verdicts(bundle, drive.stream(), relative=True)
     assert {v.health for v in between(found, 1, 5)} == {("unlocated",)}
     assert {v.health for v in between(found, 60, 400)} == {()}

@@ -46,7 +46,7 @@ def test_a_back_end_that_drifts_fails_the_self_check(camera_bundle):
 
         def run(self):
             self.exact.run()
-            self.outputs["latent"] *= 1.1
+            self.outputs.get("latent", np.zeros(1))[:] *= 1.1
 
     check_bundle(camera_bundle)
     with pytest.raises(InputError, match=r"encoder\.onnx: does not give its sample's latent"):

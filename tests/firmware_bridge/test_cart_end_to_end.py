@@ -101,7 +101,7 @@ def test_a_stall_brakes_the_button_releases_and_silence_brakes(firmware, termina
             cart.wait(0.5)
             if cart.logged("alarm"):
                 break
-    assert cart.logged("alarm")
+    assert cart.logged("alarm speed")
 
     cart.until(lambda: cart.states()[-1] == "standby")
     assert cart.braking()

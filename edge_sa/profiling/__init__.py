@@ -1,0 +1,1 @@
+"""The latency harness behind `edge-sa profile`."""

@@ -1,0 +1,114 @@
+"""Timing the loop, from a frame in hand to its verdict written to a pseudo-terminal."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
+from time import perf_counter
+
+import numpy as np
+
+from edge_sa import realtime
+from edge_sa.backends import Runner, default_backend
+from edge_sa.budget import Budget
+from edge_sa.bundle import Bundle
+from edge_sa.firmware_bridge import LinkSettings, open_link
+from edge_sa.firmware_bridge.controller import Controller
+from edge_sa.loop import recorded_ticks, watch
+from edge_sa.monitor import Monitor, Sample
+from edge_sa.profiling import machine
+from edge_sa.selfcheck import check_encoder
+from edge_sa.values import Array, Frame, Reading
+
+STAGES = ("wait", "resize", "encoder", "filters", "decoder", "link")
+HANDSHAKE_S = 5.0
+LOAD = (
+    "import os, numpy\na, p = numpy.ones(2**22), os.getppid()\nwhile os.getppid() == p: a.cumsum()"
+)
+
+
+class TimedRunner:
+    """A back end that adds up the time that it runs for."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.inputs, self.outputs, self._run = runner.inputs, runner.outputs, runner.run
+        self.seconds = 0.0
+
+    def run(self) -> None:
+        start = perf_counter()
+        self._run()
+        self.seconds += perf_counter() - start
+
+
+class Harness:
+    """Paced, it keeps the input's own timing and sheds as `run` does; flat out, it sheds nothing."""
+
+    def __init__(self, bundle: Bundle, settings: realtime.RealtimeSettings, paced: bool) -> None:
+        self._runners: list[TimedRunner] = []
+        self._monitor = Monitor(bundle, backend=self._timed_backend)
+        self._paced, self._zero = paced, 0.0
+        self._due = self._began = self._perceived = 0.0
+        self._budget = Budget(settings.deadline_ms / 1000, lambda: perf_counter() - self._zero)
+        self.shed_ticks, self.startup_s = 0, 0.0
+        realtime.enter(settings, lambda: check_encoder(bundle, self._monitor))
+
+    def measure(self, stream: Iterable[Reading | Frame], count: int) -> Array:
+        """Seconds in each of the STAGES, for each of `count` ticks."""
+        times, manifest = np.zeros((count, len(STAGES))), self._monitor.manifest
+        with closing(Controller(manifest.channels)) as controller:
+            settings = LinkSettings(controller.port, "frames")
+            with closing(open_link(settings, channels=manifest.channels)) as link:
+                controller.greet(HANDSHAKE_S)
+                ticks = self._ticks(islice(recorded_ticks(stream, manifest.tick_s), count))
+                for row, verdict in enumerate(
+                    watch(self._monitor, ticks, self._budget if self._paced else None)
+                ):
+                    judged = perf_counter()
+                    link.send(verdict)
+                    sent = perf_counter()
+                    encoder, decoder = [runner.seconds for runner in self._runners] or (0.0, 0.0)
+                    times[row] = (
+                        self._began - self._due,
+                        self._perceived - self._began - encoder,
+                        encoder,
+                        judged - self._perceived - decoder,
+                        decoder,
+                        sent - judged,
+                    )
+                    self.shed_ticks += bool(self._budget.shed)
+                    self.startup_s = self.startup_s or machine.age_s()
+                    controller.poll()
+        return times
+
+    def _timed_backend(self, network: bytes) -> Runner:
+        self._runners.append(TimedRunner(default_backend(network)))
+        return self._runners[-1]
+
+    def _ticks(
+        self, ticks: Iterable[tuple[float, list[Reading | Frame]]]
+    ) -> Iterator[tuple[float, list[Sample]]]:
+        for t, samples in ticks:
+            for runner in self._runners:
+                runner.seconds = 0.0
+            self._zero = self._zero or perf_counter() - t
+            if self._paced:
+                time.sleep(max(0.0, self._zero + t - perf_counter()))
+            self._began = perf_counter()
+            self._due = self._zero + t if self._paced else self._began
+            taken: list[Sample] = list(samples)
+            if taken and isinstance(frame := taken[-1], Frame):
+                taken[-1:] = [self._monitor.perceive(frame)] if self._budget.wants_frame() else []
+            self._perceived = perf_counter()
+            yield t, taken
+
+
+@contextmanager
+def competing_load(processes: int) -> Iterator[None]:
+    """Keep so many processes busy with arithmetic over more memory than the caches hold."""
+    with ExitStack() as stack:
+        for _ in range(processes):
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", LOAD]))
+            stack.callback(process.kill)
+        yield
