@@ -50,7 +50,8 @@ class SwitchingFilter:
 class ClusterScores:
     """A facet is (size, dof): so many consecutive values, given those before, as one Student's t.
 
-    A sample that is odd in one facet is therefore still placed by the others.
+    A sample that is odd in one facet is therefore still placed by the others. `cov` holds a
+    matrix for each cluster, or just its diagonal.
     """
 
     sample: Table

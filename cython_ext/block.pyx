@@ -147,8 +147,11 @@ cdef class BlockFilter:
         self, int group, const Selection* parents, const Selection* clusters, vf share
     ) noexcept nogil:
         """Predict and update one group of hypotheses, and return their log likelihoods."""
-        if self.n == 4:  # 2-D odometry, for which a constant size lets the compiler unroll it all
+        # For 2-D odometry and for video, a constant size lets the compiler unroll every loop.
+        if self.n == 4:
             return self.advance_sized(group, parents, clusters, share, 4)
+        if self.n == 8:
+            return self.advance_sized(group, parents, clusters, share, 8)
         return self.advance_sized(group, parents, clusters, share, self.n)
 
     cdef inline vf advance_sized(

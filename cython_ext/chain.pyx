@@ -36,23 +36,23 @@ cdef class Chain:
             raise ValueError(f"rates has shape {rates.shape}, not (bins, clusters, clusters)")
         self.bins, self.size = rates.shape[:2]
         K, self.groups = self.size, groups_of(self.size)
-        rates = shaped("rates", rates, (self.bins, K, K)) * (1 - np.eye(K))
+        rates = shaped("rates", rates, (self.bins, K, K), np.float32)
         bin_s, prior = shaped("bin_s", spec.bin_s, (K,)), shaped("prior", spec.prior, (K,))
-        if (rates < 0).any() or (bin_s < 1e-6).any() or (prior <= 0).any():
+        if rates.min() < 0 or (bin_s < 1e-6).any() or (prior <= 0).any():
             raise ValueError("rates, bin_s and prior must be positive")
-        rates = rates.reshape(self.bins * K, K)
-        totals = rates.sum(1)
 
         self.arena = arena = Arena()
-        self.keep, self.stay, self.support, self.onward, self.mass, self.rate = (
-            self.column(), self.column(), self.column(), self.column(), self.column(), self.column()
-        )
-        arena.last()[:len(rates)] = totals
+        self.destinations = arena.vectors(self.bins * K * self.groups)
+        shares = arena.last().reshape(self.bins, K, self.groups * LANES)
+        shares[..., :K] = rates
+        shares[:, np.arange(K), np.arange(K)] = 0
+        totals = shares.sum(2, keepdims=True)
+        shares /= np.maximum(totals, 1e-30)
+        self.rate = self.column()
+        arena.last()[:totals.size] = totals.ravel()
+        self.keep, self.stay, self.support = self.column(), self.column(), self.column()
+        self.onward, self.mass, self.visited = self.column(), self.column(), <int32_t*>self.column()
         self.dt = NAN
-        self.visited = <int32_t*>arena.take(len(rates) * sizeof(int32_t))
-        self.destinations = arena.vectors(len(rates) * self.groups)
-        shares = rates / np.maximum(totals, 1e-30)[:, None]
-        arena.last().reshape(len(rates), self.groups * LANES)[:, :K] = shares
         self.prior = arena.vectors(self.groups)
         self.prior_array = arena.last()[:K]
         self.prior_array[:] = prior / prior.sum()

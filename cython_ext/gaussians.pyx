@@ -10,7 +10,9 @@ cdef class ClusterScores:
 
     cdef Arena arena
     cdef int size, n, width, facet_count
+    cdef bint diagonal
     cdef vf* table
+    cdef vf* value
     cdef vf* offset
     cdef vf* score_data
     cdef float* sample_data
@@ -24,14 +26,21 @@ cdef class ClusterScores:
         if not self.size or min(sizes) < 1 or min(dofs) <= 0:
             raise ValueError("needs a cluster, and facets of positive size and dof")
         mean = shaped("mean", mean, (self.size, self.n))
-        factor = np.linalg.cholesky(shaped("cov", cov, (self.size, self.n, self.n)))
-        log_scale = -np.log(np.einsum("kii->ki", factor)).sum(1, keepdims=True)
-        rows = np.hstack([log_scale, mean, packed(np.linalg.inv(factor))])
+        self.diagonal = np.ndim(cov) == 2
+        if self.diagonal:
+            variance = shaped("cov", cov, (self.size, self.n))
+            if (variance <= 0).any():
+                raise ValueError("cov must be positive")
+            whitening = scale = variance ** -0.5
+        else:
+            inverse = np.linalg.inv(np.linalg.cholesky(shaped("cov", cov, (*mean.shape, self.n))))
+            whitening, scale = packed(inverse), np.einsum("kii->ki", inverse)
+        rows = np.hstack([np.log(scale).sum(1, keepdims=True), mean, whitening])
         self.width = rows.shape[1]
 
         self.arena = arena = Arena()
         self.table = arena.table(rows)
-        self.offset = arena.vectors(self.n)
+        self.value, self.offset = arena.vectors(self.n), arena.vectors(self.n)
         self.score_data = arena.vectors(groups_of(self.size))
         self.scores = arena.last()[:self.size]
         self.sample_data = <float*>arena.take(self.n * sizeof(float))
@@ -46,30 +55,37 @@ cdef class ClusterScores:
     def match(self):
         """Score `sample`, and return the cluster that fits best."""
         cdef const float* scores = <const float*>self.score_data
+        cdef vf highest = splat(-INFINITY)
         cdef int k, best = 0
         with nogil:
+            for k in range(self.n):
+                self.value[k] = splat(clipped(self.sample_data[k]))
             for k in range(groups_of(self.size)):
-                self.score_data[k] = self.score(k, 0)
-            for k in range(self.size):
-                if scores[k] > scores[best]:
-                    best = k
+                self.score_data[k] = self.score(k, -1)
+                highest = vmax(self.score_data[k], highest)
+            self.best_score = vhighest(highest)
+            while best + 1 < self.size and scores[best] < self.best_score:
+                best += 1
             self.score(best // LANES, best % LANES)
-            self.best_score = scores[best]
         return best
 
     cdef inline vf score(self, int group, int lane) noexcept nogil:
-        """Score one group of clusters, and keep the whitened residual of the one in `lane`."""
+        """Score one group of clusters, and keep the residual of the one in `lane`, if any."""
         cdef const vf* row = self.table + group * self.width
         cdef const vf* whitening = row + 1 + self.n
         cdef vf z, distance, total = row[0]
         cdef int i, facet, start = 0
         for i in range(self.n):
-            self.offset[i] = splat(clipped(self.sample_data[i])) - row[1 + i]
+            self.offset[i] = self.value[i] - row[1 + i]
         for facet in range(self.facet_count):
             distance = splat(0)
             for i in range(start, start + self.sizes[facet]):
-                z = dot(whitening + triangle(i), self.offset, i + 1)
-                self.residual_data[i] = (<float*>&z)[lane]
+                if self.diagonal:
+                    z = whitening[i] * self.offset[i]
+                else:
+                    z = dot(whitening + triangle(i), self.offset, i + 1)
+                if lane >= 0:
+                    self.residual_data[i] = (<float*>&z)[lane]
                 distance += z * z
             total += log_student(distance, self.sizes[facet], self.dofs[facet])
             start += self.sizes[facet]

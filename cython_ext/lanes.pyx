@@ -4,6 +4,7 @@
 # vectors, and lane i of each belongs to the group's row i. Rows are clusters or hypotheses.
 
 cimport cython
+from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, fabs, isfinite, log, remainder
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
@@ -64,12 +65,12 @@ cdef inline float clipped(float value) noexcept nogil:
     return min(max(value, -LARGEST), LARGEST)
 
 
-cdef object shaped(name, values, shape):
+cdef object shaped(name, values, shape, dtype=np.float64):
     """`values` as an array, refused unless it has this shape and is finite in float32."""
-    array = np.asarray(values, np.float64)
+    array = np.asarray(values, dtype)
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}, not {shape}")
-    if not (np.abs(array) <= np.finfo(np.float32).max).all():
+    if not -FLT_MAX <= array.min(initial=0) <= array.max(initial=0) <= FLT_MAX:
         raise ValueError(f"{name} is not finite")
     return array
 
@@ -102,6 +103,7 @@ cdef class Arena:
         count, width = rows.shape
         groups = groups_of(count)
         cdef vf* start = self.vectors((spare_groups + groups) * width)
+        rows = rows.astype(np.float32)
         padded = rows[np.minimum(np.arange(groups * LANES), count - 1)]
         target = self.last().reshape(spare_groups + groups, width, LANES)
         target[spare_groups:] = padded.reshape(groups, LANES, width).transpose(0, 2, 1)

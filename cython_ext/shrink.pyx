@@ -12,7 +12,7 @@ cdef class Shrinker:
         if width < 1 or height < 1:
             raise ValueError("the image is empty")
         self.width, self.height = width, height
-        self.totals = np.zeros(3 * width, np.float32)
+        self.totals = np.zeros(3 * width + 1, np.float32)
 
     def __call__(self, const uint8_t[:, :, ::1] image, float[:, :, ::1] out):
         if (image.shape[0], image.shape[1], image.shape[2]) != (self.height, self.width, 3):
@@ -39,22 +39,24 @@ cdef class Shrinker:
 
     cdef inline void sum_columns(self, float* out, int columns, int plane) noexcept nogil:
         cdef const float* totals = &self.totals[0]
-        cdef float blue, green, red, weight, scale = 1.0 / self.width
-        cdef int x = 0, column
+        cdef float sums[4]  # blue, green, red and a spare, to fill a vector
+        cdef float head, tail, scale = 1.0 / self.width
+        cdef int x, c, column, first, last
         for column in range(columns):
-            blue = green = red = 0
-            while True:
-                weight = overlap(x, self.width, column, columns)
-                blue += weight * totals[3 * x]
-                green += weight * totals[3 * x + 1]
-                red += weight * totals[3 * x + 2]
-                if (x + 1) * columns >= (column + 1) * self.width:
-                    break
-                x += 1
-            # Whole numbers, so that learning loses nothing by storing these as bytes.
-            out[column] = <int>(blue * scale + 0.5)
-            out[column + plane] = <int>(green * scale + 0.5)
-            out[column + 2 * plane] = <int>(red * scale + 0.5)
+            first, last = column * self.width // columns, ((column + 1) * self.width - 1) // columns
+            head = overlap(first, self.width, column, columns)
+            tail = overlap(last, self.width, column, columns) if last > first else 0
+            for c in range(4):
+                sums[c] = 0
+            for x in range(first + 1, last):
+                for c in range(4):
+                    sums[c] += totals[3 * x + c]
+            for c in range(4):
+                sums[c] *= columns
+                sums[c] += head * totals[3 * first + c] + tail * totals[3 * last + c]
+            for c in range(3):
+                # Whole numbers, so that learning loses nothing by storing these as bytes.
+                out[column + c * plane] = <int>(sums[c] * scale + 0.5)
 
 
 cdef inline int overlap(int pixel, int pixels, int cell, int cells) noexcept nogil:

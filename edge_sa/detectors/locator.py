@@ -82,7 +82,9 @@ class Locator:
         assert manifest.odometry and manifest.camera
         tick_s = manifest.tick_s
         position = Block(
-            **(section(tables, "motion") | section(tables, "sight")),  # type: ignore[arg-type]
+            **section(tables, "sight"),  # type: ignore[arg-type]
+            mean=tables["motion/mean"],
+            cov=tables["motion/cov"],
             source=0,
             tick_s=tick_s,
             dof=3.0,

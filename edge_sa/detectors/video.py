@@ -3,8 +3,6 @@
 from collections import deque
 from math import dist, inf, log, nan
 
-import numpy as np
-
 from edge_sa.backends import Runner
 from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
 from edge_sa.perception import Percept
@@ -75,8 +73,7 @@ class VideoDetector:
         self._latents, self._picture = decoder.inputs["latents"], decoder.inputs["picture"][0]
         self._errors = decoder.outputs["errors"]
         mean, variance = tables["latent/mean"], tables["latent/variance"]
-        size = mean.shape[1]
-        self._clusters = ClusterScores(mean, variance[..., None] * np.eye(size), [(size, DOF)])
+        self._clusters = ClusterScores(mean, variance, [(mean.shape[1], DOF)])
         decoder.run()  # the first run allocates
         self.clear()
 

@@ -43,7 +43,7 @@ class TimedRunner:
 
 
 class Harness:
-    """Paced, it keeps the input's own timing and sheds as `run` does; flat out, it sheds nothing."""
+    """Paced, it keeps the input's timing and sheds as `run` does. Flat out, it never sheds."""
 
     def __init__(self, bundle: Bundle, settings: realtime.RealtimeSettings, paced: bool) -> None:
         self._runners: list[TimedRunner] = []

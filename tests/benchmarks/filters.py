@@ -68,11 +68,13 @@ def against_peers(folder):
             means = np.array([step(*arguments)[:m].copy() for arguments in inputs[: int(steps)]])
             ours = median_us(step, inputs)
             our_error = np.sqrt(np.mean((means - workload["X"][: len(means), :m])[5:] ** 2))
+            mode = "as shipped" if share else "no sharing"
             yield at_least(
-                f"state {n}, {particles} particles, {'as shipped' if share else 'no sharing'}: speed-up",
+                f"state {n}, {particles} particles, {mode}: speed-up",
                 target,
                 float(theirs) / ours,
-                f"{ours:.1f} against {theirs} µs ({name}); error {our_error:.3f} against {float(error):.3f}",
+                f"{ours:.2f} against {theirs} µs ({name}); "
+                f"error {our_error:.3f} against {float(error):.3f}",
             )
 
 

@@ -16,7 +16,10 @@ def test_cluster_scores_are_log_densities(kernels, seed, clusters, size, dof):
     rng = np.random.default_rng(seed)
     mean, G = rng.normal(size=(clusters, size)), rng.normal(size=(clusters, size, size))
     cov = G @ G.transpose(0, 2, 1) + np.eye(size)
-    scores = kernels.ClusterScores(mean, cov, [(size, dof)])
+    cov *= np.eye(size) if seed % 2 else 1
+    scores = kernels.ClusterScores(
+        mean, np.einsum("kii->ki", cov) if seed % 2 else cov, [(size, dof)]
+    )
     scores.sample[:] = sample = rng.normal(size=size)
     best = scores.match()
     density = multivariate_normal if dof == np.inf else lambda m, c: multivariate_t(m, c, dof)

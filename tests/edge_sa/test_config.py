@@ -86,6 +86,7 @@ def test_the_manuals_examples_load(file, page):
 
 def test_the_manual_lists_every_key():
     manual = (ROOT / "docs" / "configuration.md").read_text()
-    keys = [field.name for field in fields(Config) if field.name != "link"]
-    keys += [f"link.{field.name}" for field in fields(LinkSettings)]
+    keys = [field.name for field in fields(Config) if field.name not in ("link", "realtime")]
+    for table in ("link", "realtime"):
+        keys += [f"{table}.{field.name}" for field in fields(getattr(Config(), table))]
     assert [key for key in keys if f"| `{key}` |" not in manual] == []

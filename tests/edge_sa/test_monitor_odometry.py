@@ -36,7 +36,7 @@ def test_half_an_hour_of_normal_driving_raises_no_alarm(bundle):
     ("event", "causes"),
     [
         (Event("stop", 20, 4), {"speed"}),
-        (Event("swerve", 20, 5), {"turning", "off_route"}),
+        (Event("swerve", 20, 5, 1.5), {"turning", "off_route"}),
         (Event("uturn", 20, 15), {"wrong_way"}),
     ],
 )

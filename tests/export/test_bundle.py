@@ -64,6 +64,6 @@ def test_no_kernel_sees_a_table_that_is_missing_or_misshapen(camera_bundle):
     for name in names:
         others = {key: table for key, table in camera_bundle.tables.items() if key != name}
         wide = np.concatenate([camera_bundle.tables[name]] * 2, -1)
-        for tables in [others | {name: wide}, *[others] * (name not in ("video/C",))]:
+        for tables in (others, others | {name: wide}):
             with pytest.raises(InputError, match=r"tables\.bin: does not fit"):
                 Monitor(replace(camera_bundle, tables=tables))
