@@ -21,6 +21,10 @@ lint: $(VENV)/dev
 accuracy: $(VENV)/dev
 	$(BIN)/python -m tests.benchmarks.accuracy $(ARGS)
 
+bench: $(VENV)/dev
+	$(BIN)/pip install --quiet jax numba
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.speed $(ARGS)
+
 demo-bundle: $(VENV)/dev
 	$(BIN)/python -m edge_sa.demo
 

@@ -1,6 +1,6 @@
 """Builds the kernels once for each instruction set; `cython_ext` picks one at import."""
 
-import platform
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -14,7 +14,7 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
 
 # The baseline is NEON on 64-bit ARM and SSE2 on x86-64, which every such processor has.
 VARIANTS = {"baseline": []}
-if platform.machine() in ("x86_64", "AMD64"):
+if sysconfig.get_platform().endswith("x86_64"):
     VARIANTS |= {"avx2": AVX2, "avx512": AVX512}
 
 

@@ -1,6 +1,9 @@
-"""Rows of a table of targets."""
+"""Timing, and rows of a table of targets."""
 
+import time
 from typing import NamedTuple
+
+import numpy as np
 
 
 class Figure(NamedTuple):
@@ -26,6 +29,19 @@ def at_least(name, target, value, detail=""):
 
 def at_most(name, target, value, detail=""):
     return Figure(name, target, value, max, detail)
+
+
+def median_us(step, inputs, repeats=3):
+    """The best of several medians, as the peers' own harness takes it."""
+    medians = []
+    for _ in range(repeats):
+        times = []
+        for arguments in inputs:
+            start = time.perf_counter_ns()
+            step(*arguments)
+            times.append(time.perf_counter_ns() - start)
+        medians.append(np.median(times) / 1e3)
+    return min(medians)
 
 
 def print_row(*cells, header=False):

@@ -3,28 +3,14 @@
 import runpy
 import subprocess
 import sys
-import time
 
 import numpy as np
 
 from edge_sa.cython_ext import Block, SwitchingFilter, Transitions
-from tests.benchmarks.figures import at_least, at_most
+from tests.benchmarks.figures import at_least, at_most, median_us
 from tests.cython_ext.reference import random_model
 
 EGOCART = {"clusters": 249, "particles": 150, "state": 20, "observed": 128}
-
-
-def median_us(step, inputs, repeats=3):
-    """The best of several medians, as the peers' own harness takes it."""
-    medians = []
-    for _ in range(repeats):
-        times = []
-        for arguments in inputs:
-            start = time.perf_counter_ns()
-            step(*arguments)
-            times.append(time.perf_counter_ns() - start)
-        medians.append(np.median(times) / 1e3)
-    return min(medians)
 
 
 def peer_step(workload, share):

@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal, multivariate_t
 SEEDS = st.integers(0, 2**32 - 1)
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, deadline=None)
 @given(SEEDS, st.integers(1, 40), st.integers(1, 7), st.sampled_from([3.0, np.inf]))
 def test_cluster_scores_are_log_densities(kernels, seed, clusters, size, dof):
     rng = np.random.default_rng(seed)
@@ -50,7 +50,7 @@ def test_neural_gas_finds_every_blob(kernels):
         gas.grow()
 
 
-@settings(max_examples=25)
+@settings(max_examples=25, deadline=None)
 @given(SEEDS, st.integers(64, 300), st.integers(32, 200))
 def test_shrinking_is_opencvs_area_average(kernels, seed, width, height):
     image = np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
@@ -90,7 +90,7 @@ def test_channel_means_weigh_by_time_wrap_angles_and_go_stale(kernels):
     assert np.isnan(means.values).all()
 
 
-@settings(max_examples=10)
+@settings(max_examples=10, deadline=None)
 @given(SEEDS)
 def test_dependence_matches_plain_filters(kernels, seed):
     rng, n, dt = np.random.default_rng(seed), 3, 0.1

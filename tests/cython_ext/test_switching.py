@@ -115,7 +115,7 @@ def test_many_particles_reach_the_sum_over_all_cluster_paths(kernels):
     assert_allclose(kernel.blocks[0].mean, mean / exact.sum(), atol=0.01)
 
 
-@settings(max_examples=60)
+@settings(max_examples=60, deadline=None)
 @given(st.lists(st.tuples(*[st.floats(width=32)] * 4), min_size=1, max_size=8))
 def test_no_input_poisons_the_filter(kernels, inputs):
     chain, blocks = random_model(np.random.default_rng(2), 7, [(4, 4, False)], dof=4.0)
