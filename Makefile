@@ -15,7 +15,7 @@ test: $(VENV)/dev
 lint: $(VENV)/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint cython_ext
+	PATH=$(BIN):$$PATH cython-lint cython_ext/*.pyx
 	$(BIN)/mypy
 
 accuracy: $(VENV)/dev

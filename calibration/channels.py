@@ -78,7 +78,7 @@ class ChannelData:
         n, inputs = len(self._varies), self._inputs
         owner = np.arange(5 * n + 1) // 5  # the constant input belongs to channel n
         gram = inputs[rows].T @ inputs[rows]
-        judged = np.flatnonzero(self._varies[:-PACE])
+        judged = np.flatnonzero(self._varies[:-PACE]).tolist()
         for i in judged:
             tables["needs"][i, parents := self._parents(i, gram, owner)] = 1
             columns = np.isin(owner, [*parents, n])

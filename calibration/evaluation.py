@@ -74,7 +74,8 @@ def score(
     verdicts: Iterable[Verdict], labels: Sequence[Label], truth: Array | None = None
 ) -> Evaluation:
     """`truth` has rows of t, x and y."""
-    rows, states, causes, names = [], [], [], ["t", "score"]
+    rows: list[Array] = []
+    states, causes, names = [], [], ["t", "score"]
     for verdict in verdicts:
         names = ["t", "score", *verdict.signals] if not rows else names
         rows.append(np.array([verdict.t, verdict.score, *verdict.signals.values()]))

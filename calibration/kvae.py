@@ -61,7 +61,7 @@ class Encoder(nn.Module):
         self.variance = nn.Linear(HIDDEN, LATENT)
         self.faults = nn.Linear(2 * HIDDEN, FAULTS)
         self.places = nn.Linear(2 * HIDDEN, 1)
-        self.centres = nn.Buffer(torch.zeros(1, 1))
+        self.centres: Tensor = nn.Buffer(torch.zeros(1, 1))
         nn.init.constant_(self.variance.bias, -3)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:

@@ -76,7 +76,7 @@ def route_table(tracks: list[Array], stride: float) -> Array:
         passes[cell] += 1
         if passes[cell] <= PASSES:
             kept += list(inside)
-    return np.c_[points[kept].real, points[kept].imag]
+    return np.column_stack([points[kept].real, points[kept].imag])
 
 
 def align(ticks: Ticks, runs: list[Run], stride: float) -> list[Motion | None]:
@@ -120,4 +120,5 @@ def _laps(track: Array) -> Array:
 
 
 def _directions(tracks: list[Array]) -> Array:
-    return np.exp(1j * np.angle(np.concatenate([np.gradient(track) for track in tracks])))
+    steps = np.concatenate([np.gradient(track) for track in tracks])
+    return np.asarray(np.exp(1j * np.angle(steps)))

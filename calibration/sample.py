@@ -19,7 +19,9 @@ def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
     run = max(runs, key=lambda run: (len(times := run.times()), "frames" in times, run.seconds))
     start = run.samples[len(run.samples) // 2].t - SAMPLE_S / 2
     samples = [sample for sample in run.samples if start <= sample.t <= start + SAMPLE_S]
-    rows = {"odometry": [s[:8] for s in samples if isinstance(s, Odometry)]}
+    rows: dict[str, list[tuple[float, ...]]] = {
+        "odometry": [s[:8] for s in samples if isinstance(s, Odometry)]
+    }
     for i, (group, names) in enumerate(manifest.channels.items()):
         rows[f"group{i}"] = [
             (s.t, *(s.values[s.names.index(n)] if n in s.names else np.nan for n in names))

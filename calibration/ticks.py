@@ -29,7 +29,7 @@ class Ticks:
     @property
     def follows(self) -> Array:
         """Whether each tick has one before it in its run."""
-        return np.r_[False, self.run[1:] == self.run[:-1]]  # type: ignore[no-any-return]
+        return np.concatenate([[False], np.diff(self.run) == 0])
 
     def folds(self, count: int) -> Array:
         """Cut into `count` unbroken parts of equal time."""

@@ -35,14 +35,14 @@ def chain_tables(nodes: Array, labels: Array, dt: Array, follows: Array) -> Tabl
     time = np.bincount(source, step, size) + np.median(dt)
     bin_s = time / np.maximum(np.bincount(source[source != target], minlength=size), 1) / 2
     bins = np.minimum(waited // bin_s[source], DWELL_BINS - 1).astype(int)
-    moves, exposure = np.zeros((DWELL_BINS, size, size)), np.zeros((DWELL_BINS, size, 1))
+    moves, exposure = np.zeros((DWELL_BINS, size, size)), np.zeros((DWELL_BINS, size))
     np.add.at(moves, (bins, source, target), source != target)
-    np.add.at(exposure, (bins, source, 0), step)
+    np.add.at(exposure, (bins, source), step)
     ranks = cdist(nodes, nodes).argsort(1).argsort(1)
     unseen = ((ranks > 0) & (ranks <= NEIGHBOURS)) * UNSEEN_MOVES / NEIGHBOURS
     plain = (moves.sum(0) + unseen) / time[:, None] + ANYWHERE / size
     weight = time[:, None] / DWELL_BINS
-    rates = (moves + weight * plain) / (exposure + weight)
+    rates = (moves + weight * plain) / (exposure[..., None] + weight)
     return prefixed("chain", rates=rates, bin_s=bin_s, prior=np.ones(size))
 
 

@@ -43,6 +43,7 @@ class Alignment:
         self._tangent = tangent / np.maximum(np.abs(tangent), 1e-9)
         drift, turn = (WHEEL_DRIFT, WHEEL_DRIFT_RAD) if relative else (DRIFT, DRIFT_RAD)
         self._Q = np.diag([drift * stride, drift * stride, turn]) ** 2
+        self._doubt = 0  # rises with each update away from the route
         self.clear()
 
     def clear(self) -> None:
@@ -81,7 +82,7 @@ class Alignment:
 
     def _lock(self, rotation: complex, shift: complex) -> None:
         self.rotation, self.shift = rotation, shift
-        self._doubt: int = 0
+        self._doubt = 0
         spread = START_SPREAD * self._stride
         self._P = np.diag([spread, spread, START_TURN_RAD]) ** 2
         self._pivot: complex | None = None

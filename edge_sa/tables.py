@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Mapping
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def _decode(content: memoryview) -> dict[str, Array]:
     return tables
 
 
-def section(tables: Tables, prefix: str) -> dict[str, Array]:
+def section(tables: Tables, prefix: str) -> dict[str, Any]:
     """The tables named `prefix/NAME`, by NAME."""
     start = prefix + "/"
     return {name[len(start) :]: array for name, array in tables.items() if name.startswith(start)}

@@ -71,7 +71,7 @@ class ChannelDetector:
     ) -> None:
         self.ticks = ChannelTicks(groups)
         self.blocks = [
-            Block(**section(tables, f"group{i}"), tick_s=tick_s, dof=4.0, weight=float(leads))  # type: ignore[arg-type]
+            Block(**section(tables, f"group{i}"), tick_s=tick_s, dof=4.0, weight=float(leads))
             for i in range(len(groups))
         ]
         self._dependence = Dependence(**section(tables, "dependence"))

@@ -82,7 +82,7 @@ class Locator:
         assert manifest.odometry and manifest.camera
         tick_s = manifest.tick_s
         position = Block(
-            **section(tables, "sight"),  # type: ignore[arg-type]
+            **section(tables, "sight"),
             mean=tables["motion/mean"],
             cov=tables["motion/cov"],
             source=0,

@@ -65,7 +65,7 @@ class MotionDetector:
     def __init__(
         self, info: OdometryInfo, tables: Tables, tick_s: float, centre: Vector, relative: bool
     ) -> None:
-        self.block = Block(**section(tables, "motion"), tick_s=tick_s, dof=4.0)  # type: ignore[arg-type]
+        self.block = Block(**section(tables, "motion"), tick_s=tick_s, dof=4.0)
         self.track = Track(info, centre)
         self.motion: Motion | None = None
         self.located = not (relative and info.places)

@@ -33,7 +33,7 @@ VIDEO_SIGNALS = (
 
 def video_block(tables: Tables, tick_s: float, weight: float) -> Block:
     """The Kalman VAE's linear part: z moves by A and B, and is seen through C as a."""
-    return Block(**section(tables, "video"), tick_s=tick_s, dof=DOF, weight=weight)  # type: ignore[arg-type]
+    return Block(**section(tables, "video"), tick_s=tick_s, dof=DOF, weight=weight)
 
 
 def feed_video(block: BlockFilter, percept: Percept | None) -> None:

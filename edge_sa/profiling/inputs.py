@@ -21,7 +21,7 @@ def endless(
     """Frames have `size`, or else that of the recording or of the learned camera."""
     camera, tick_s = bundle.manifest.camera, bundle.manifest.tick_s
     if recording is None:
-        sample = _sample(bundle, size or (camera and (camera.width, camera.height)))
+        sample = _sample(bundle, size or (camera.width, camera.height) if camera else None)
         return _repeated(lambda: sample, tick_s)
     return (
         Frame(s.t, _resized(s.image, size)) if size and isinstance(s, Frame) else s
