@@ -16,6 +16,7 @@ RIDGE = 5e-4  # for each row, on standardised channels
 LEAST_ERROR = 0.5  # of the mean error: the least that is ever expected
 NOISE_FLOOR = 0.04  # standard deviations of the channel
 ALL_ROUND = 0.7  # an angle whose mean unit vector is shorter than this goes all the way round
+GLITCHES, GLITCH = 0.005, 10.0  # a share at each end, and a distance in ranges of the rest
 STATE_FLOOR = 0.2
 MOST_ROWS = 20_000  # in the fit of the expected error
 
@@ -26,16 +27,17 @@ class ChannelData:
     def __init__(self, ticks: Ticks, manifest: Manifest) -> None:
         layout = ChannelTicks(manifest.groups)
         self._ticks, self._spans = ticks, layout.spans
+        self._raw = raw = _without_glitches(ticks.channels)
         self._usable = ticks.follows & (np.abs(ticks.dt / manifest.tick_s - 1) < 0.3)
         n = len(layout.radians)
-        direction = _mean(np.exp(1j * ticks.channels))
+        direction = _mean(np.exp(1j * raw))
         kind = (layout.radians > 0) * np.where(np.abs(direction) < ALL_ROUND, 2, 1)
         self._fixed = {
             "kind": kind,
             "centre": np.angle(direction),
             # A first guess keeps values of any size within the kernel's range.
-            "mean": _mean(ticks.channels) * (kind == 0),
-            "spread": np.maximum(_spread(ticks.channels), 1e-30),
+            "mean": _mean(raw) * (kind == 0),
+            "spread": np.maximum(_spread(raw), 1e-30),
             "usual": np.zeros(2 * n),
         }
         self._blank = {
@@ -55,6 +57,11 @@ class ChannelData:
         history = self._run(self._blank)
         self._inputs, self._activity = history["inputs"], history["activity"]
         self._ready, self._states = np.isfinite(history["values"]), history["states"]
+
+    @property
+    def watched(self) -> bool:
+        """Whether any channel ever changes."""
+        return bool(self._varies[:-PACE].any())
 
     def features(self) -> Array:
         """Rows to cluster, for a vehicle that has channels alone."""
@@ -114,11 +121,20 @@ class ChannelData:
 
     def _run(self, tables: Tables) -> dict[str, Array]:
         starts = np.flatnonzero(~self._ticks.follows)[1:]
-        runs = zip(
-            np.split(self._ticks.channels, starts), np.split(self._ticks.dt, starts), strict=True
-        )
+        runs = zip(np.split(self._raw, starts), np.split(self._ticks.dt, starts), strict=True)
         parts = [Dependence(**self._fixed, **tables).run(raw, dt) for raw, dt in runs]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _without_glitches(values: Array) -> Array:
+    """Drop values far beyond all the rest. One would widen a spread until nothing stood out."""
+    values = values.copy()
+    for column in values.T:
+        known = column[np.isfinite(column)]
+        low, high = np.quantile(known, [GLITCHES, 1 - GLITCHES]) if len(known) else (0, 0)
+        if high > low:
+            column[np.abs(column - (low + high) / 2) > GLITCH * (high - low)] = np.nan
+    return values
 
 
 def _ridge(gram: Array, target: Array, rows: float) -> Array:

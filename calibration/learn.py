@@ -67,6 +67,8 @@ def learn(recordings: Sequence[Recording], options: Options = Options()) -> Mode
         if options.clustering == "joint" or not (info and info.places):
             features.append(video.features())
     elif channels and not motion:
+        if not channels.watched:
+            raise InputError(f"{names}: too little to learn from: no channel ever changes")
         features.append(channels.features())
     clusters = cluster(np.hstack(features), CAMERA_RESOLUTION if video else RESOLUTION, rng)
     log.info("%.0f s of engaged time fall into %d clusters", ticks.dt.sum(), clusters.size)

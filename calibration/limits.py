@@ -40,7 +40,7 @@ def calibrate(
         rarity = np.log(count * 3600 / seconds * causes / budget)
         tail = critical.mean() + GUMBEL_SCALE * critical.std() * (rarity - np.euler_gamma)
         span = (1 + MARGIN / (1 + recordings)) * max(tail, critical.max())
-        span = max(span, signal.least, (signal.times - 1) * typical)
+        span = max(0.0 if signal.fixed else span, signal.least, (signal.times - 1) * typical)
         limits[signal.name] = typical, typical + float(span)
     return limits
 

@@ -17,6 +17,7 @@ from edge_sa.values import Array
 
 POSITION_FLOOR, SPEED_FLOOR = 0.2, 0.12
 DIRECTION_FLOOR, FACING_FLOOR = 0.1, 0.15  # of unit vectors
+LINE_FLOOR = 0.26  # metres at 1 m/s; a vehicle four times as fast keeps a line half as well
 TURN_FLOOR = 0.06  # rad/s
 CORNER = 0.25  # rad/s: lines differ in corners, so the floors are doubled from this rate of turn on
 ALONG_ROUTE = 3.0  # extra variance along a cluster, as its ends are no less normal than its middle
@@ -69,7 +70,7 @@ class MotionData:
             mean, cov = moments(self._place, labels, size)
             facing = [FACING_FLOOR * corner] * 2 * info.yaw
             floors = np.hstack([*[DIRECTION_FLOOR * corner] * 2, floors, *facing])
-            cov = self._place_cov(mean, cov, POSITION_FLOOR * speed * corner, floors)
+            cov = self._place_cov(mean, cov, LINE_FLOOR * speed**0.5 * corner, floors)
             tables |= prefixed("place", mean=np.where(empty, NOWHERE, mean), cov=cov)
         return tables
 

@@ -171,7 +171,7 @@ cdef class BlockFilter:
                 A[i] *= splat(self.stride)
             for i in range(n):
                 A[i * side + i] += splat(1 - self.stride)
-        for i in range(self.strides):
+        for _ in range(self.strides):
             predict(x, P, A, b, b + side, side, self.scratch)
         if self.signals:
             memcpy(self.prior_mean, x, n * sizeof(vf))

@@ -1,5 +1,13 @@
 # Every kernel, in one translation unit that setup.py compiles once for each instruction set.
 
+cimport cython
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, fabs, isfinite, log, remainder
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
 include "lanes.pyx"
 include "algebra.pyx"
 include "chain.pyx"

@@ -3,15 +3,6 @@
 # A table with rows of `width` floats is stored in groups of LANES rows. Each group is `width`
 # vectors, and lane i of each belongs to the group's row i. Rows are clusters or hypotheses.
 
-cimport cython
-from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, fabs, isfinite, log, remainder
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcpy, memset
-
-import numpy as np
-
-
 cdef extern from "lanes.h" nogil:
     enum:
         LANES

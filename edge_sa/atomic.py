@@ -1,5 +1,6 @@
 """Output that appears whole or not at all."""
 
+import ctypes
 import os
 import shutil
 import tempfile
@@ -9,10 +10,14 @@ from pathlib import Path
 
 from edge_sa.errors import InputError
 
+AT_CWD, RENAME_EXCHANGE = -100, 2  # Linux
+
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield an unused path beside `target`, and move what is written there into its place."""
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise InputError(f"{target}: is a device or a pipe; name a file")
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
@@ -21,9 +26,11 @@ def staged(target: Path) -> Iterator[Path]:
         yield new
         for path in (*new.rglob("*"), new):
             _sync(path)
-        if new.is_dir() and target.is_dir():
+        if not (new.is_dir() and target.is_dir()):
+            new.replace(target)
+        elif not _exchange(new, target):
             target.rename(old)
-        new.replace(target)
+            new.replace(target)
         _sync(target.parent)
     finally:
         if old.exists() and not target.exists():
@@ -40,6 +47,12 @@ def check_replaceable(folder: Path, index: str, own: frozenset[str]) -> None:
     names = {path.name for path in folder.iterdir()}
     if foreign := sorted(names - own if index in names else names):
         raise InputError(f"{folder}: holds {foreign[0]}, which would be lost; name a new folder")
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, so that a power cut leaves one of them in place."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None)
+    return bool(swap and swap(AT_CWD, bytes(first), AT_CWD, bytes(second), RENAME_EXCHANGE) == 0)
 
 
 def _sync(path: Path) -> None:

@@ -32,6 +32,7 @@ class Config:
     """Every key of the file is a field here, or of a dataclass that a field holds."""
 
     camera: str | None = None
+    relative: bool = False
     link: LinkSettings = field(default_factory=LinkSettings)
     realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
 

@@ -135,7 +135,7 @@ class Monitor:
             state, score, cause = self._fusion.judge(signals, dt)
         if state in ("standby", "starting", "no_data"):
             self._fusion.clear()
-        self._calm = state not in ("warning", "alarm")
+        self._calm = state in ("starting", "normal")
         return Verdict(t, state, score, cause, health, x, y, z, signals)
 
     def _set_shed(self, shed: Shed) -> None:
@@ -182,7 +182,8 @@ class Monitor:
                     self._channels.ticks.add(sample)
             elif self._video and sample.t > max(self._video.latest_t, t - self._video.stale_s):
                 newest = sample
-        return self.perceive(newest) if isinstance(newest, Frame) else newest
+        percept = self.perceive(newest) if isinstance(newest, Frame) else newest
+        return percept if percept and isfinite(percept.condition[0]) else None
 
     def _filter_step(
         self, t: float, dt: float, percept: Percept | None, signals: dict[str, float]
@@ -230,7 +231,7 @@ class Monitor:
             health.append("stale:odometry")
         if self._video and t - self._video.latest_t > self._video.stale_s:
             health.append("stale:camera")
-        elif self._video:
+        elif self._video and t <= self._video.due_t:
             signals.update(self._video.signals)
         leaders = bool(self._motion) + bool(self._video)
         has_data = len(health) < leaders

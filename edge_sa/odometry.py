@@ -11,7 +11,8 @@ VELOCITY_S = 0.5  # velocity is the mean over this long, whatever the sample rat
 TURN_S = 0.75  # between the two velocities that give the rate of turn
 MOVING = 0.3  # of the typical speed; below it, the direction of travel fades away
 STALE_S = 0.5  # or four sample periods, if that is longer
-JUMP_HOLD_S = 1.0  # how long a jump is reported
+JUMP_HOLD_S = 1.0  # how long a jump is reported, or for three samples if that is longer
+GAP_SPEED = 3.0  # times the typical speed; faster than this across a gap is a jump
 FARTHEST_M = 1e8  # from the site; a sample beyond it is invalid
 FASTEST_M_S = 1e4
 
@@ -91,6 +92,11 @@ class Track:
         height = z - self._ground if known else self._height
         dt = t - self.latest_t
         if dt > self.stale_s:
+            if (
+                abs(position - self._position)
+                > self._info.jump_m + GAP_SPEED * self._info.speed * dt
+            ):
+                self.jumps, self.jump_t = self.jumps + 1, t
             self._times, self._path = [t], [(0j, 0.0)]
         else:
             step, rise = self._step(t, position - self._position, height - self._height, resets)

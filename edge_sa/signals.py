@@ -20,3 +20,4 @@ class Signal(NamedTuple):
     cause: str = ""
     least: float = 1e-3
     times: float = 1.0
+    fixed: bool = False  # the limit is always the least, whatever the recordings held

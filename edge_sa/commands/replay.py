@@ -31,7 +31,10 @@ def main(args: argparse.Namespace) -> None:
         _print_alarms(verdicts)
         return
     target = args.csv.resolve()
-    if target.parent in (args.recording.resolve(), args.bundle.resolve()) or target.is_dir():
+    if {target, target.parent} & {
+        args.recording.resolve(),
+        args.bundle.resolve(),
+    } or target.is_dir():
         raise InputError(f"{args.csv}: name a file outside the recording and the bundle")
     with staged(args.csv) as path:
         _print_alarms(_written(verdicts, path))

@@ -36,7 +36,9 @@ def main(args: argparse.Namespace) -> None:
     if not (config.link.port or camera):
         raise InputError(f"{args.bundle}: has nothing to watch; name the controller with --link")
     # The autopilot's position follows the camera's once it is sent there.
-    monitor = Monitor(bundle, muted=["camera_disagrees"] * config.link.vision)
+    monitor = Monitor(
+        bundle, relative=config.relative, muted=["camera_disagrees"] * config.link.vision
+    )
     budget = Budget(config.realtime.deadline_ms / 1000)
     live = LiveTicks(monitor, camera, budget)
     realtime.enter(config.realtime, lambda: check_encoder(bundle, monitor))

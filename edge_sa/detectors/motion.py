@@ -22,7 +22,7 @@ def motion_signals(info: OdometryInfo) -> list[Signal]:
         return cause if info.route else ""
 
     signals = [
-        Signal("jump", "observation", "motion", "position_jump", 0.25),
+        Signal("jump", "observation", "motion", "position_jump", 0.25, fixed=True),
         Signal("too_slow", "state", "motion", "speed", SIGMAS),
         Signal("too_fast", "state", "motion", "speed", SIGMAS),
         Signal("turn", "state", "motion", "turning", SIGMAS),
@@ -69,7 +69,7 @@ class MotionDetector:
         self.track = Track(info, centre)
         self.motion: Motion | None = None
         self.located = not (relative and info.places)
-        self._info, self._jumps, self._slack = info, 0, 1.0
+        self._info, self._relative, self._jumps, self._slack = info, relative, 0, 1.0
         self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_facets(info.axes))
         self._place, self._alignment = self._pace, None
         if info.places:
@@ -90,13 +90,14 @@ class MotionDetector:
         """Judge the motion. Return each cluster's log likelihood, and whether to restart."""
         info, was_located = self._info, self.located
         jumped, self._jumps = self.track.jumps != self._jumps, self.track.jumps
-        if jumped and self._alignment:
-            self._alignment.clear()
         fresh = self.motion is None
+        # After a silence, wheel odometry may have started again from anywhere.
+        if self._alignment and (jumped or (fresh and self._relative)):
+            self._alignment.clear()
         self.motion = motion = self.track.motion(t)
         if motion is None:
             return None, False
-        signals["jump"] = float(t - self.track.jump_t < JUMP_HOLD_S)
+        signals["jump"] = float(t - self.track.jump_t < max(JUMP_HOLD_S, 3 * info.period_s))
         self._pace.sample[:] = motion.pace(info.axes)
         self._pace.match()
         speed, turn, *climb = self._pace.residual.tolist()

@@ -11,6 +11,7 @@ from edge_sa.tables import Tables, section
 from edge_sa.values import Shed
 
 STALE_S = 1.0  # or four ticks, if that is longer
+OVERDUE = 2.2  # times the last gap between frames, so that one bad last frame is no alarm
 DOF = 6.0
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
@@ -65,7 +66,7 @@ class Cuts:
 
 
 class VideoDetector:
-    """`signals` holds those of the latest frame, and stands until the camera is stale."""
+    """`signals` are the latest frame's, and count until `due_t`, when the next should have come."""
 
     def __init__(self, tables: Tables, tick_s: float, decoder: Runner) -> None:
         self.stale_s = max(STALE_S, 4 * tick_s)
@@ -79,7 +80,7 @@ class VideoDetector:
 
     def clear(self) -> None:
         """Forget the latest frame."""
-        self.latest_t = -inf
+        self.latest_t = self.due_t = -inf
         self.signals: dict[str, float] = {}
         self._cuts = Cuts(self._tick_s)
 
@@ -98,7 +99,7 @@ class VideoDetector:
             self._decoder.run()
             reconstruction, predicted = self._errors.tolist()
         ticks = max((percept.t - self.latest_t) / self._tick_s, 1.0)  # errors grow over a gap
-        self.latest_t = percept.t
+        self.latest_t, self.due_t = percept.t, percept.t + OVERDUE * ticks * self._tick_s
         self.signals = {
             "frozen": -log(change.dot(change) / change.size + LEAST_CHANGE) if moving else nan,
             "covered": -contrast,

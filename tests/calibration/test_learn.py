@@ -50,12 +50,13 @@ def test_odometry_alone(recorded):
     assert (result.events[0].cause, result.false_alarms) == ("wrong_way", 0)
 
 
-def test_channels_alone_in_any_units_with_one_that_never_changes(recorded):
+def test_channels_alone_in_any_units_with_a_glitch_and_a_constant(recorded):
     def rescale(stuck_from):
         def change(s):
             speed, command, steering = s.values
-            values = speed * 1e6 + 1e9, command, steering * (s.t < stuck_from), 7.0
-            return Channels(s.t, "g", ("a", "b_deg", "c_deg", "d"), values)
+            glitch = 1e30 * (120 < s.t < 120.2)
+            values = speed * 1e6 + 1e9, command + glitch, steering * (s.t < stuck_from), 7.0
+            return Channels(s.t, "g", ("a", "b", "c_deg", "d"), values)
 
         return change
 
@@ -164,6 +165,19 @@ def test_too_little_data_is_refused(drive, recorded, tmp_path, refusal):
     path = recorded(drive.stream()).path
     assert f"{path}: too little to learn from" in refusal("learn", path, "-o", tmp_path / "model")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_channels_that_never_change_are_refused(recorded, tmp_path, refusal):
+    path = recorded(Channels(step / 10, "g", ("a",), (1.0,)) for step in range(600)).path
+    assert "no channel ever changes" in refusal("learn", path, "-o", tmp_path / "model")
+
+
+def test_a_jump_is_found_at_one_fix_a_second_although_the_recording_had_one(recorded):
+    def fixes(jump_t):
+        return (s._replace(x=s.x + 50 * (s.t > jump_t)) for s in list(wandering(2, 400))[::10])
+
+    found = verdicts(learn([recorded(fixes(100))]).bundle(), fixes(300))
+    assert {(v.t // 10, v.cause) for v in found if v.state == "alarm"} == {(30, "position_jump")}
 
 
 def test_the_same_seed_learns_the_same_model(model, laps):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -107,6 +108,11 @@ def test_output_never_replaces_something_else(laps, model, tmp_path, refusal):
     assert "outside the recording" in refusal(
         "replay", BUNDLE, laps, "--csv", laps / "odometry.csv"
     )
+
+
+def test_output_never_replaces_a_device_or_a_pipe(laps, tmp_path, refusal):
+    os.mkfifo(tmp_path / "pipe")
+    assert "is a device or a pipe" in refusal("replay", BUNDLE, laps, "--csv", tmp_path / "pipe")
 
 
 def test_run_needs_something_to_watch(bundle_path, stop, refusal):

@@ -9,6 +9,7 @@ import pytest
 from edge_sa.calibration.evaluation import score
 from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
+from edge_sa.perception import Percept
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import HEALTH, Frame, Odometry, Shed
 from tests.support import between, changed, scored, states, verdicts
@@ -100,6 +101,27 @@ def test_odometry_goes_on_when_the_camera_is_lost(camera_bundle):
     )
     assert {(v.state, v.health) for v in between(found, 12, 29)} == {("normal", ("stale:camera",))}
     assert score(found, drive.labels()).events[0].cause == "speed"
+
+
+def test_an_encoder_that_gives_nan_counts_as_a_lost_camera(camera_bundle):
+    perceive = Monitor(camera_bundle).perceive
+
+    def fail(frame):
+        t, *outputs = perceive(frame)
+        return Percept(t, *(output * np.nan for output in outputs)) if 5 < t < 8 else frame
+
+    found = verdicts(camera_bundle, changed(replace(DRIVE, seconds=12).stream(), Frame, fail))
+    assert {v.health for v in between(found, 6.2, 8)} == {("stale:camera",)}
+    assert (found[-1].state, found[-1].signals["camera_sigma"] < 1) == ("normal", True)
+
+
+def test_one_spoiled_frame_is_no_alarm(camera_bundle):
+    events = [
+        Event(kind, 10 + 5 * i, 0.1) for i, kind in enumerate(("covered", "askew", "obstacle"))
+    ]
+    stream = replace(DRIVE, events=events).stream()
+    last = changed(stream, Frame, lambda frame: frame if frame.t < 20.1 else None)
+    assert "alarm" not in states(verdicts(camera_bundle, last))
 
 
 def test_shedding_shows_in_the_health_and_raises_no_alarm(camera_bundle):

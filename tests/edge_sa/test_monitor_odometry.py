@@ -36,7 +36,7 @@ def test_half_an_hour_of_normal_driving_raises_no_alarm(bundle):
     ("event", "causes"),
     [
         (Event("stop", 20, 4), {"speed"}),
-        (Event("swerve", 20, 5, 1.5), {"turning", "off_route"}),
+        (Event("swerve", 14, 5), {"turning", "off_route"}),
         (Event("uturn", 20, 15), {"wrong_way"}),
     ],
 )
@@ -111,6 +111,28 @@ def test_wheel_odometry_finds_the_route_and_follows_it(bundle):
     assert {v.health for v in between(found, 60, 400)} == {()}
     result = score(found, drive.labels())
     assert (result.false_alarms, len(result.delays_s)) == (0, 1)
+
+
+def test_wheel_odometry_that_restarts_after_a_silence_is_found_again(bundle):
+    def reboot(s):
+        if s.t > 70:
+            return s._replace(x=-s.y, y=s.x) if s.t > 85 else None
+        return s
+
+    stream = changed(replace(DRIVE, seconds=170, frame="relative").stream(), Odometry, reboot)
+    found = verdicts(bundle, stream, relative=True)
+    assert [between(found, t, t + 1)[0].health for t in (65, 87, 165)] == [(), ("unlocated",), ()]
+    assert "alarm" not in states(found)
+
+
+def test_a_jump_hidden_in_a_short_gap_is_still_one(bundle):
+    def leap(s):
+        return None if 20 < s.t < 21 else s._replace(x=s.x + 40 * (s.t > 20))
+
+    assert (
+        between(verdicts(bundle, changed(DRIVE.stream(), Odometry, leap)), 21.8, 22)[0].cause
+        == "position_jump"
+    )
 
 
 def test_a_stop_is_found_before_the_route_is(bundle):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edge_sa import atomic
 from edge_sa.backends import default_backend
 from edge_sa.bundle import Bundle
 from edge_sa.calibration.model import Model
@@ -32,10 +33,17 @@ def test_a_failed_export_keeps_the_old_bundle(model, bundle_path, tmp_path, monk
 
     path = shutil.copytree(bundle_path, tmp_path / "bundle")
     monkeypatch.setattr(Path, failing, full)
+    monkeypatch.setattr(atomic, "_exchange", lambda *_: False)  # as on a file system without it
     with pytest.raises(OSError, match="No space"):
         export(replace(model, manifest=replace(model.manifest, particles=7)), path)
     assert Bundle.open(path).manifest == model.manifest
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_export_replaces_the_old_bundle(model, bundle_path, tmp_path):
+    path = shutil.copytree(bundle_path, tmp_path / "bundle")
+    export(replace(model, manifest=replace(model.manifest, particles=7)), path)
+    assert (Bundle.open(path).manifest.particles, list(tmp_path.iterdir())) == (7, [path])
 
 
 def test_a_back_end_that_drifts_fails_the_self_check(camera_bundle):
