@@ -22,7 +22,7 @@ def report_coverage(manifest: Manifest, ticks: Ticks, unseen_frames: Array, budg
     seconds = ticks.dt[unseen_frames].sum() if manifest.camera else ticks.dt.sum()
     proven = CONFIDENT * 3600 / seconds
     log.info(
-        "limits aim at %g false alarms an hour; %.0f s of held-out data show fewer than %g%s",
+        "false alarms: the limits aim at %g an hour; %.0f s of held-out data can show under %g%s",
         budget,
         seconds,
         float(f"{proven:.2g}"),

@@ -5,6 +5,7 @@ cdef double ACTIVITY_S = 3.0
 cdef double ERROR_S = 0.5  # the signed error is smoothed over this long
 cdef double SETTLE_S = 6.0  # errors fade in after a gap, while the slow filters catch up
 cdef double WARM_S = 2.5  # of silence after a gap
+cdef double WILD = 50, GLITCH_S = 0.35  # so many standard deviations, so briefly, are ignored
 # A channel is clipped to so many standard deviations. The slow filters take in less, so that they
 # don't remember an event for long after it is over.
 cdef double FARTHEST = 20
@@ -84,7 +85,7 @@ cdef class Dependence:
 
     cdef readonly object raw, inputs, activity, errors, values, states
     cdef int n
-    cdef double[::1] kind, centre, mean, spread, usual, least, last, rate, own_age
+    cdef double[::1] kind, centre, mean, spread, usual, least, last, rate, own_age, wild_s
     cdef double[::1] raw_data, input_data, activity_data, error_data, value_data
     cdef double[:, ::1] W, V, needs, state_data
 
@@ -101,7 +102,7 @@ cdef class Dependence:
         self.needs = table("needs", needs, n, n)
         if not n or min(np.min(spread), np.min(least)) <= 0:
             raise ValueError("needs a channel, and a positive spread and least error for each")
-        self.last, self.rate, self.own_age = np.zeros((3, n))
+        self.last, self.rate, self.own_age, self.wild_s = np.zeros((4, n))
         self.raw_data = self.raw = np.full(n, NAN)
         self.input_data = self.inputs = np.ones(5 * n + 1)
         self.activity_data = self.activity = np.ones(2 * n + 1)
@@ -153,7 +154,9 @@ cdef class Dependence:
         elif self.kind[i] == 1:
             x = wrapped(x - self.centre[i])
         self.last[i] = self.raw_data[i]
-        x = within((x - self.mean[i]) / self.spread[i], FARTHEST) if here else 0
+        x = (x - self.mean[i]) / self.spread[i] if here else 0
+        self.wild_s[i] = self.wild_s[i] + dt if fabs(x) > WILD else 0
+        x = inputs[0] if 0 < self.wild_s[i] <= GLITCH_S else within(x, FARTHEST)
         inputs[0] = x
         for j in range(3):
             change = within(x, FARTHEST_FILTERED[j]) - inputs[1 + j]

@@ -1,8 +1,16 @@
 """Driving a monitor with simulated samples."""
 
+import subprocess
+import sys
+import time
+from contextlib import closing
+
 from edge_sa.calibration.evaluation import score
+from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
+
+EDGE_SA = [sys.executable, "-m", "edge_sa"]
 
 
 def verdicts(bundle, stream, **options):
@@ -27,3 +35,25 @@ def states(found):
 def changed(stream, kind, change):
     """Apply `change` to the samples of one kind; those for which it gives None are dropped."""
     return filter(None, (change(s) if isinstance(s, kind) else s for s in stream))
+
+
+def first_live_alarm(bundle, recording, cause, *options):
+    """Play a recording in real time to `edge-sa run`, until its controller hears this alarm."""
+    reports = []
+    with closing(Controller(recording.channels)) as controller:
+        command = [*EDGE_SA, "run", bundle, "--link", controller.port, "--protocol", "frames"]
+        with subprocess.Popen([*command, *options]) as process:
+            try:
+                assert controller.poll(60)
+                start = time.monotonic()
+                for reading in recording.stream(camera=False):
+                    time.sleep(max(0, start + reading.t - time.monotonic()))
+                    controller.send(reading)
+                    reports += controller.poll()
+                    if reports and (reports[-1].state, reports[-1].cause) == ("alarm", cause):
+                        break
+            finally:
+                process.terminate()
+    assert (reports[-1].state, reports[-1].cause, process.returncode) == ("alarm", cause, 0)
+    assert [r.sequence - reports[0].sequence for r in reports] == list(range(len(reports)))
+    return reports[-1]

@@ -13,6 +13,7 @@ from edge_sa.values import Shed
 STALE_S = 1.0  # or four ticks, if that is longer
 OVERDUE = 2.2  # times the last gap between frames, so that one bad last frame is no alarm
 DOF = 6.0
+UNLIKELY = 35.0  # log likelihood lost when all 32 latents are three times as far out as usual
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
@@ -26,7 +27,7 @@ VIDEO_SIGNALS = (
     Signal("predicted_image", "observation", "camera", "scene", times=3.0),
     Signal("latent_a", "state", "camera", "scene", times=8.0),
     Signal("latent_z", "state", "camera", "scene", times=16.0),
-    Signal("video_cluster_likelihood", "cluster", "camera", "scene", 20.0),
+    Signal("video_cluster_likelihood", "cluster", "camera", "scene", UNLIKELY),
     Signal("cut", "state", "camera", "sequence", times=4.0),
     Signal("video_klda", "cluster", "camera", "sequence", 6.0),
 )

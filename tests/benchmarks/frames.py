@@ -19,8 +19,8 @@ from edge_sa.monitor import Monitor
 from edge_sa.profiling.inputs import endless
 from edge_sa.profiling.machine import memory_mb
 from tests.benchmarks.figures import at_least, at_most, median_us
+from tests.support import EDGE_SA
 
-EDGE_SA = [sys.executable, "-m", "edge_sa"]
 SIZE = 640, 480
 
 

@@ -154,7 +154,7 @@ def test_recordings_with_other_geodetic_origins_line_up(recorded):
 def test_learn_says_what_the_data_supports_and_where_laps_are_missing(recorded, caplog):
     with caplog.at_level(logging.INFO, "edge_sa"):
         learn([recorded(replace(LAPS, seconds=42).stream())], Options(route="yes"))
-    assert "42 s of held-out data show fewer than 260" in caplog.text
+    assert "42 s of held-out data can show under 260" in caplog.text
     assert "more laps would help from" in caplog.text
 
 

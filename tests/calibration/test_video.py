@@ -91,6 +91,18 @@ def test_the_training_filter_is_filterpys():
         )
 
 
+def test_a_training_step_keeps_every_tensor_on_its_device():
+    """The meta device refuses tensors from the CPU, as a GPU does."""
+    network, device, alpha = KalmanVAE(), torch.device("meta"), torch.rand(80, 5)
+    network.guide(torch.rand(5, 2), 4)
+    pixels = torch.zeros(80, 3, 32, 64, dtype=torch.uint8)
+    frames = training.Frames(
+        pixels, torch.ones(80), alpha, alpha, torch.rand(80, 4), torch.rand(5, 4)
+    )
+    loss = training._loss(network.to(device), frames, torch.arange(training.BATCH), device)
+    assert (loss.device, loss.shape) == (device, ())
+
+
 def test_training_stops_on_the_validation_loss_and_keeps_its_best(monkeypatch):
     network, checked = KalmanVAE(), []
     bias = network.encoder.latent.bias

@@ -7,18 +7,14 @@ import re
 import shutil
 import subprocess
 import sys
-import time
-from contextlib import closing
 
 import pytest
 
 from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
-from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.recording import Recording
 from edge_sa.simulator import Drive, Event
-
-EDGE_SA = [sys.executable, "-m", "edge_sa"]
+from tests.support import EDGE_SA, first_live_alarm
 
 
 def run(*arguments):
@@ -122,24 +118,8 @@ def test_run_needs_something_to_watch(bundle_path, stop, refusal):
 
 def test_run_delivers_an_alarm_in_real_time(stop):
     """Camera from a file, and odometry and verdicts over a pseudo-terminal."""
-    recording, reports = Recording(stop), []
-    with closing(Controller(recording.channels)) as controller:
-        options = "--link", controller.port, "--protocol", "frames", "--camera", stop / "video.mp4"
-        with subprocess.Popen([*EDGE_SA, "run", BUNDLE, *options]) as process:
-            try:
-                assert controller.poll(60)
-                start = time.monotonic()
-                for reading in recording.stream(camera=False):
-                    time.sleep(max(0, start + reading.t - time.monotonic()))
-                    controller.send(reading)
-                    reports += controller.poll()
-                    if reports and (reports[-1].state, reports[-1].cause) == ("alarm", "speed"):
-                        break
-            finally:
-                process.terminate()
-    assert (reports[-1].state, reports[-1].cause, reports[-1].health) == ("alarm", "speed", ())
-    assert [r.sequence - reports[0].sequence for r in reports] == list(range(len(reports)))
-    assert process.returncode == 0
+    report = first_live_alarm(BUNDLE, Recording(stop), "speed", "--camera", stop / "video.mp4")
+    assert report.health == ()
 
 
 def test_the_demo_needs_no_workstation_package_and_names_each_event(tmp_path):

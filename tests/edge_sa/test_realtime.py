@@ -11,6 +11,7 @@ import pytest
 from edge_sa.budget import Budget
 from edge_sa.demo import BUNDLE
 from edge_sa.values import Shed
+from tests.support import EDGE_SA
 
 
 def shed_levels(latencies):
@@ -70,7 +71,7 @@ def test_what_the_system_refuses_is_said_and_survived():
 
 
 def profile(*arguments):
-    command = [sys.executable, "-m", "edge_sa", "profile", *map(str, arguments)]
+    command = [*EDGE_SA, "profile", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)
 
 
