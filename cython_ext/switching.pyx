@@ -171,13 +171,17 @@ cdef class SwitchingFilter:
         """Systematic resampling of the old hypotheses down to `kept` particles."""
         cdef double position = self.draw_data[self.particles]
         cdef float each = 1.0 / self.particles
-        cdef int i, reached, taken = 0, last = self.old.size - 1
-        for i in range(self.old.size):
-            position += <double>self.old.weight[i] * kept
-            reached = kept if i == last else min(<int>position, kept)
-            self.old.count[i] = reached - taken
-            self.old.weight[i] = (reached - taken) * each
+        cdef Hypotheses old = self.old
+        cdef int i, reached, taken = 0
+        for i in range(old.size):
+            position += <double>old.weight[i] * kept
+            reached = min(<int>position, kept)
+            old.count[i] = reached - taken
             taken = reached
+        if old.size:
+            old.count[old.size - 1] += kept - taken  # if rounding left the weights short of 1
+        for i in range(groups_of(old.size)):
+            (<vf*>old.weight)[i] = vfloat((<vi*>old.count)[i]) * splat(each)
 
     cdef inline float propose(self, float dt) noexcept nogil:
         """Draw each particle's cluster from transition times evidence; return the total weight.

@@ -201,7 +201,7 @@ class Monitor:
         if self._channels:
             self._channels.feed(t, dt, motion, self._group_blocks)
         if self._motion and evidence is not None:
-            kernel.evidence[:] = evidence
+            kernel.evidence[...] = evidence
             kernel.step(dt, True)
             if not (restart or self._left_behind):  # restarted particles have predicted nothing
                 self._motion.report(kernel.blocks[0], kernel.klda, signals)

@@ -40,7 +40,7 @@ class Encoder:
 
     def encode(self, t: float, thumbnail: Array) -> Percept:
         """Encode a frame that has been shrunk already."""
-        self._input[:] = thumbnail
+        self._input[...] = thumbnail
         return self._run(t)
 
     def _run(self, t: float) -> Percept:

@@ -83,10 +83,10 @@ class ChannelDetector:
         self, t: float, dt: float, motion: Motion | None, blocks: Sequence[BlockFilter]
     ) -> None:
         """Give the filter each group's generalised state."""
-        self._dependence.raw[:] = self.ticks.row(t, motion)
+        self._dependence.raw[...] = self.ticks.row(t, motion)
         self._dependence.step(dt)
         for block, state in zip(blocks, self._states, strict=True):
-            block.y[:] = state
+            block.y[...] = state
 
     def report(self, blocks: Sequence[BlockFilter], signals: dict[str, float]) -> list[str]:
         """Add the signals after the filter's step, and return a flag for each stale group."""

@@ -61,14 +61,14 @@ class CameraFilter:
             self._doubt = self._since_restart = 0.0
         elif doubts:
             kernel.restart(RESTART_SHARE)
-            kernel.prior[:] = self._prior * (nearness() if nearness else 1.0)
+            kernel.prior[...] = self._prior * (nearness() if nearness else 1.0)
             self._doubt = self._since_restart = 0.0
         kernel.resample_below = RESAMPLE_HELD if self._since_restart < HOLD_S else RESAMPLE
         power = sure**2 * self._trust * min(self._since_frame / self._tick_s, 2.0)
         np.multiply(percept.places, power, out=kernel.evidence)
         kernel.step(dt, True)
         if doubts:
-            kernel.prior[:] = self._prior
+            kernel.prior[...] = self._prior
         excess = kernel.surprise - USUAL_SURPRISE
         self._doubt = max(0.0, self._doubt + excess)
         self.recognition = sure**3 * (exp(-excess) if excess > 0 else 1.0)
@@ -105,7 +105,7 @@ class Locator:
         if percept is None and self.sigma != self.sigma:
             return
         feed_video(video, percept)
-        position.y[:] = 0.0 if percept else nan
+        position.y[...] = 0.0 if percept else nan
         self._filter.step(dt, percept, self._nearness)
         x, y, z = position.mean[:3].tolist()
         across, along = position.variance[:2].tolist()

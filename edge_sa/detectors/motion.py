@@ -98,7 +98,7 @@ class MotionDetector:
         if motion is None:
             return None, False
         signals["jump"] = float(t - self.track.jump_t < max(JUMP_HOLD_S, 3 * info.period_s))
-        self._pace.sample[:] = motion.pace(info.axes)
+        self._pace.sample[...] = motion.pace(info.axes)
         self._pace.match()
         speed, turn, *climb = self._pace.residual.tolist()
         signals["too_slow"], signals["too_fast"] = max(-speed, 0.0), max(speed, 0.0)
@@ -118,7 +118,7 @@ class MotionDetector:
 
     def feed(self, block: BlockFilter) -> None:
         """Give the filter its observation."""
-        block.y[:] = self.motion.state(self._info.axes) if self.motion and self.located else nan
+        block.y[...] = self.motion.state(self._info.axes) if self.motion and self.located else nan
         if self._alignment:
             block.noise[:2] = self._alignment.correction**2
 
@@ -131,7 +131,7 @@ class MotionDetector:
 
     def _judge_place(self, motion: Motion, signals: dict[str, float]) -> None:
         axes = self._info.axes
-        self._place.sample[:] = motion.place(axes, self._info.yaw)
+        self._place.sample[...] = motion.place(axes, self._info.yaw)
         cluster = self._place.match()
         if not self._info.route:
             return

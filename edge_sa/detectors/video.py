@@ -41,9 +41,9 @@ def video_block(tables: Tables, tick_s: float, weight: float) -> Block:
 def feed_video(block: BlockFilter, percept: Percept | None) -> None:
     """Give a video block its observation."""
     if percept:
-        block.y[:], block.noise[:] = percept.latent, percept.variance
+        block.y[...], block.noise[...] = percept.latent, percept.variance
     else:
-        block.y[:] = nan
+        block.y[...] = nan
 
 
 class Cuts:
@@ -91,8 +91,8 @@ class VideoDetector:
         """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7."""
         _, blurred, askew, obstacle, contrast = percept.condition.tolist()
         change = (percept.picture - self._picture).ravel()
-        self._picture[:] = percept.picture
-        self._clusters.sample[:] = percept.latent
+        self._picture[...] = percept.picture
+        self._clusters.sample[...] = percept.latent
         self._clusters.match()
         reconstruction = predicted = nan
         if shed < Shed.DECODER:

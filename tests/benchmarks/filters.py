@@ -29,8 +29,8 @@ def peer_step(workload, share):
     )
 
     def step(observation, variance):
-        y[:] = observation
-        noise[:] = variance
+        y[...] = observation
+        noise[...] = variance
         advance(1.0)
         return mean
 
