@@ -13,8 +13,8 @@ from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
 from edge_sa.monitor import Monitor
 from edge_sa.selfcheck import check_bundle
-from edge_sa.simulator import Drive
-from tests.support import verdicts
+from edge_sa.simulator import Drive, Event
+from tests.support import scored, verdicts
 
 
 def test_a_saved_model_exports_the_very_monitor_that_was_calibrated(model, tmp_path):
@@ -75,3 +75,14 @@ def test_no_kernel_sees_a_table_that_is_missing_or_misshapen(camera_bundle):
         for tables in (others, others | {name: wide}):
             with pytest.raises(InputError, match=r"tables\.bin: does not fit"):
                 Monitor(replace(camera_bundle, tables=tables))
+
+
+def test_format_1_still_opens_and_judges(tmp_path):
+    """These files were learned from the simulator, and are never made again."""
+    stored = Path(__file__).with_name("format1")
+    export(Model.open(stored / "model"), tmp_path / "bundle")
+    drive = Drive(seconds=60, seed=8, camera=False, events=[Event("uturn", 20, 15)])
+    for bundle in map(Bundle.open, (stored / "bundle", tmp_path / "bundle")):
+        check_bundle(bundle)
+        result = scored(bundle, drive)
+        assert (result.events[0].cause, result.false_alarms) == ("wrong_way", 0)
