@@ -13,7 +13,6 @@ from edge_sa.detectors.video import VIDEO_SIGNALS, VideoDetector, feed_video, vi
 from edge_sa.errors import InputError
 from edge_sa.fusion import Fusion
 from edge_sa.manifest import Manifest, Vector
-from edge_sa.odometry import MOVING
 from edge_sa.perception import Encoder, Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import section
@@ -214,8 +213,9 @@ class Monitor:
             kernel.step(dt)
         if self._video and percept:
             klda = (self._locator.kernel if self._locator else kernel).klda
-            moving = motion is None or abs(motion.direction) > 1 - MOVING
-            self._video.judge(percept, self._video_block, klda, moving, self._shed)
+            info = self.manifest.odometry
+            pace = abs(motion.velocity) / info.speed if motion and info else 1.0
+            self._video.judge(percept, self._video_block, klda, pace, self._shed)
 
     def _sighting(self, t: float) -> complex | None:
         """The camera's position, if its latest frame is fresh and of a familiar scene."""

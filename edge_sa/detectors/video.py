@@ -5,6 +5,7 @@ from math import dist, inf, log, nan
 
 from edge_sa.backends import Runner
 from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
+from edge_sa.odometry import MOVING
 from edge_sa.perception import Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import Tables, section
@@ -18,7 +19,7 @@ CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
 VIDEO_SIGNALS = (
-    Signal("frozen", "observation", "camera", "camera_fault", 2.0),
+    Signal("frozen", "observation", "camera", "camera_fault", 3.0),
     Signal("covered", "observation", "camera", "camera_fault", 1.0),
     Signal("blurred", "observation", "camera", "camera_fault", 0.3),
     Signal("askew", "observation", "camera", "camera_fault", 0.3),
@@ -86,11 +87,15 @@ class VideoDetector:
         self._cuts = Cuts(self._tick_s)
 
     def judge(
-        self, percept: Percept, block: BlockFilter, klda: float, moving: bool, shed: Shed
+        self, percept: Percept, block: BlockFilter, klda: float, pace: float, shed: Shed
     ) -> None:
-        """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7."""
+        """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7.
+
+        `pace` is the vehicle's speed as a share of the typical one, or 1 where that is unknown.
+        """
         _, blurred, askew, obstacle, contrast = percept.condition.tolist()
-        change = (percept.picture - self._picture).ravel()
+        difference = (percept.picture - self._picture).ravel()
+        change = float(difference.dot(difference)) / difference.size + LEAST_CHANGE
         self._picture[...] = percept.picture
         self._clusters.sample[...] = percept.latent
         self._clusters.match()
@@ -102,7 +107,7 @@ class VideoDetector:
         ticks = max((percept.t - self.latest_t) / self._tick_s, 1.0)  # errors grow over a gap
         self.latest_t, self.due_t = percept.t, percept.t + OVERDUE * ticks * self._tick_s
         self.signals = {
-            "frozen": -log(change.dot(change) / change.size + LEAST_CHANGE) if moving else nan,
+            "frozen": log(min(pace, 1) ** 2 / change) if pace > MOVING else nan,
             "covered": -contrast,
             "blurred": blurred,
             "askew": askew,

@@ -133,4 +133,5 @@ def test_the_demo_needs_no_workstation_package_and_names_each_event(tmp_path):
     causes = "speed", "scene", "turning", "camera_fault", "wrong_way", "position_jump"
     for story, cause in zip(stories[1:], causes, strict=True):
         assert f"ALARM: {cause}" in story
+        assert ("camera_fault" in story) == (cause == "camera_fault")
     assert sum(path.stat().st_size for path in BUNDLE.iterdir()) < 1e6

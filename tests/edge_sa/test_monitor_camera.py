@@ -57,6 +57,13 @@ def test_an_event_is_named_and_soon_over(camera_bundle, event, cause):
     assert (finding.cause, result.false_alarms, finding.cleared_s < 4) == (cause, 0, True)
 
 
+@pytest.mark.parametrize("start", range(10, 38, 4))
+def test_a_stop_is_not_a_frozen_camera(camera_bundle, start):
+    drive = replace(DRIVE, seconds=start + 8, events=[Event("stop", start, 4)])
+    causes = [v.cause for v in verdicts(camera_bundle, drive.stream()) if v.state == "alarm"]
+    assert (causes[0], "camera_fault" in causes) == ("speed", False)
+
+
 def test_a_slow_walk_off_is_seen_by_the_camera_unless_muted(camera_bundle):
     drive = replace(DRIVE, events=[Event("walk_off", 10, 45)])
     assert scored(camera_bundle, drive).events[0].cause == "camera_disagrees"
