@@ -3,6 +3,9 @@
 # Square matrices are row-major, with a side that is a multiple of 4. A covariance is "packed": its
 # lower triangle, row by row.
 
+cdef enum:
+    RANK = 4  # updates of a large covariance that are applied together
+
 
 cdef inline int triangle(int n) noexcept nogil:
     return n * (n + 1) >> 1
@@ -64,8 +67,13 @@ cdef inline vf dot(const vf* a, const vf* b, int n) noexcept nogil:
 
 cdef inline void column_of(vf* out, const vf* P, int column, int n) noexcept nogil:
     cdef int i
-    for i in range(n):
-        out[i] = P[triangle(column) + i] if i < column else P[triangle(i) + column]
+    P += triangle(column)
+    for i in range(column):
+        out[i] = P[i]
+    P += column
+    for i in range(column, n):
+        out[i] = P[0]
+        P += i + 1
 
 
 cdef inline void multiply_packed(vf* out, const vf* P, const vf* c, int n) noexcept nogil:
@@ -80,15 +88,19 @@ cdef inline void multiply_packed(vf* out, const vf* P, const vf* c, int n) noexc
         P += i + 1
 
 
-cdef inline void correct(vf* x, vf* P, const vf* Pc, vf v, vf inverse_S, int n) noexcept nogil:
-    """The Kalman update by one scalar innovation v of variance S, where Pc = P c'."""
-    cdef int i, j
-    cdef vf K
+cdef inline void subtract_outer(vf* P, const vf* K, const vf* Pc, int rank, int n) noexcept nogil:
+    """P -= K Pc' for `rank` pairs of vectors, in one pass over the packed P."""
+    cdef vf gains[RANK]
+    cdef vf total
+    cdef int i, j, k
     for i in range(n):
-        K = Pc[i] * inverse_S
-        x[i] += K * v
+        for k in range(rank):
+            gains[k] = K[k * n + i]
         for j in range(i + 1):
-            P[j] -= K * Pc[j]
+            total = P[j]
+            for k in range(rank):
+                total -= gains[k] * Pc[k * n + j]
+            P[j] = total
         P += i + 1
 
 

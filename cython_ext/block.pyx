@@ -51,6 +51,7 @@ cdef class BlockFilter:
     cdef vf* scratch
     cdef vf* prior_mean
     cdef vf* Pc
+    cdef vf* gains
     cdef vf* sums
 
     def __cinit__(self, spec, int K, int particles, BlockFilter source):
@@ -104,7 +105,7 @@ cdef class BlockFilter:
         self.sensor = arena.vectors(self.sensor_width)
         self.scratch = arena.vectors(2 * self.side * self.side)
         self.prior_mean = arena.vectors(self.side)
-        self.Pc = arena.vectors(self.side)
+        self.Pc, self.gains = arena.vectors(RANK * self.n), arena.vectors(RANK * self.n)
         self.sums = arena.vectors(SUMS + self.m)
         self.y_data = <float*>arena.take(self.m * sizeof(float))
         self.y = arena.last()
@@ -205,13 +206,19 @@ cdef class BlockFilter:
     cdef inline vf update(
         self, vf* x, vf* P, int n, int group, const Selection* clusters, vf share, vf log_det_P
     ) noexcept nogil:
-        """With a diagonal R, updating by one observed value at a time is exact."""
+        """With a diagonal R, updating by one observed value at a time is exact.
+
+        Passes over a large P cost more than their arithmetic, so its updates wait for each other.
+        """
         cdef vf* sensor = self.sensor
         cdef const vf* c = sensor + self.C_at
-        cdef vf* Pc = self.Pc
+        cdef vf* gains = self.gains
+        cdef vf* columns = self.Pc
+        cdef vf* Pc
+        cdef vf K
         cdef vf y, R, S, inverse_S, v, expected = splat(0)
         cdef vf distance = splat(0), error = splat(0), log_det_S = splat(0), log_det_R = splat(0)
-        cdef int i, width = self.sensor_width
+        cdef int i, j, k, waiting = 0, width = self.sensor_width
         for i in range(self.m):
             gather(sensor, self.sensor_table + i * width, self.m * width, width, clusters)
             if self.signals:
@@ -226,23 +233,38 @@ cdef class BlockFilter:
                     self.source.after + group * self.source.state_width,
                     self.source.n,
                 )
+            Pc = columns + waiting * n
             if self.dense:
                 multiply_packed(Pc, P, c, n)
-                S = dot(c, Pc, n)
-                v = y - dot(c, x, n)
             else:
                 column_of(Pc, P, i, n)
-                S = Pc[i]
-                v = y - x[i]
+            for k in range(waiting):
+                S = dot(c, columns + k * n, n) if self.dense else columns[k * n + i]
+                for j in range(n):
+                    Pc[j] -= gains[k * n + j] * S
+            S = dot(c, Pc, n) if self.dense else Pc[i]
+            v = y - (dot(c, x, n) if self.dense else x[i])
             R = sensor[0] + splat(self.noise_data[i] + LEAST_NOISE)
             S = vmax(S, splat(0)) + R
             inverse_S = splat(1) / S
-            correct(x, P, Pc, v, inverse_S, n)
+            for j in range(n):
+                K = Pc[j] * inverse_S
+                gains[waiting * n + j] = K
+                x[j] += K * v
+            if n <= 8:
+                subtract_outer(P, gains, Pc, 1, n)
+            elif waiting == RANK - 1:
+                subtract_outer(P, gains, columns, RANK, n)
+                waiting = 0
+            else:
+                waiting += 1
             distance += v * v * inverse_S
             log_det_S += vlog(S)
             if self.signals:
                 error += (y - expected) * (y - expected)
                 log_det_R += vlog(R)
+        if waiting:
+            subtract_outer(P, gains, columns, waiting, n)
         if self.signals:
             self.sums[INNOVATION] += share * distance
             self.sums[OBSERVATION_ERROR] += share * error

@@ -3,7 +3,7 @@
 cimport cython
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, fabs, isfinite, log, remainder
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 import numpy as np

@@ -28,14 +28,22 @@ cdef class Shrinker:
     cdef inline void sum_rows(self, const uint8_t* image, int row, int rows) noexcept nogil:
         cdef float* totals = &self.totals[0]
         cdef const uint8_t* line
-        cdef int x, y, length = 3 * self.width
+        cdef int x, length = 3 * self.width, y = row * self.height // rows
         cdef float weight
         memset(totals, 0, length * sizeof(float))
-        for y in range(row * self.height // rows, ((row + 1) * self.height + rows - 1) // rows):
+        while y * rows < (row + 1) * self.height:
             weight = overlap(y, self.height, row, rows) / <float>self.height
             line = image + <Py_ssize_t>y * length
-            for x in range(length):
-                totals[x] += weight * line[x]
+            if y * rows >= row * self.height and (y + 4) * rows <= (row + 1) * self.height:
+                for x in range(length):  # four whole lines, added as integers
+                    totals[x] += weight * <uint16_t>(
+                        line[x] + line[x + length] + line[x + 2 * length] + line[x + 3 * length]
+                    )
+                y += 4
+            else:
+                for x in range(length):
+                    totals[x] += weight * line[x]
+                y += 1
 
     cdef inline void sum_columns(self, float* out, int columns, int plane) noexcept nogil:
         cdef const float* totals = &self.totals[0]

@@ -9,7 +9,6 @@ from contextlib import closing
 from itertools import islice
 
 import cv2
-import numpy as np
 
 from edge_sa.backends import default_backend
 from edge_sa.bundle import Bundle
@@ -18,6 +17,8 @@ from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
 from edge_sa.profiling.inputs import endless
 from edge_sa.profiling.machine import memory_mb
+from edge_sa.recording import Recording
+from edge_sa.values import Frame
 from tests.benchmarks.figures import at_least, at_most, median_us
 from tests.support import EDGE_SA
 
@@ -60,8 +61,10 @@ def whole_frame(bundle, recording):
         cv2.resize(image, (64, 64), interpolation=cv2.INTER_AREA)
         runner.run()
 
-    image = np.random.default_rng(0).integers(0, 256, (*SIZE[::-1], 3), np.uint8)
-    theirs = median_us(plain, [(image,)] * 500)
+    # Frames are decoded between the timings, as in `profile`, so both sides find the same caches.
+    stream = endless(Bundle.open(bundle), Recording(recording), SIZE)
+    frames = ((sample.image,) for sample in stream if isinstance(sample, Frame))
+    theirs = median_us(plain, islice(frames, 2000), repeats=1)
     options = "--frame-size", "{}x{}".format(*SIZE), "--json", "--ticks", "10000"
     result = json.loads(subprocess.check_output([*EDGE_SA, "profile", bundle, recording, *options]))
     p50, p99 = result["frame"]["p50_us"], result["frame"]["p99_us"]
