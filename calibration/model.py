@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sa.bundle import DECODER, ENCODER, Bundle
+from edge_sa.bundle import NETWORKS, Bundle
 from edge_sa.manifest import Manifest
 from edge_sa.store import Store
 from edge_sa.tables import Tables
 
 VOCABULARY, WEIGHTS = "vocabulary.npz", "weights.npz"
-STORE = Store("model", "model.json", 1, frozenset({VOCABULARY, WEIGHTS, ENCODER, DECODER}))
+STORE = Store("model", "model.json", 1, (VOCABULARY, WEIGHTS, *NETWORKS))
 
 
 @dataclass(frozen=True)

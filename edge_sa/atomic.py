@@ -4,7 +4,7 @@ import ctypes
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,14 +38,14 @@ def staged(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch)
 
 
-def check_replaceable(folder: Path, index: str, own: frozenset[str]) -> None:
-    """Refuse `folder` unless it is absent, empty, or holds `index` and only files in `own`."""
+def check_replaceable(folder: Path, index: str, own: Callable[[str], bool]) -> None:
+    """Refuse `folder` unless it is absent, empty, or holds `index` and only its `own` files."""
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file; name a new folder")
     names = {path.name for path in folder.iterdir()}
-    if foreign := sorted(names - own if index in names else names):
+    if foreign := sorted(name for name in names if not (index in names and own(name))):
         raise InputError(f"{folder}: holds {foreign[0]}, which would be lost; name a new folder")
 
 

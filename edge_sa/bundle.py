@@ -11,7 +11,8 @@ from edge_sa.tables import Tables, map_tables
 
 TABLES = "tables.bin"
 ENCODER, DECODER = "encoder.onnx", "decoder.onnx"
-STORE = Store("bundle", "manifest.json", 1, frozenset({TABLES, ENCODER, DECODER}))
+NETWORKS = "*encoder*.onnx", "*decoder*.onnx"
+STORE = Store("bundle", "manifest.json", 1, (TABLES, *NETWORKS))
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,21 @@ from edge_sa.errors import InputError
 COMMANDS = {
     "demo": "watch a simulated cart through the real loop and serial protocol",
     "inspect": "show what a recording holds",
+    "align": "put a recording's camera and odometry on one clock, or correct its drift by markers",
     "learn": "learn what is normal from recordings",
     "export": "turn a model into a bundle for the vehicle",
     "replay": "run a bundle over a recording",
     "evaluate": "score a bundle against labelled recordings",
     "profile": "time each stage of a frame on this machine",
     "run": "watch the live sensors and signal the controller",
-    "doctor": "check the installation and the link",
+    "record": "capture the live sensors into a recording",
+    "install": "set up the service, or give it a new bundle",
+    "doctor": "check the installation, the sensors and the bundle",
 }
-WORKSTATION_PACKAGES = ("torch", "onnx", "onnxscript", "tqdm", "scipy", "matplotlib")
+WORKSTATION_PACKAGES = (
+    *("torch", "onnx", "onnxscript", "tqdm", "scipy", "matplotlib"),
+    *("pyulog", "rosbags", "gpxpy", "pynmea2", "evo", "mcap", "plotly", "jinja2"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,25 @@ from edge_sa.errors import InputError
 
 @dataclass(frozen=True)
 class Store:
-    """One kind of folder. `files` are all the names that it may hold beside its `index`."""
+    """One kind of folder. `files` are patterns of the names that it may hold beside its `index`."""
 
     kind: str
     index: str
     version: int
-    files: frozenset[str]
+    files: tuple[str, ...]
+
+    def holds(self, name: str) -> bool:
+        """Whether a file of this name belongs in the folder."""
+        return "/" not in name and any(fnmatchcase(name, own) for own in (self.index, *self.files))
 
     def check_target(self, folder: Path) -> None:
         """Refuse a folder that `write` could only replace by losing something else."""
-        check_replaceable(folder, self.index, self.files | {self.index})
+        try:
+            listed = {self.index, *json.loads((folder / self.index).read_bytes())["files"]}
+        except (OSError, ValueError, KeyError, TypeError):
+            check_replaceable(folder, self.index, self.holds)
+        else:
+            check_replaceable(folder, self.index, listed.__contains__)
 
     def write(self, folder: Path, content: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
         """Create or replace `folder`, whole or not at all."""
@@ -48,7 +58,8 @@ class Store:
                     f"{path}: has format {index['format']}, and this edge-sa reads "
                     f"{self.version}; upgrade edge-sa"
                 )
-            intact = index.pop("checksum") == _checksum(index) and self.files >= set(index["files"])
+            intact = index.pop("checksum") == _checksum(index)
+            intact = intact and all(map(self.holds, index["files"]))
         except (ValueError, KeyError, TypeError):
             intact = False
         if not intact:

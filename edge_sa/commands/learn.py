@@ -7,8 +7,8 @@ from pathlib import Path
 
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import STORE
+from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
-from edge_sa.recording import Recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--steps", type=int, help="most training steps for the network (default: from the data)"
     )
     parser.add_argument("--seed", type=int, help="of all random choices (default: %(default)d)")
+    add_source_options(parser)
     parser.set_defaults(**vars(Options()))
 
 
@@ -46,5 +47,5 @@ def main(args: argparse.Namespace) -> None:
     options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
     # The same recording twice would be held out against itself.
     paths = {path.resolve(): path for path in args.recordings}.values()
-    learn([Recording(path) for path in paths], options).save(args.output)
+    learn([open_recording(args, path) for path in paths], options).save(args.output)
     print(f"wrote {args.output}")
