@@ -57,6 +57,12 @@ def step_back() -> None:
             _schedule(priority - 1)
 
 
+def use_spare_time() -> None:
+    """Let the calling thread, and those that it starts, run only when a core has nothing to do."""
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
 def _schedule(priority: int) -> None:
     policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
     os.sched_setscheduler(0, policy, os.sched_param(priority))

@@ -14,16 +14,20 @@ from edge_sa.errors import InputError
 
 @dataclass(frozen=True)
 class Store:
-    """One kind of folder. `files` are patterns of the names that it may hold beside its `index`."""
+    """One kind of folder. `files` are patterns of the names that it may hold beside its `index`.
+
+    `derived` are patterns of files that are made from those later, and that the index omits.
+    """
 
     kind: str
     index: str
     version: int
     files: tuple[str, ...]
+    derived: tuple[str, ...] = ()
 
     def holds(self, name: str) -> bool:
         """Whether a file of this name belongs in the folder."""
-        return "/" not in name and any(fnmatchcase(name, own) for own in (self.index, *self.files))
+        return "/" not in name and _matches(name, (self.index, *self.files, *self.derived))
 
     def check_target(self, folder: Path) -> None:
         """Refuse a folder that `write` could only replace by losing something else."""
@@ -32,7 +36,9 @@ class Store:
         except (OSError, ValueError, KeyError, TypeError):
             check_replaceable(folder, self.index, self.holds)
         else:
-            check_replaceable(folder, self.index, listed.__contains__)
+            check_replaceable(
+                folder, self.index, lambda name: name in listed or _matches(name, self.derived)
+            )
 
     def write(self, folder: Path, content: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
         """Create or replace `folder`, whole or not at all."""
@@ -70,6 +76,10 @@ class Store:
                 raise InputError(f"{folder / name}: is damaged or cut short: its checksum is wrong")
         del index["format"]
         return index, files
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _digest(data: bytes) -> str:

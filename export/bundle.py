@@ -1,17 +1,49 @@
 """Writing a bundle."""
 
-from dataclasses import asdict
+import logging
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from edge_sa.bundle import STORE, TABLES
+from edge_sa.backends import default_backend
+from edge_sa.bundle import Bundle, reduced_name
 from edge_sa.calibration.model import Model
-from edge_sa.selfcheck import expected_outputs
-from edge_sa.tables import encode_tables
+from edge_sa.errors import InputError
+from edge_sa.selfcheck import check_bundle, check_network, expected_outputs, trace
+from edge_sa.values import Array
+
+LEARNED_FRAMES = "learned/frames"  # thumbnails from all over the recordings
+
+log = logging.getLogger(__name__)
 
 
-def export(model: Model, folder: str | PathLike[str]) -> None:
-    """Create or replace a bundle's folder, whole or not at all."""
+def export(model: Model, folder: str | PathLike[str], *, reduced: bool = False) -> None:
+    """Create or replace a bundle's folder, whole or not at all.
+
+    `reduced` adds the networks in FP16 and INT8, for engines, where they pass the self-check.
+    """
     bundle = model.bundle()
-    tables = encode_tables({**bundle.tables, **expected_outputs(bundle)})
-    STORE.write(Path(folder), asdict(bundle.manifest), {TABLES: tables, **bundle.networks})
+    bundle = replace(bundle, tables={**bundle.tables, **expected_outputs(bundle)})
+    if reduced and bundle.networks:
+        bundle = replace(bundle, reduced=_reduce(bundle, model.tables.get(LEARNED_FRAMES)))
+    bundle.save(Path(folder))
+
+
+def _reduce(bundle: Bundle, frames: Array | None) -> dict[str, bytes]:
+    from edge_sa.export.precision import to_fp16, to_int8  # onnx is slow to import
+
+    sample, wider, files = trace(bundle), {} if frames is None else trace(bundle, frames), {}
+    for name, model in bundle.networks.items():
+        calls = sample[name] + wider.get(name, [])
+        int8 = to_int8(model, calls) if calls else None
+        for precision, narrow in (("fp16", to_fp16(model)), ("int8", int8)):
+            file = reduced_name(name, precision)
+            try:
+                if narrow is None:
+                    raise InputError("no layer keeps its outputs in INT8")
+                check_network(default_backend(narrow), sample[name], "it")
+                check_bundle(replace(bundle, networks={**bundle.networks, name: narrow}))
+                files[file] = narrow
+            except InputError as error:
+                log.info("%s is left out: %s", file, error)
+    return files
