@@ -28,7 +28,7 @@ def staged(target: Path) -> Iterator[Path]:
             _sync(path)
         if not (new.is_dir() and target.is_dir()):
             new.replace(target)
-        elif not _exchange(new, target):
+        elif not exchange(new, target):
             target.rename(old)
             new.replace(target)
         _sync(target.parent)
@@ -49,8 +49,17 @@ def check_replaceable(folder: Path, index: str, own: Callable[[str], bool]) -> N
         raise InputError(f"{folder}: holds {foreign[0]}, which would be lost; name a new folder")
 
 
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, so that a power cut leaves one of them in place."""
+def link(path: Path, target: str | Path) -> None:
+    """Make `path` a symbolic link to `target`, in one step that outlasts a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
+        Path(scratch, "new").symlink_to(target)
+        Path(scratch, "new").replace(path)
+    _sync(path.parent)
+
+
+def exchange(first: Path, second: Path) -> bool:
+    """Swap two names in one step, if the file system can, so that a power cut loses neither."""
     swap = getattr(ctypes.CDLL(None), "renameat2", None)
     return bool(swap and swap(AT_CWD, bytes(first), AT_CWD, bytes(second), RENAME_EXCHANGE) == 0)
 

@@ -12,35 +12,40 @@ import numpy as np
 
 from edge_sa.errors import InputError
 from edge_sa.recording.video import open_video, quiet_opencv
+from edge_sa.sources import CameraSource
 from edge_sa.values import Array, Frame
 
 RETRY_S = 1.0  # between tries to open a camera
 OLDEST_STAMP_S = 5.0  # a driver's time stamp that is older than this is on another clock
 FALLBACK_RATE_HZ = 30.0  # for a file that states no rate
 NEWEST_ONLY = {"drop": "true", "max-buffers": "1", "sync": "false"}  # appsink's properties
+ARGUS = "nvarguscamerasrc"
 TO_BGR = "videoconvert ! video/x-raw,format=BGR"
 
 log = logging.getLogger(__name__)
 cv2 = quiet_opencv()
+MODE_KEYS = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
 
 
 class Camera:
-    """A source of frames, for use by one thread. A device is first opened by `read`."""
+    """A source of frames, for use by one thread. A device is first opened by `read`.
 
-    def __init__(self, source: str) -> None:
+    A camera that is `quiet` does not log that it is lost.
+    """
+
+    def __init__(self, source: str, quiet: bool = False) -> None:
         self.ended = False
         self._source = source
         self._capture: Any = None
         self._file: _Playback | None = None
         self._device: Path | None = None
         self._next_try = 0.0
-        self._lost = False
-        is_file = os.path.isfile(source)  # noqa: PTH113 (pathlib raises on a long pipeline)
-        if source.isdecimal() or (source.startswith("/dev/") and not is_file):
-            self._device = Path(f"/dev/video{int(source)}" if source.isdecimal() else source)
-            self._opener = int(source) if source.isdecimal() else source, cv2.CAP_V4L2
-        elif "!" in source and not is_file:
-            self._opener = _pipeline(source), cv2.CAP_GSTREAMER
+        self._lost, self._quiet = False, quiet
+        kind, name, self._mode = CameraSource.parse(source)
+        if kind == "device":
+            self._device, self._opener = Path(name), (name, cv2.CAP_V4L2)
+        elif kind == "pipeline":
+            self._opener = _pipeline(name), cv2.CAP_GSTREAMER
         else:
             self._file = _Playback(Path(source))
             self._capture = self._file.capture
@@ -58,9 +63,11 @@ class Camera:
         if frame is None:
             self._release()
             self._next_try = time.monotonic() + RETRY_S
+        if self._quiet:
+            return frame
         if frame is None and not self._lost:
             log.warning(
-                "camera %s: %s; trying again every %g s", self._source, self._why(), RETRY_S
+                "camera %s: %s; trying again every %g s", self._source, self.trouble(), RETRY_S
             )
         if frame is not None and self._lost:
             log.info("camera %s: gives frames now", self._source)
@@ -79,6 +86,8 @@ class Camera:
                 self._capture = cv2.VideoCapture(*self._opener)
                 if self._device:
                     self._capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
+                for key, value in zip(MODE_KEYS, self._mode or (), strict=False):
+                    self._capture.set(key, value)
             if not self._capture.grab():
                 return None
             t = time.monotonic()
@@ -90,11 +99,16 @@ class Camera:
         except cv2.error:
             return None
 
-    def _why(self) -> str:
+    def trouble(self) -> str:
+        """The likeliest reason that there are no frames, and its fix."""
+        if self._file:
+            return "the file holds no frames"
+        if ARGUS in self._opener[0]:
+            return "no frames; check the ribbon, or `sudo systemctl restart nvargus-daemon`"
         if not self._device:
-            return "the pipeline gives no frames"
+            return "the pipeline gives no frames; try it in gst-launch-1.0"
         if not os.access(self._device, os.F_OK):
-            return f"there is no {self._device}"
+            return f"there is no {self._device}; check the cable, and see /dev/v4l/by-id"
         if not os.access(self._device, os.R_OK | os.W_OK):
             return f"no permission for {self._device}; add this user to the video group"
         return "no frames; it may be in use, or not a camera"
@@ -111,7 +125,7 @@ class _Playback:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise InputError(
-                f"{path}: no such video file; a camera is a number, a /dev path, "
+                f"{path}: no such video file; a camera is a number, a /dev path, csi:N, "
                 "a video file or a GStreamer pipeline"
             )
         self.capture = open_video(path)
@@ -150,8 +164,8 @@ def _pipeline(source: str) -> str:
             "make the venv with --system-site-packages, and uninstall opencv-python-headless"
         )
     head, _, sink = source.rpartition("!")
-    if sink.split()[:1] != ["appsink"]:
-        raise InputError(f"camera {source}: a pipeline must end in appsink")
+    if ARGUS in source:  # it fails on a display that is forwarded or virtual, and needs none
+        os.environ.pop("DISPLAY", None)
     unset = [f"{k}={v}" for k, v in NEWEST_ONLY.items() if not re.search(rf"\s{k}\s*=", sink)]
     pipeline = " ".join([head.strip(), "!", TO_BGR, "!", sink.strip(), *unset])
     if fault := _parse_fault(pipeline):

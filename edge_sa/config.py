@@ -7,9 +7,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+from edge_sa.backends.settings import EngineSettings
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.realtime import RealtimeSettings
+from edge_sa.sources import CameraSource
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -35,6 +37,11 @@ class Config:
     relative: bool = False
     link: LinkSettings = field(default_factory=LinkSettings)
     realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
+    engine: EngineSettings = field(default_factory=EngineSettings)
+
+    def __post_init__(self) -> None:
+        if self.camera is not None:
+            CameraSource.parse(self.camera)
 
 
 def load_config(path: Path) -> Config:

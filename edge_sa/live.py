@@ -1,5 +1,6 @@
 """Ticks from live sensors. The camera and the encoder run in a thread that can't hold them up."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -8,23 +9,35 @@ from typing import TYPE_CHECKING
 
 from edge_sa import realtime
 from edge_sa.budget import Budget
+from edge_sa.errors import InputError
 from edge_sa.loop import FRAME_WAIT
+from edge_sa.manifest import CameraInfo
 from edge_sa.monitor import Monitor, Sample
 from edge_sa.perception import Percept
-from edge_sa.values import Link
+from edge_sa.values import Frame, Link
 
 if TYPE_CHECKING:
     from edge_sa.camera import Camera
 
 # Without frames, a tick follows the arrival of odometry, so that it is judged without a wait.
 SOONEST, LATEST = 0.85, 1.25  # ticks after one that followed odometry
-STOP_WAIT_S = 0.5
+WAKE_S = 0.2  # how soon a request to stop is seen, however slow the ticks are
+STOP_WAIT_S = 0.3  # for a camera that may be hung
+COMPLAINT_S = 60.0  # between two about the frames' shape
+
+log = logging.getLogger(__name__)
 
 
 class LiveTicks:
-    """Pass `wake` to the link as its `on_odometry`."""
+    """Pass `wake` to the link as its `on_odometry`.
 
-    def __init__(self, monitor: Monitor, camera: "Camera | None", budget: Budget) -> None:
+    Frames of another shape than the learned one are an error or, with `persist`, are left out.
+    """
+
+    def __init__(
+        self, monitor: Monitor, camera: "Camera | None", budget: Budget, persist: bool = False
+    ) -> None:
+        self._persist, self._complained = persist, -inf
         self._monitor, self._camera, self._budget = monitor, camera, budget
         self._news = threading.Event()
         self.wake = self._news.set
@@ -44,7 +57,7 @@ class LiveTicks:
         taken, last = None, -inf
         due = soonest = time.monotonic()
         while not self._stopped:
-            woken = self._news.wait(max(0.0, due - time.monotonic()))
+            woken = self._news.wait(min(max(0.0, due - time.monotonic()), WAKE_S))
             self._news.clear()
             t, percept = time.monotonic(), self._percept
             samples: list[Sample] = []
@@ -70,8 +83,8 @@ class LiveTicks:
         realtime.step_back()
         try:
             while not (self._stopped or camera.ended):
-                if (frame := camera.read()) and self._budget.wants_frame():
-                    learned.check(frame.image.shape[1], frame.image.shape[0], "the camera")
+                frame = camera.read()
+                if frame and self._budget.wants_frame() and self._fits(frame, learned):
                     self._percept = self._monitor.perceive(frame)
                     self._news.set()
         except Exception as error:
@@ -79,3 +92,15 @@ class LiveTicks:
         finally:
             camera.close()
             self.stop()
+
+    def _fits(self, frame: Frame, learned: CameraInfo) -> bool:
+        try:
+            learned.check(frame.image.shape[1], frame.image.shape[0], "the camera")
+        except InputError as error:
+            if not self._persist:
+                raise
+            if frame.t - self._complained > COMPLAINT_S:
+                self._complained = frame.t
+                log.error("%s; going on without its frames", error)
+            return False
+        return True

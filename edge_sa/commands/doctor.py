@@ -1,9 +1,7 @@
-"""`edge-sa doctor`: check the installation, a bundle and the link, without commanding anything."""
+"""`edge-sa doctor`: check the machine, a bundle and the sensors, without commanding anything."""
 
 import argparse
-import importlib
 import logging
-import platform
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -11,27 +9,21 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-from edge_sa import __version__
-from edge_sa.bundle import Bundle
-from edge_sa.commands.options import add_run_options, read_config
-from edge_sa.cython_ext import INSTRUCTIONS
+from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
+from edge_sa.config import Config
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.link import log as link_log
 from edge_sa.manifest import Manifest
-from edge_sa.selfcheck import check_bundle
+from edge_sa.service import checkup
+from edge_sa.service.checkup import FAIL, NOTE, OK, Finding
+from edge_sa.service.shelf import Shelf, open_checked
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
-LIBRARIES = ("numpy", "cv2", "onnxruntime", "serial", "pymavlink")
 LISTEN_S = 5.0
 POLL_S = 0.01
 FLUSH_S = 0.2  # for the test alert to leave the port
-
-OK, NOTE, FAIL = "ok", "note", "FAIL"
-
-# One of those three, what was checked, and what was found.
-Finding = tuple[str, str, str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,37 +38,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = read_config(args).link
-    if args.test_alert and settings.port is None:
+    config = read_config(args)
+    if args.test_alert and config.link.port is None:
         raise InputError("--test-alert needs --link PORT, or link.port in the configuration")
     healthy = True
-    for mark, subject, found in _examine(args, settings):
+    for mark, subject, found in _examine(args, config):
         print(f"{mark:5}{subject:22} {found}", flush=True)
         healthy &= mark != FAIL
     return 0 if healthy else 1
 
 
-def _examine(args: argparse.Namespace, settings: LinkSettings) -> Iterator[Finding]:
-    yield OK, "edge-sa", __version__
-    yield OK, "python", f"{platform.python_version()} on {platform.machine()}"
-    yield OK, "kernels", INSTRUCTIONS
-    for name in LIBRARIES:
-        try:
-            yield OK, name, importlib.import_module(name).__version__
-        except ImportError as error:
-            yield FAIL, name, " ".join(str(error).split())
-    manifest = None
+def _examine(args: argparse.Namespace, config: Config) -> Iterator[Finding]:
+    yield from checkup.check_versions()
+    bundle = None
     if args.bundle:
+        shelf = Shelf(args.bundle)
         try:
-            bundle = Bundle.open(args.bundle)
-            check_bundle(bundle)
-            manifest = bundle.manifest
+            bundle = open_checked(shelf.current if shelf.stamp() else args.bundle)
             yield OK, "bundle", f"{args.bundle} reproduces its samples"
         except InputError as error:
-            yield FAIL, "bundle", str(error)
-    if settings.port is not None:
+            fix = "install it again, or use --rollback" if shelf.stamp() else "export it again"
+            yield FAIL, "bundle", f"{error}; {fix}"
+    manifest = bundle.manifest if bundle else None
+    yield from checkup.check_gpu(config.engine, bundle)
+    yield from checkup.check_permissions(config)
+    yield from checkup.check_consoles(config.link.port)
+    if config.camera is not None:
+        learned = manifest.camera if manifest else None
+        yield from checkup.check_camera(config.camera, learned, args.seconds)
+    elif manifest and manifest.camera:
+        yield NOTE, "camera", "the bundle was learned with one; name it with --camera"
+    if config.link.port is not None:
         try:
-            yield from _examine_link(args, settings, manifest)
+            yield from _examine_link(args, config.link, manifest)
         except InputError as error:
             yield FAIL, "link", str(error)
 
@@ -86,7 +80,8 @@ def _examine_link(
 ) -> Iterator[Finding]:
     link_log.setLevel(logging.ERROR)  # its problems are printed below
     try:
-        with closing(_open(settings, manifest)) as link:
+        link = open_bundle_link(settings, manifest) if manifest else open_link(settings)
+        with closing(link):
             heard = _listen(link, args.seconds)
             if args.test_alert and link.peer:
                 link.send_test_alert()
@@ -110,13 +105,6 @@ def _examine_link(
         yield NOTE, "link", note
     for problem in link.problems:
         yield FAIL, "link", problem
-
-
-def _open(settings: LinkSettings, manifest: Manifest | None) -> WireLink:
-    if not manifest:
-        return open_link(settings)
-    origin = manifest.odometry.geo_origin if manifest.odometry else None
-    return open_link(settings, channels=manifest.channels, modes=manifest.modes, origin=origin)
 
 
 def _expected(manifest: Manifest | None) -> list[str]:

@@ -1,11 +1,15 @@
 """The options of every command that opens the live sensors."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from edge_sa.config import Config, load_config
+from edge_sa.firmware_bridge import open_link
+from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.settings import PROTOCOLS, LinkSettings
+from edge_sa.manifest import Manifest
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +18,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         "--config", type=Path, metavar="FILE", help="TOML file; options override it"
     )
     parser.add_argument(
-        "--camera", metavar="SOURCE", help="device number or path, video file or GStreamer pipeline"
+        "--camera", metavar="SOURCE", help="device number or path, csi:N, video file or pipeline"
     )
     parser.add_argument(
         "--link", metavar="PORT", help="serial device, udpin:ADDRESS:PORT or udpout:ADDRESS:PORT"
@@ -28,5 +32,18 @@ def read_config(args: argparse.Namespace) -> Config:
     config = load_config(args.config) if args.config else Config()
     link = {"port": args.link, "protocol": args.protocol, "baud": args.baud}
     given = {key: value for key, value in link.items() if value is not None}
-    camera = config.camera if args.camera is None else args.camera
+    camera = config.camera if args.camera is None else args.camera or None
     return replace(config, camera=camera, link=replace(config.link, **given))
+
+
+def open_bundle_link(
+    settings: LinkSettings, manifest: Manifest, on_odometry: Callable[[], None] | None = None
+) -> WireLink:
+    """Open a link that delivers what this bundle was learned with, in its coordinates."""
+    return open_link(
+        settings,
+        channels=manifest.channels,
+        modes=manifest.modes,
+        origin=manifest.odometry.geo_origin if manifest.odometry else None,
+        on_odometry=on_odometry,
+    )

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from edge_sa.atomic import staged
+from edge_sa.backends.choice import open_backend
+from edge_sa.backends.settings import BACKENDS, PRECISIONS
 from edge_sa.bundle import Bundle
 from edge_sa.config import Config, load_config
 from edge_sa.errors import InputError
@@ -23,6 +26,8 @@ from edge_sa.values import Array
 PERCENTILES = {"p50_us": 50, "p99_us": 99, "p99.9_us": 99.9, "max_us": 100}
 TICKS, PACED_TICKS, MOST_TICKS = 3000, 300, 10_000_000
 LARGEST_SIDE = 8192
+ON_CPU = {"chosen": "onnxruntime"}
+COMPARED = ": {onnxruntime_us:.0f} us on onnxruntime, {tensorrt_us:.0f} us on TensorRT as {source}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--load", type=int, default=0, metavar="N", help="run N busy processes meanwhile")
     add("--budget", type=float, metavar="MS", help="the deadline; exit with 1 if a tick misses it")
-    add("--config", type=Path, metavar="FILE", help="apply its [realtime] table")
+    add("--config", type=Path, metavar="FILE", help="apply its [realtime] and [engine] tables")
+    add("--backend", choices=BACKENDS, help="default: auto, which compares them")
+    add("--precision", choices=PRECISIONS, help="of TensorRT's engines")
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--plot", type=Path, metavar="FILE", help="draw the times as .png, .svg or .pdf")
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = (load_config(args.config) if args.config else Config()).realtime
+    config = load_config(args.config) if args.config else Config()
+    given = {key: value for key in ("backend", "precision") if (value := getattr(args, key))}
+    settings, engine = config.realtime, replace(config.engine, **given)
     if args.budget is not None:
         settings = replace(settings, deadline_ms=args.budget)
     count = (PACED_TICKS if args.paced else TICKS) if args.ticks is None else args.ticks
@@ -52,8 +61,8 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(f"{args.plot}: must end in .png, .svg or .pdf")
     bundle = Bundle.open(args.bundle)
     stream = endless(bundle, args.recording and Recording(args.recording), args.frame_size)
-    with competing_load(args.load):
-        harness = Harness(bundle, settings, args.paced)
+    with competing_load(args.load), closing(open_backend(bundle, engine)) as backend:
+        harness = Harness(bundle, settings, args.paced, backend)
         times = 1e6 * harness.measure(stream, count)
     stages = {name: column for name, column in zip(STAGES, times.T, strict=True) if column.any()}
     result = machine.describe() | {
@@ -62,6 +71,10 @@ def main(args: argparse.Namespace) -> int:
         "ticks": count,
         "frame": _percentiles(times.sum(1)),
         "stages": {name: _percentiles(column) for name, column in stages.items()},
+        "networks": {
+            name: found._asdict() if (found := backend.comparisons.get(name)) else ON_CPU
+            for name in bundle.networks
+        },
         "deadline_ms": settings.deadline_ms,
         "missed": int((times.sum(1) > 1000 * settings.deadline_ms).sum()),
         "shed": harness.shed_ticks,
@@ -93,9 +106,14 @@ def _table(result: dict[str, Any]) -> str:
         f"{name:8}" + "".join(f"{value:10.0f}" for value in figures.values())
         for name, figures in {**result["stages"], "frame": result["frame"]}.items()
     ]
+    networks = [
+        f"{name} runs on {found['chosen']}" + ("" if found == ON_CPU else COMPARED.format(**found))
+        for name, found in result["networks"].items()
+    ]
     return "\n".join(
         [
             "{hardware}, {kernels} kernels, power mode {power_mode}".format(**result),
+            *networks,
             "{ticks} ticks, {mode}, beside {load} busy processes\n".format(**result),
             f"{'us':8}{'median':>10}{'p99':>10}{'p99.9':>10}{'max':>10}",
             *rows,

@@ -4,20 +4,25 @@ import argparse
 import logging
 import signal
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_sa import realtime
+from edge_sa.backends.choice import open_backend
 from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
-from edge_sa.commands.options import add_run_options, read_config
+from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
 from edge_sa.config import Config
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge import open_link
 from edge_sa.live import LiveTicks
 from edge_sa.loop import watch
 from edge_sa.monitor import Monitor
 from edge_sa.selfcheck import check_encoder
+from edge_sa.service.journal import journal
+from edge_sa.service.shelf import Shelf
+from edge_sa.service.supervision import BAD_CONFIG, Supervision
+from edge_sa.sources import check_sources
 
 if TYPE_CHECKING:
     from edge_sa.camera import Camera
@@ -28,50 +33,66 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
     add_run_options(parser)
-
-
-def main(args: argparse.Namespace) -> None:
-    config, bundle = read_config(args), Bundle.open(args.bundle)
-    manifest, camera = bundle.manifest, _open_camera(bundle, config)
-    if not (config.link.port or camera):
-        raise InputError(f"{args.bundle}: has nothing to watch; name the controller with --link")
-    # The autopilot's position follows the camera's once it is sent there.
-    monitor = Monitor(
-        bundle, relative=config.relative, muted=["camera_disagrees"] * config.link.vision
+    parser.add_argument(
+        "--service",
+        action="store_true",
+        help="as the installed service: outlast any faulty sensor, and exit to take up an update",
     )
-    budget = Budget(config.realtime.deadline_ms / 1000)
-    live = LiveTicks(monitor, camera, budget)
-    realtime.enter(config.realtime, lambda: check_encoder(bundle, monitor))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: live.stop())
+
+
+@journal()
+def main(args: argparse.Namespace) -> int:
+    shelf = Shelf(args.bundle)
+    supervision = Supervision(shelf if args.service else None)
+    bundle = shelf.open() if shelf.stamp() else Bundle.open(args.bundle)
+    try:
+        check_sources(bundle, config := read_config(args))
+    except InputError as error:
+        if not args.service:
+            raise
+        log.error("%s", error)
+        return BAD_CONFIG
+    if args.service:
+        config = replace(config, link=replace(config.link, wait=True))
+    with closing(supervision):
+        _run(bundle, config, supervision, args.service)
+    return 0
+
+
+def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool) -> None:
     with ExitStack() as stack:
+        camera = _open_camera(config, needed=not (service and config.link.port))
+        backend = stack.enter_context(closing(open_backend(bundle, config.engine)))
+        # The autopilot's position follows the camera's once it is sent there.
+        muted = ["camera_disagrees"] * config.link.vision
+        monitor = Monitor(bundle, relative=config.relative, muted=muted, backend=backend)
+        budget = Budget(config.realtime.deadline_ms / 1000)
+        live = LiveTicks(monitor, camera, budget, persist=service)
+        backend.start()
+        realtime.enter(config.realtime, lambda: check_encoder(bundle, monitor))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: live.stop())
         link = None
         if config.link.port:
-            link = open_link(
-                config.link,
-                channels=manifest.channels,
-                modes=manifest.modes,
-                origin=manifest.odometry.geo_origin if manifest.odometry else None,
-                on_odometry=live.wake,
-            )
-            stack.enter_context(closing(link))
-        shown = None
+            link = open_bundle_link(config.link, bundle.manifest, live.wake)
+            stack.callback(link.close)
         for verdict in watch(monitor, live.ticks(link), budget):
             if link:
                 link.send(verdict)
-            if (status := (verdict.state, verdict.cause, *verdict.health)) != shown:
-                log.info("%s", " ".join(filter(None, shown := status)))
+            if supervision.attend(verdict, link):
+                live.stop()
     log.info("%d of %d ticks missed the deadline", budget.missed, budget.ticks)
 
 
-def _open_camera(bundle: Bundle, config: Config) -> "Camera | None":
-    manifest = bundle.manifest
+def _open_camera(config: Config, needed: bool) -> "Camera | None":
     if config.camera is None:
-        if manifest.camera and not manifest.odometry:
-            raise InputError(f"{bundle.path}: can't do without a camera; name one with --camera")
         return None
-    if not manifest.camera:
-        raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
-    from edge_sa.camera import Camera  # OpenCV is slow to import
+    try:
+        from edge_sa.camera import Camera  # OpenCV is slow to import
 
-    return Camera(config.camera)
+        return Camera(config.camera)
+    except (ImportError, InputError) as error:
+        if needed:
+            raise
+        log.error("%s; going on without the camera", error)
+        return None

@@ -11,7 +11,8 @@ from time import perf_counter
 import numpy as np
 
 from edge_sa import realtime
-from edge_sa.backends import Runner, default_backend
+from edge_sa.backends import Runner
+from edge_sa.backends.choice import Networks
 from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.firmware_bridge import LinkSettings, open_link
@@ -33,26 +34,33 @@ class TimedRunner:
     """A back end that adds up the time that it runs for."""
 
     def __init__(self, runner: Runner) -> None:
-        self.inputs, self.outputs, self._run = runner.inputs, runner.outputs, runner.run
+        self.inputs, self.outputs, self._runner = runner.inputs, runner.outputs, runner
         self.seconds = 0.0
 
     def run(self) -> None:
         start = perf_counter()
-        self._run()
+        self._runner.run()
         self.seconds += perf_counter() - start
 
 
 class Harness:
     """Paced, it keeps the input's timing and sheds as `run` does. Flat out, it never sheds."""
 
-    def __init__(self, bundle: Bundle, settings: realtime.RealtimeSettings, paced: bool) -> None:
+    def __init__(
+        self, bundle: Bundle, settings: realtime.RealtimeSettings, paced: bool, backend: Networks
+    ) -> None:
+        self._backend = backend
         self._runners: list[TimedRunner] = []
         self._monitor = Monitor(bundle, backend=self._timed_backend)
         self._paced, self._zero = paced, 0.0
-        self._due = self._began = self._perceived = 0.0
+        self._due = self._began = self._perceived = self._encoder_s = 0.0
         self._budget = Budget(settings.deadline_ms / 1000, lambda: perf_counter() - self._zero)
         self.shed_ticks, self.startup_s = 0, 0.0
+        backend.start()
         realtime.enter(settings, lambda: check_encoder(bundle, self._monitor))
+        began = perf_counter()
+        backend.wait()
+        self._waited_s = perf_counter() - began  # which `run` does not do
 
     def measure(self, stream: Iterable[Reading | Frame], count: int) -> Array:
         """Seconds in each of the STAGES, for each of `count` ticks."""
@@ -68,7 +76,7 @@ class Harness:
                     judged = perf_counter()
                     link.send(verdict)
                     sent = perf_counter()
-                    encoder, decoder = [runner.seconds for runner in self._runners] or (0.0, 0.0)
+                    encoder, decoder = self._encoder_s, self._networks_s()
                     times[row] = (
                         self._began - self._due,
                         self._perceived - self._began - encoder,
@@ -78,20 +86,26 @@ class Harness:
                         sent - judged,
                     )
                     self.shed_ticks += bool(self._budget.shed)
-                    self.startup_s = self.startup_s or machine.age_s()
+                    self.startup_s = self.startup_s or machine.age_s() - self._waited_s
                     controller.poll()
         return times
 
     def _timed_backend(self, network: bytes) -> Runner:
-        self._runners.append(TimedRunner(default_backend(network)))
+        self._runners.append(TimedRunner(self._backend(network)))
         return self._runners[-1]
+
+    def _networks_s(self) -> float:
+        """The time in all networks since this was last asked."""
+        seconds = 0.0
+        for runner in self._runners:
+            seconds, runner.seconds = seconds + runner.seconds, 0.0
+        return seconds
 
     def _ticks(
         self, ticks: Iterable[tuple[float, list[Reading | Frame]]]
     ) -> Iterator[tuple[float, list[Sample]]]:
         for t, samples in ticks:
-            for runner in self._runners:
-                runner.seconds = 0.0
+            self._networks_s()
             self._zero = self._zero or perf_counter() - t
             if self._paced:
                 time.sleep(max(0.0, self._zero + t - perf_counter()))
@@ -100,6 +114,7 @@ class Harness:
             taken: list[Sample] = list(samples)
             if taken and isinstance(frame := taken[-1], Frame):
                 taken[-1:] = [self._monitor.perceive(frame)] if self._budget.wants_frame() else []
+            self._encoder_s = self._networks_s()
             self._perceived = perf_counter()
             yield t, taken
 

@@ -1,4 +1,6 @@
 import logging
+import os
+import time
 
 import cv2
 import numpy as np
@@ -102,7 +104,7 @@ def test_a_late_or_lost_device_is_reopened_with_pauses_and_few_words(device, clo
 def test_a_frame_that_waited_in_the_driver_keeps_its_own_time(device):
     device.images, device.stamp_ms = [GREY], 99_750
     assert Camera("2").read().t == 99.75
-    assert device.opened == [(2, cv2.CAP_V4L2)]
+    assert device.opened == [("/dev/video2", cv2.CAP_V4L2)]
     assert device.settings == {cv2.CAP_PROP_BUFFERSIZE: 1}
 
 
@@ -126,6 +128,43 @@ def test_a_pipeline_keeps_only_its_newest_frame_unless_it_says_otherwise(device,
     )
     with pytest.raises(InputError, match="must end in appsink"):
         Camera("videotestsrc ! fakesink")
+
+
+def test_a_usb_camera_is_asked_for_its_mode(device):
+    device.images = [GREY]
+    Camera("/dev/v4l/by-path/usb-0:2.1:1.0-video-index0:1280x720@15").read()
+    assert device.opened[0][0] == "/dev/v4l/by-path/usb-0:2.1:1.0-video-index0"
+    assert [device.settings[key] for key in module.MODE_KEYS] == [1280, 720, 15]
+
+
+def test_a_csi_camera_is_scaled_in_hardware_and_needs_no_display(device, monkeypatch, caplog):
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:  YES (1.22.0)")
+    monkeypatch.setattr(module, "_parse_fault", lambda pipeline: "")
+    monkeypatch.setenv("DISPLAY", "localhost:10.0")
+    device.images = [None, GREY]
+    camera = Camera("csi:1:1640x1232")
+    assert (camera.read(), camera.read().t, os.environ.get("DISPLAY")) == (None, 101, None)
+    assert "systemctl restart nvargus-daemon" in caplog.text
+    assert device.opened[0][0].split(" ! ") == [
+        "nvarguscamerasrc sensor-id=1",
+        "video/x-raw(memory:NVMM),width=1640,height=1232,framerate=30/1",
+        "nvvidconv",
+        "video/x-raw,width=640,height=480,format=BGRx",
+        "videoconvert",
+        "video/x-raw,format=BGR",
+        "appsink drop=true max-buffers=1 sync=false",
+    ]
+
+
+@pytest.mark.skipif(not HAS_GSTREAMER, reason="this OpenCV has no GStreamer")
+def test_a_slow_reader_of_a_real_pipeline_gets_the_newest_frame():
+    camera = Camera("videotestsrc is-live=true ! video/x-raw,framerate=30/1 ! appsink")
+    camera.read()
+    time.sleep(1)
+    camera.read()
+    position_ms = camera._capture.get(cv2.CAP_PROP_POS_MSEC)
+    camera.close()
+    assert position_ms > 500
 
 
 def test_a_pipeline_needs_gstreamer(monkeypatch):

@@ -1,14 +1,23 @@
 import argparse
 import re
-from dataclasses import fields
+from dataclasses import asdict
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from edge_sa.commands.options import add_run_options, read_config
-from edge_sa.config import Config
+from edge_sa.config import Config, tomllib
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
+from edge_sa.service.config_text import COMMENTS, config_text
 from tests.firmware_bridge.support import ROOT
+
+KEYS = [
+    key
+    for name, value in asdict(Config()).items()
+    for key in ([f"{name}.{inner}" for inner in value] if isinstance(value, dict) else [name])
+]
 
 
 def read(*argv):
@@ -44,7 +53,7 @@ def test_options_override_the_file_and_leave_the_rest(file):
     ("text", "message"),
     [
         ("[link]\nbuad = 9600", "unknown key link.buad; did you mean baud?"),
-        ("zzz = 1", "unknown key zzz; the keys are camera, link"),
+        ("zzz = 1", "unknown key zzz; the keys are camera, relative"),
         ("camera = 0", "camera: 0 is not text in quotes"),
         ('link = "/dev/a"', "link: '/dev/a' is not a table"),
         ("link.baud = true", "link.baud: True is not a whole number"),
@@ -60,6 +69,9 @@ def test_options_override_the_file_and_leave_the_rest(file):
         ('link.actions.alarm.position_jump = "return"', "return navigates by the position"),
         ('[link]\nprotocol = "frames"\nvision = true', "link.vision needs the mavlink protocol"),
         ("[link]\nport = /dev/a", "line 2"),
+        ('engine.precision = "fp8"', "engine.precision: 'fp8' is not one of fp32, fp16, int8"),
+        ('camera = "csi:0:720p"', "camera csi:0:720p: write it as csi:0:1280x720@30"),
+        ('camera = "videotestsrc ! fakesink"', "must end in appsink"),
     ],
 )
 def test_a_mistake_is_named_in_one_line(file, text, message):
@@ -86,7 +98,19 @@ def test_the_manuals_examples_load(file, page):
 
 def test_the_manual_lists_every_key():
     manual = (ROOT / "docs" / "configuration.md").read_text()
-    keys = [field.name for field in fields(Config) if field.name not in ("link", "realtime")]
-    for table in ("link", "realtime"):
-        keys += [f"{table}.{field.name}" for field in fields(getattr(Config(), table))]
-    assert [key for key in keys if f"| `{key}` |" not in manual] == []
+    assert [key for key in KEYS if f"| `{key}` |" not in manual] == []
+
+
+def test_the_services_file_explains_every_key_and_loads_with_any_of_them_switched_on(file):
+    text = config_text(Config())
+    assert (sorted(COMMENTS), read("--config", file(text))) == (sorted(KEYS), Config())
+    everything = read("--config", file(re.sub(r"^#(?=\w)", "", text, flags=re.M)))
+    assert (everything.link.action_for("alarm", "speed"), everything.realtime.core) == ("hold", 2)
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"])))
+@example("a \"b\" 'c' \\ %h $HOME\n[link]\nvision = true\x7f\U0001f6f8")
+def test_any_text_survives_the_services_file(text):
+    link = LinkSettings(text, rate_hz=12.5, actions={"alarm": {f"channel:{text}": "hold"}})
+    found = tomllib.loads(config_text(Config(link=link)))
+    assert found["link"] == {"port": text, "rate_hz": 12.5, "actions": link.actions}

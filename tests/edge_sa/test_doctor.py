@@ -2,6 +2,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from pymavlink.dialects.v20 import common as mav
 
 from edge_sa.cli import main
 from edge_sa.cython_ext import INSTRUCTIONS
+from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.mavlink.packets import Scanner
 from edge_sa.recording import write_recording
-from edge_sa.values import Channels, Engagement, Odometry
+from edge_sa.service import checkup
+from edge_sa.values import Channels, Engagement, Frame, Odometry
 from tests.firmware_bridge.autopilot import heartbeat, local, pack
 from tests.firmware_bridge.support import Terminal, learn_bundle
 
@@ -43,6 +46,61 @@ def test_versions_are_printed(doctor):
     assert status == 0
     assert f"ok numpy {np.__version__}\n" in output
     assert f"ok kernels {INSTRUCTIONS}\n" in output
+
+
+def test_an_old_library_fails_with_its_fix(doctor, monkeypatch):
+    monkeypatch.setattr("onnxruntime.__version__", "1.9.0")
+    status, output = doctor()
+    assert status == 1
+    assert "FAIL onnxruntime 1.9.0 is too old; pip install --upgrade onnxruntime" in output
+
+
+def test_a_missing_gpu_fails_only_where_it_is_asked_for(doctor, tmp_path):
+    status, output = doctor()
+    if "ok gpu" in output:
+        pytest.skip("this machine has a GPU")
+    assert status == 0
+    assert re.search(r"note gpu networks run on the CPU: .*(install pycuda|driver)", output)
+    (tmp_path / "c.toml").write_text('engine.backend = "tensorrt"')
+    status, output = doctor("--config", tmp_path / "c.toml")
+    assert (status, "FAIL gpu" in output) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "finding"),
+    [
+        ((48, 64, 3), r"ok camera 64x48 at [\d.]+ Hz"),
+        ((36, 64, 3), "64x36 differ in shape from the learned 128x96; use the same camera mode"),
+    ],
+)
+def test_a_camera_is_read_and_compared_with_the_bundle(doctor, tmp_path, shape, finding):
+    write_recording(tmp_path, (Frame(n, np.zeros(shape, np.uint8)) for n in range(3)))
+    assert re.search(finding, doctor(BUNDLE, "--camera", tmp_path / "video.mp4")[1])
+
+
+def test_a_missing_camera_fails_with_its_fix(doctor):
+    status, output = doctor("--camera", "/dev/v4l/by-id/absent")
+    assert status == 1
+    assert "there is no /dev/v4l/by-id/absent; check the cable" in output
+
+
+def test_a_console_that_will_take_the_uart_at_boot_is_found(tmp_path, monkeypatch):
+    wanted = tmp_path / "etc/systemd/system/multi-user.target.wants"
+    wanted.mkdir(parents=True)
+    (wanted / "nvgetty.service").symlink_to("/etc/systemd/system/nvgetty.service")
+    (wanted / "serial-getty@ttyTCU0.service").touch()
+    monkeypatch.setattr(checkup, "SYSTEM", tmp_path)
+    ((mark, _, found),) = checkup.check_consoles("/dev/ttyTHS1")
+    assert (mark, "`sudo systemctl disable --now nvgetty.service`" in found) == ("FAIL", True)
+    assert [mark for mark, *_ in checkup.check_consoles("/dev/ttyACM0")] == ["note"]
+
+
+def test_a_port_that_the_service_may_not_open_is_found(doctor, terminal, monkeypatch):
+    options = "--link", terminal.port, "--seconds", 0
+    Path(terminal.port).chmod(0o600)
+    assert f"ok permissions {terminal.port}" in doctor(*options)[1]
+    monkeypatch.setattr(checkup, "_has_service", lambda: True)
+    assert f"FAIL permissions the user edge-sa can't open {terminal.port};" in doctor(*options)[1]
 
 
 def test_a_controller_is_described_and_gets_a_test_alert_but_no_verdict(doctor):

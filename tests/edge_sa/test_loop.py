@@ -54,6 +54,15 @@ def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
     assert list(ticks) == []
 
 
+def test_the_service_outlasts_a_camera_of_another_shape(camera_bundle, caplog):
+    camera = StagedCamera((90, 160, 3))
+    live = LiveTicks(Monitor(camera_bundle), camera, Budget(1), persist=True)
+    assert [samples for _, samples in islice(live.ticks(None), 4)] == [[]] * 4
+    live.stop()
+    camera.release.set()
+    assert "160x90 differ in shape" in caplog.text
+
+
 def test_a_camera_of_another_shape_is_refused(camera_bundle):
     live = LiveTicks(Monitor(camera_bundle), StagedCamera((90, 160, 3)), Budget(1))
     with pytest.raises(InputError, match="160x90 differ in shape from the learned 128x96"):

@@ -33,7 +33,7 @@ def test_a_failed_export_keeps_the_old_bundle(model, bundle_path, tmp_path, monk
 
     path = shutil.copytree(bundle_path, tmp_path / "bundle")
     monkeypatch.setattr(Path, failing, full)
-    monkeypatch.setattr(atomic, "_exchange", lambda *_: False)  # as on a file system without it
+    monkeypatch.setattr(atomic, "exchange", lambda *_: False)  # as on a file system without it
     with pytest.raises(OSError, match="No space"):
         export(replace(model, manifest=replace(model.manifest, particles=7)), path)
     assert Bundle.open(path).manifest == model.manifest

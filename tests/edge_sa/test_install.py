@@ -1,0 +1,224 @@
+"""`edge-sa install`, always into a folder that stands for an image."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from edge_sa.bundle import Bundle
+from edge_sa.cli import main
+from edge_sa.config import Config, load_config
+from edge_sa.demo import BUNDLE
+from edge_sa.firmware_bridge import LinkSettings
+from edge_sa.service import devices, shelf, units
+from edge_sa.service.shelf import Shelf
+
+needs_systemd = pytest.mark.skipif(
+    not shutil.which("systemd-analyze"), reason="systemd's tools are not installed"
+)
+
+
+class Image:
+    def __init__(self, root):
+        self.root, self.shelf = root, Shelf(root / units.SHELF.relative_to("/"))
+
+    def __truediv__(self, path):
+        return self.root / path.relative_to("/")
+
+    def install(self, *arguments):
+        assert main(["install", "--root", str(self.root), *map(str, arguments)]) == 0
+
+    def particles(self):
+        """Which tell the test's bundles apart: the current one's, and the previous one's."""
+        links = self.shelf.current, self.shelf.previous
+        return [Bundle.open(link).manifest.particles for link in links if link.exists()]
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def image(tmp_path):
+    image = Image(tmp_path / "an image")
+    image.install(BUNDLE, "--link", "/dev/ttyTHS1", "--baud", 921600, "--camera", "csi:0")
+    return image
+
+
+@pytest.fixture
+def variant(camera_bundle, tmp_path):
+    def write(particles, **tables):
+        manifest = replace(camera_bundle.manifest, particles=particles)
+        bundle = replace(
+            camera_bundle, manifest=manifest, tables={**camera_bundle.tables, **tables}
+        )
+        bundle.save(tmp_path / f"with {particles}")
+        return tmp_path / f"with {particles}"
+
+    return write
+
+
+def test_an_image_gets_an_enabled_service_its_configuration_and_a_rule(image):
+    config = load_config(image / units.CONFIG)
+    assert config == Config("csi:0", link=LinkSettings("/dev/ttyTHS1", baud=921600))
+    assert (image / units.ENABLED).readlink() == units.UNIT
+    unit = dict(re.findall(r"^(\w+)=(.*)", (image / units.UNIT).read_text(), re.M))
+    wanted = {"Type": "notify", "User": "edge-sa", "Restart": "always"}
+    wanted |= {"StartLimitIntervalSec": "0", "RestartPreventExitStatus": "78"}
+    assert unit.items() >= wanted.items()
+    assert not unit.keys() & {"BindsTo", "Requires", "PrivateTmp", "PrivateDevices"}
+    assert 'KERNEL=="ttyTHS1", SYMLINK+="edge-sa/link"' in (image / units.RULES).read_text()
+    assert not any(str(image.root).encode() in data for data in image.files().values())
+
+
+@needs_systemd
+@pytest.mark.parametrize("folder", ["plain", "my 100% ${HOME} %h venv"])
+def test_systemd_accepts_the_units(image, tmp_path, folder):
+    python = tmp_path / folder / "python"
+    python.parent.mkdir()
+    python.symlink_to(sys.executable)
+    image.install("--python", python)
+    image.install("--baud", 9600)  # which keeps that interpreter
+    command = ["systemd-analyze", "verify", "--recursive-errors=no", "--man=no"]
+    command += [units.UNIT.name, units.USER_UNIT.name]
+    folder = (image / units.UNIT).parent
+    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    python.unlink()
+    assert str(python) in subprocess.run(command, capture_output=True, text=True, cwd=folder).stderr
+
+
+@needs_systemd
+def test_systemd_creates_the_user(image):
+    subprocess.run(["systemd-sysusers", f"--root={image.root}"], check=True, capture_output=True)
+    assert re.match(r"edge-sa:x:\d+", (image.root / "etc/passwd").read_text())
+    groups = re.findall(r"^(\w+):x:\d+:edge-sa$", (image.root / "etc/group").read_text(), re.M)
+    assert sorted(groups) == ["dialout", "render", "video"]
+
+
+def test_the_service_can_read_what_a_secretive_root_installs(tmp_path):
+    mask = os.umask(0o077)
+    try:
+        Image(tmp_path / "image").install(BUNDLE, "--link", "/dev/ttyTHS1")
+    finally:
+        os.umask(mask)
+    assert {path.lstat().st_mode & 0o004 for path in tmp_path.rglob("*")} == {0o004}
+
+
+def test_an_update_keeps_the_bundle_before_and_can_be_rolled_back(image, variant, refusal):
+    (first,) = image.particles()
+    assert "no earlier bundle" in refusal("install", "--root", image.root, "--rollback")
+    for particles in (200, 201, 201):
+        stamp = image.shelf.stamp()
+        image.install(variant(particles))
+        assert image.shelf.stamp() != stamp
+    assert image.particles() == [201, 200] != [201, first]
+    assert len(list(image.shelf.folder.glob("bundle-*"))) == 2
+    image.install("--rollback")
+    assert image.particles() == [200, 201]
+
+
+def test_a_rollback_works_where_names_cannot_be_swapped(image, variant, monkeypatch):
+    monkeypatch.setattr(shelf, "exchange", lambda *_: False)
+    image.install(variant(200))
+    image.install("--rollback")
+    assert image.particles()[1] == 200 != image.particles()[0]
+
+
+def test_what_is_refused_changes_nothing(image, variant, camera_bundle, bundle_path, refusal):
+    before = image.files()
+    wrong = variant(200, **{"place/mean": camera_bundle.tables["place/mean"] + 2})
+    for arguments, cause in [
+        ([wrong, "--baud", 9600], "its sample gives"),
+        ([bundle_path], "was learned without a camera"),
+        ([variant(201), "--python", "/opt/a\nExecStartPre=/bin/true"], "control characters"),
+        (["--link", os.fsdecode(b"/dev/\xff")], "not UTF-8"),
+    ]:
+        assert cause in refusal("install", "--root", image.root, *arguments)
+    assert image.files() == before
+
+
+@pytest.mark.parametrize("failing", ["write_bytes", "symlink_to"])
+def test_a_full_disk_leaves_the_bundle_that_ran(image, variant, refusal, monkeypatch, failing):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    before, new = image.particles(), variant(200)
+    monkeypatch.setattr(Path, failing, full)
+    assert "No space left" in refusal("install", "--root", image.root, new)
+    assert image.particles() == before
+
+
+def test_a_bundle_that_goes_bad_gives_way_to_the_last_good_one(image, variant, caplog):
+    (first,) = image.particles()
+    image.install(variant(200))
+    (image.shelf.current / "tables.bin").unlink()
+    assert image.shelf.open().manifest.particles == first
+    assert "tables.bin: No such file or directory; using the bundle before it" in caplog.text
+    image.install(variant(201))
+    assert image.particles() == [201, first]
+
+
+def test_nothing_of_the_users_is_lost(image, variant, refusal):
+    config, notes = image / units.CONFIG, image.shelf.current.resolve() / "notes.txt"
+    edited = config.read_text().replace("#rate_hz = 30.0", "rate_hz = 10  # a slow radio")
+    config.write_text(edited)
+    notes.touch()
+    image.install(variant(200))
+    assert config.read_text() == edited
+    image.install(variant(201), "--camera", "")
+    assert load_config(config) == Config(link=LinkSettings("/dev/ttyTHS1", baud=921600, rate_hz=10))
+    assert (config.with_suffix(".toml.1").read_text(), notes.exists()) == (edited, True)
+    (image / units.UNIT).write_text("[Unit]\n")
+    assert "was not written by edge-sa" in refusal("install", "--root", image.root)
+
+
+def test_a_link_out_of_the_image_is_not_followed(tmp_path, refusal):
+    for name in ("image", "outside"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "image/etc").symlink_to(tmp_path / "outside")
+    assert "leads out of" in refusal("install", BUNDLE, "--root", tmp_path / "image", "--camera", 0)
+    assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_an_odd_name_stays_text(image):
+    port = '/dev/a", RUN+="b %k $env{X}\n*'
+    image.install("--link", port)
+    assert load_config(image / units.CONFIG).link.port == port
+    assert (image / units.RULES).read_text() == units.HEADER
+
+
+def test_usb_devices_are_named_by_what_they_are(tmp_path, monkeypatch):
+    attributes = {
+        "1-2": {"idVendor": "1209", "idProduct": "5740", "serial": "3A0041", "devpath": "2"},
+        "1-2/1-2:1.2": {"bInterfaceNumber": "02"},
+        "1-2/1-2:1.2/tty/ttyACM1": {},
+        "1-3": {"idVendor": "046d", "idProduct": "0825", "serial": 'a"*', "devpath": "3"},
+        "1-3/1-3:1.0/video4linux/video2": {"index": "0"},
+    }
+    for name, files in attributes.items():
+        (folder := tmp_path / "usb1" / name).mkdir(parents=True)
+        for file, value in files.items():
+            (folder / file).write_text(f"{value}\n")
+        if name.count("/") == 3:
+            (tmp_path / folder.parent.name).mkdir()
+            (tmp_path / folder.parent.name / folder.name).symlink_to(folder)
+    monkeypatch.setattr(devices, "SYSFS", tmp_path)
+    given = Config("2:640x480", link=LinkSettings("/dev/ttyACM1"))
+    config, rules = devices.stabilise(given, "", plugged_in=True)
+    assert (config.link.port, config.camera) == (
+        "/dev/edge-sa/link",
+        "/dev/edge-sa/camera:640x480@30",
+    )
+    assert [rule.partition(", SYMLINK")[0] for rule in rules.splitlines()[1:]] == [
+        'SUBSYSTEM=="tty", ATTRS{idVendor}=="1209", ATTRS{idProduct}=="5740", '
+        'ATTRS{serial}=="3A0041", ENV{ID_USB_INTERFACE_NUM}=="02"',
+        'SUBSYSTEM=="video4linux", ATTRS{idVendor}=="046d", ATTRS{idProduct}=="0825", '
+        'ATTRS{devpath}=="3", ATTR{index}=="0"',
+    ]
+    assert devices.stabilise(config, rules, plugged_in=True) == (config, rules)
+    assert devices.stabilise(given, "", plugged_in=False)[0] == given

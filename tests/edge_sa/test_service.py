@@ -1,0 +1,183 @@
+"""The monitor as systemd runs it: the unit's own command, and a real notification socket."""
+
+import logging
+import os
+import re
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from edge_sa.cli import main
+from edge_sa.demo import BUNDLE
+from edge_sa.firmware_bridge.controller import Controller
+from edge_sa.service import journal, supervision, units
+from edge_sa.service.shelf import Shelf
+from edge_sa.service.supervision import Supervision
+from edge_sa.values import Engagement, Odometry, Verdict
+from tests.firmware_bridge.support import ROOT
+
+PATIENCE_S = 30
+
+
+@pytest.fixture
+def manager(request, monkeypatch, tmp_path_factory):
+    """systemd's end of the socket."""
+    abstract = getattr(request, "param", False)
+    name = f"@edge-sa-test-{os.getpid()}" if abstract else str(tmp_path_factory.mktemp("n") / "s")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(name.replace("@", "\0", abstract))
+        listener.setblocking(False)
+        monkeypatch.setenv("NOTIFY_SOCKET", name)
+        monkeypatch.setenv("WATCHDOG_USEC", "800000")
+        yield listener
+
+
+def heard(manager):
+    lines = []
+    with suppress(BlockingIOError):
+        while True:
+            lines += manager.recv(4096).decode().splitlines()
+    return lines
+
+
+@pytest.fixture
+def service(tmp_path):
+    def start(*options, edit=str):
+        assert main(["install", str(BUNDLE), "--root", str(tmp_path), *map(str, options)]) == 0
+        config = tmp_path / units.CONFIG.relative_to("/")
+        config.write_text(edit(config.read_text()))
+        unit = (tmp_path / units.UNIT.relative_to("/")).read_text()
+        python, *words = shlex.split(re.search(r"^ExecStart=(.*)", unit, re.M)[1])
+        words = [f"{tmp_path}{word}" if word.startswith("/") else word for word in words]
+        process = subprocess.Popen([python, *words], stderr=subprocess.PIPE, text=True)
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        return process
+
+    with ExitStack() as stack:
+        yield start
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_without_its_sensors_it_is_ready_pings_opens_no_socket_and_stops_at_once(
+    service, manager, tmp_path
+):
+    process, lines = service("--link", tmp_path / "late", "--camera", "/dev/v4l/absent"), []
+    until(lambda: lines.extend(heard(manager)) or lines.count("WATCHDOG=1") >= 3)
+    assert (lines[0], lines.count("READY=1")) == ("READY=1", 1)
+    assert "STATUS=starting stale:odometry stale:camera" in lines[2]
+    sockets = "".join(Path(f"/proc/net/{kind}").read_text() for kind in ("tcp", "udp")).split()
+    for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            assert str(descriptor.readlink()).removeprefix("socket:[")[:-1] not in sockets
+    process.terminate()
+    until_stopping = time.monotonic() + 1
+    until(lambda: "STOPPING=1" in heard(manager))
+    assert time.monotonic() < until_stopping
+    assert process.wait(PATIENCE_S) == 0
+    assert re.search(r"no such port.*waiting for it", log := process.stderr.read())
+    assert log.count("there is no /dev/v4l/absent") == 1
+
+
+def test_an_update_waits_for_standby_and_a_broken_camera_stops_nothing(service, tmp_path):
+    with closing(Controller()) as controller:
+        options = "--link", controller.port, "--protocol", "frames"
+        process, reports = service(*options, "--camera", "misspelt ! appsink"), []
+
+        def drive(engaged):
+            controller.send(Engagement(time.monotonic(), engaged))
+            controller.send(Odometry(time.monotonic(), 0, 0))
+            reports.extend(controller.poll())
+
+        until(lambda: drive(True) or reports)
+        assert main(["install", "--root", str(tmp_path), "--baud", "9600"]) == 0
+        until(lambda: drive(True) or len(reports) > 15)
+        assert process.poll() is None
+        until(lambda: drive(False) or process.poll() is not None)
+    assert (process.returncode, reports[-1].state) == (0, "standby")
+    expected = "without the camera", "update is waiting", "standby", "restarting for the update"
+    assert re.search(".*".join(expected), process.stderr.read(), re.S)
+
+
+def test_a_bad_configuration_ends_it_for_good(service, manager):
+    process = service("--link", "/dev/ttyTHS1", edit=lambda text: text.replace("#baud", "buad"))
+    assert (process.wait(PATIENCE_S), heard(manager)) == (78, [])
+    assert process.stderr.read().endswith("unknown key link.buad; did you mean baud?\n")
+
+
+def verdict(state):
+    return Verdict(0, state, 0, "", (), 0, 0, 0, {})
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(supervision, "monotonic", lambda: clock.now)
+    return clock
+
+
+@pytest.mark.parametrize("manager", [True], indirect=True)
+def test_pings_come_from_verdicts_alone_at_a_quarter_of_the_period(manager, clock):
+    watcher = Supervision()
+    assert heard(manager) == []
+    for tick in range(16):
+        clock.now = tick / 16
+        watcher.attend(verdict("normal"), None)
+    assert heard(manager) == ["READY=1", *["WATCHDOG=1", "STATUS=normal"] * 4]
+    for clock.now in range(2, 2000):  # a manager that has stopped reading does not block the loop
+        watcher.attend(verdict("normal"), None)
+
+
+@pytest.mark.parametrize(
+    ("states", "talking", "restarts"),
+    [
+        (["normal", "alarm", "no_data", "starting"] * 3, True, False),
+        (["standby", "standby", "normal"] * 4, True, False),
+        (["standby"] * 12, False, False),
+        (["normal"] + ["standby"] * 3, True, True),
+    ],
+    ids=["engaged", "short stops", "a silent controller", "parked"],
+)
+def test_only_a_vehicle_that_says_it_stands_by_is_updated(
+    tmp_path, clock, states, talking, restarts
+):
+    watcher, link, answers = Supervision(Shelf(tmp_path)), SimpleNamespace(bytes_received=0), []
+    (tmp_path / "current").symlink_to("bundle-2")
+    for clock.now, state in enumerate(states):
+        link.bytes_received += talking
+        answers.append(watcher.attend(verdict(state), link))
+    assert answers == [False] * (len(states) - 1) + [restarts]
+
+
+def test_the_log_has_priorities_and_a_bounded_rate(capfd, monkeypatch):
+    status, now = os.fstat(sys.stderr.fileno()), 0
+    monkeypatch.setenv("JOURNAL_STREAM", f"{status.st_dev}:{status.st_ino}")
+    log = logging.Logger("test")
+    log.addHandler(journal.Journal(lambda: now))
+    for now in [0] * 100 + [2]:
+        log.warning("at %d\ns", now)
+    log.error("another")
+    assert capfd.readouterr().err.splitlines() == [
+        *["<4>at 0 s"] * 20,
+        "<4>at 2 s (80 such lines were left out)",
+        "<3>another",
+    ]
+
+
+def test_nothing_on_board_reads_the_date():
+    wall_clock = re.compile(r"\btime\.time(_ns)?\(|\.(utc)?now\(|\bCLOCK_REALTIME|\bstrftime\(")
+    paths = [*(ROOT / "edge_sa").rglob("*.py"), *(ROOT / "firmware_bridge").rglob("*.py")]
+    assert [path.name for path in paths if wall_clock.search(path.read_text())] == []
