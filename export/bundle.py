@@ -32,18 +32,20 @@ def export(model: Model, folder: str | PathLike[str], *, reduced: bool = False) 
 def _reduce(bundle: Bundle, frames: Array | None) -> dict[str, bytes]:
     from edge_sa.export.precision import to_fp16, to_int8  # onnx is slow to import
 
-    sample, wider, files = trace(bundle), {} if frames is None else trace(bundle, frames), {}
+    sample, files = trace(bundle), {}
+    fitting = frames is not None and frames.shape[1:] == bundle.tables["sample/frames"].shape[1:]
+    wider = trace(bundle, frames) if fitting else {}
     for name, model in bundle.networks.items():
         calls = sample[name] + wider.get(name, [])
-        int8 = to_int8(model, calls) if calls else None
-        for precision, narrow in (("fp16", to_fp16(model)), ("int8", int8)):
+        for precision in ("fp16", "int8") if calls else ():
             file = reduced_name(name, precision)
             try:
+                narrow = to_fp16(model) if precision == "fp16" else to_int8(model, calls)
                 if narrow is None:
                     raise InputError("no layer keeps its outputs in INT8")
                 check_network(default_backend(narrow), sample[name], "it")
                 check_bundle(replace(bundle, networks={**bundle.networks, name: narrow}))
                 files[file] = narrow
-            except InputError as error:
-                log.info("%s is left out: %s", file, error)
+            except Exception as error:  # a user's network may hold anything, and these are optional
+                log.info("%s is left out: %s", file, " ".join(str(error).split()))
     return files

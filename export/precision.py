@@ -5,6 +5,7 @@ in float32, as their sums overflow in float16 and they cost little.
 """
 
 from collections.abc import Mapping
+from math import ceil
 
 import numpy as np
 import onnx
@@ -19,6 +20,7 @@ EXACT = ("Relu", "MaxPool", "Reshape", "Flatten", "DepthToSpace", "Transpose")  
 LEVELS = 127  # on each side of zero, as TensorRT's INT8 is symmetric
 MARGIN = 0.75  # of the tolerance, which leaves the rest to the GPU's own rounding
 CLIPS = (100.0, 99.999, 99.99, 99.9)  # percentiles of an activation that its range may end at
+MOST_TRIALS = 64  # calls on which each layer is tried
 MOST_VALUES = 200_000  # of an activation, to choose among them
 
 
@@ -33,10 +35,10 @@ def to_int8(model: bytes, calls: list[Call]) -> bytes | None:
     Layers are tried from the most arithmetic to the least. None means that none can take it.
     """
     scales: dict[str, float] = {}
-    best = None
+    best, trials = None, calls[:: ceil(len(calls) / MOST_TRIALS)]
     for layer, scale in _calibrate(model, calls).items():
         candidate = _Rewriter(model, scales | {layer: scale}).result()
-        worst = max(deviations(default_backend(candidate), calls).values())
+        worst = max(deviations(default_backend(candidate), trials).values())
         if worst <= MARGIN * NETWORK_TOLERANCE:
             scales[layer], best = scale, candidate
     return best

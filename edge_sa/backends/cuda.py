@@ -2,6 +2,7 @@
 
 import atexit
 import importlib
+import logging
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from edge_sa.errors import InputError
 
 INSTALL = "with nvcc on the PATH, run `pip install pycuda`"
+
+log = logging.getLogger(__name__)
 
 
 @cache
@@ -53,7 +56,10 @@ def captured(stream: int, enqueue: Callable[[], None]) -> Callable[[], object] |
             (graph,) = _call(api.cuStreamEndCapture, handle)
         (executable,) = _call(api.cuGraphInstantiate, graph, 0)
         _call(api.cuGraphDestroy, graph)
-    except Exception:  # each of the three libraries has its own kinds
+    except ModuleNotFoundError:
+        return None
+    except Exception as error:  # each of the three libraries has its own kinds
+        log.warning("running without a CUDA graph: %s", error)
         return None
     return partial(_call, api.cuGraphLaunch, executable, handle)
 

@@ -40,12 +40,11 @@ class TensorRTRunner:
         self.outputs, self._host_out, self._device_out = self._allocate(api.TensorIOMode.OUTPUT)
         self._enqueue()  # the first run sets things up, which a capture must not see
         self._stream.synchronize()
-        replay = cuda.captured(self._stream.handle, self._enqueue) if graph else None
-        self.has_graph, self._launch = replay is not None, replay or self._enqueue
+        self.replay = cuda.captured(self._stream.handle, self._enqueue) if graph else None
 
     def run(self) -> None:
         """Compute the outputs, from host memory to host memory."""
-        self._launch()
+        (self.replay or self._enqueue)()
         self._stream.synchronize()
 
     def _allocate(self, mode: object) -> tuple[dict[str, Array], Array, object]:

@@ -1,6 +1,7 @@
 """`edge-sa install`."""
 
 import argparse
+import logging
 from pathlib import Path
 
 from edge_sa.commands.options import add_run_options, read_config
@@ -9,6 +10,8 @@ from edge_sa.service import units
 from edge_sa.service.installation import Installation
 from edge_sa.service.shelf import open_checked
 from edge_sa.sources import check_sources
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +38,10 @@ def main(args: argparse.Namespace) -> None:
             raise InputError(f"{shelf.folder}: holds no bundle yet; name one to install")
         else:
             bundle = open_checked(args.bundle or shelf.current.resolve())
-        check_sources(bundle, config)
+        if config.camera is None and not config.link.port:
+            log.warning("the service stays down until %s names a camera or a port", units.CONFIG)
+        else:
+            check_sources(bundle, config)
         installation.plan(config, args.python)
         for path in installation.apply():
             print(f"wrote {path}")

@@ -100,6 +100,12 @@ def test_systemd_creates_the_user(image):
     assert sorted(groups) == ["dialout", "render", "video"]
 
 
+def test_the_sensors_can_be_named_later(tmp_path, caplog, refusal):
+    assert "holds no bundle yet" in refusal("install", "--root", tmp_path)
+    Image(tmp_path).install(BUNDLE)
+    assert "stays down until /etc/edge-sa/edge-sa.toml names a camera or a port" in caplog.text
+
+
 def test_the_service_can_read_what_a_secretive_root_installs(tmp_path):
     mask = os.umask(0o077)
     try:

@@ -1,4 +1,6 @@
 import threading
+import time
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -52,6 +54,17 @@ def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
     live.stop()
     camera.release.set()
     assert list(ticks) == []
+
+
+def test_a_stop_waits_neither_for_a_slow_tick_nor_for_a_hung_camera(camera_bundle):
+    slow = replace(camera_bundle, manifest=replace(camera_bundle.manifest, tick_s=30.0))
+    camera = StagedCamera((96, 128, 3))
+    live = LiveTicks(Monitor(slow), camera, Budget(1))
+    threading.Timer(0.1, live.stop).start()
+    start = time.monotonic()
+    assert 0 < len(list(live.ticks(None))) < 3
+    assert time.monotonic() - start < 3
+    camera.release.set()
 
 
 def test_the_service_outlasts_a_camera_of_another_shape(camera_bundle, caplog):

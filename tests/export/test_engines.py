@@ -98,6 +98,17 @@ def test_int8_ranges_come_from_the_learned_frames(camera_model, bundle, tmp_path
     assert any(found[name] != before[name] for name in steps)
 
 
+def test_a_network_that_cannot_be_narrowed_is_left_out(camera_model, tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO", "edge_sa")
+    monkeypatch.setattr("edge_sa.export.precision.to_fp16", lambda model: model[:100])
+    export(camera_model, tmp_path / "bundle", reduced=True)
+    assert sorted(Bundle.open(tmp_path / "bundle").reduced) == [
+        "decoder.int8.onnx",
+        "encoder.int8.onnx",
+    ]
+    assert "encoder.fp16.onnx is left out" in caplog.text
+
+
 def product(weights, inputs):
     x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, (1, 2)) for n in "xy")
     weights = np.array(weights, np.float32)
@@ -154,6 +165,12 @@ def test_what_the_parser_refuses_is_one_line(library):
         library.build(b"no network")
 
 
+def test_tensorrts_own_complaint_is_passed_on_and_not_printed(library, capfd):
+    assert library.api.Runtime(library.logger).deserialize_cuda_engine(b"no plan") is None
+    assert "deserializeCudaEngine" in str(library.failure("load the plan"))
+    assert capfd.readouterr() == ("", "")
+
+
 def test_export_says_what_it_lacks(bundle, refusal, monkeypatch):
     assert "is a bundle already; --engine" in refusal("export", bundle.path)
     assert "name the bundle to write with -o" in refusal("export", bundle.path.with_name("model"))
@@ -201,9 +218,12 @@ def test_a_disk_that_takes_no_plan_is_survived(library, bundle, tmp_path, caplog
 @pytest.mark.parametrize("graph", [False, True])
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_engines_reproduce_the_sample_on_a_gpu(gpu, library, bundle, precision, graph):
+    if graph:
+        pytest.importorskip("cuda.bindings.driver")
     for name, calls in trace(bundle).items():
         plan = library.build(bundle.narrowest(name, precision)[1])
-        check_network(TensorRTRunner(plan, graph), calls, name)
+        check_network(runner := TensorRTRunner(plan, graph), calls, name)
+        assert bool(runner.replay) == graph
 
 
 def test_a_monitor_moves_to_a_gpu(gpu, library, bundle):
