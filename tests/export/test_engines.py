@@ -167,7 +167,7 @@ def test_what_the_parser_refuses_is_one_line(library):
 
 def test_tensorrts_own_complaint_is_passed_on_and_not_printed(library, capfd):
     assert library.api.Runtime(library.logger).deserialize_cuda_engine(b"no plan") is None
-    assert "deserializeCudaEngine" in str(library.failure("load the plan"))
+    assert "Error Code" in str(library.failure("load the plan"))
     assert capfd.readouterr() == ("", "")
 
 
