@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.locator import READOUTS
-from edge_sa.recording import Label, Recording
+from edge_sa.recording import Label, Recording, Sources
 from edge_sa.replay import replay
 from edge_sa.values import Array, Odometry, Verdict
 
@@ -46,9 +46,9 @@ class Evaluation:
         return [event.delay_s for event in self.events if event.delay_s is not None]
 
 
-def evaluate(bundle_path: Path, recording_path: Path) -> Evaluation:
+def evaluate(bundle_path: Path, recording_path: Path, sources: Sources | None = None) -> Evaluation:
     """Replay a recording and score it. The position that is scored is the camera's own."""
-    recording = Recording(recording_path)
+    recording = Recording(recording_path, sources)
     verdicts = replay(Bundle.open(bundle_path), recording)
     return score(verdicts, recording.labels(), true_positions(recording))
 

@@ -12,17 +12,21 @@ from statistics import fmean
 from typing import Any
 
 from edge_sa.calibration.evaluation import Evaluation, evaluate
+from edge_sa.commands.sources import add_source_options, chosen_sources
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
     parser.add_argument("recordings", type=Path, nargs="+", metavar="RECORDING")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
+    add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     with ProcessPoolExecutor(min(len(args.recordings), os.cpu_count() or 1)) as pool:
-        found = pool.map(partial(evaluate, args.bundle), args.recordings)
+        found = pool.map(
+            partial(evaluate, args.bundle, sources=chosen_sources(args)), args.recordings
+        )
         results = dict(zip(map(str, args.recordings), found, strict=True))
     total = _total(list(results.values()))
     if args.json:

@@ -6,28 +6,35 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from edge_sa.recording import Recording
-from edge_sa.recording.summary import summarise
+from edge_sa.calibration.runs import GAP_S, SHORTEST_RUN_S
+from edge_sa.calibration.survey import LEAST_S, LEAST_SAMPLES
+from edge_sa.commands.sources import add_source_options, open_recording
+from edge_sa.recording.summary import Needs, summarise
+
+NEEDS = Needs(LEAST_S, LEAST_SAMPLES, GAP_S, SHORTEST_RUN_S)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("recording", type=Path, metavar="RECORDING", help="a recording's folder")
+    parser.add_argument("recording", type=Path, metavar="RECORDING", help="a folder or a log")
     parser.add_argument("--json", action="store_true", help="print JSON for other programs")
+    add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     """Read the whole recording and print its summary."""
-    summary = summarise(Recording(args.recording))
+    summary = summarise(open_recording(args, args.recording), NEEDS)
     print(json.dumps(summary, indent=2) if args.json else "\n".join(_lines(summary)))
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    origin = " at {}, {}, {} m".format(*summary["origin"]) if summary["origin"] else ""
+    origin = " at {:.7f}, {:.7f}, {:.1f} m".format(*summary["origin"]) if summary["origin"] else ""
     yield (
         f"{summary['duration_s']:.1f} s, engaged for {summary['engaged_s']:.1f} s; "
         f"{summary['frame']} coordinates{origin}"
     )
+    if reboots := summary["reboots"]:
+        yield f"split by {reboots} reboot{'s' * (reboots > 1)}"
     if odometry := summary.get("odometry"):
         yield f"odometry: {_timing(odometry)}"
         spans = [
@@ -35,6 +42,9 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         ]
         if spans:
             yield f"  {', '.join(odometry['fields'])}; {', '.join(spans)}"
+        if summary["source"]:
+            others = ", ".join(summary["other_sources"])
+            yield f"  from {summary['source']}" + f"; --odometry can choose {others}" * bool(others)
     if camera := summary.get("camera"):
         yield f"camera: {_timing(camera)}"
         yield f"  {camera['width']}x{camera['height']}"
@@ -43,6 +53,19 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"  {', '.join(channels['names'])}"
     if labels := summary["labels"]:
         yield "labels: " + ", ".join(f"{count} {kind}" for kind, count in labels.items())
+    yield _learning(summary["learning"])
+
+
+def _learning(learning: dict[str, Any]) -> str:
+    verdict = "enough to learn from" if learning["enough"] else "too little to learn from"
+    if not learning["short"]:
+        return verdict
+    amount = "{samples} samples in {seconds:.0f} s".format_map
+    short = ", ".join(f"{sensor} has {amount(has)}" for sensor, has in learning["short"].items())
+    return (
+        f"{verdict}{', but' if learning['enough'] else ':'} {short} of engaged time; "
+        f"a sensor needs {amount(learning['needs'])}"
+    )
 
 
 def _timing(sensor: dict[str, Any]) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from edge_sa.atomic import staged
 from edge_sa.bundle import Bundle
+from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
-from edge_sa.recording import Recording
 from edge_sa.replay import replay
 from edge_sa.values import STATES, Verdict
 
@@ -22,19 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", type=Path, metavar="RECORDING")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write every verdict and signal")
     parser.add_argument("--camera-only", action="store_true", help="ignore odometry and channels")
+    add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    bundle, recording = Bundle.open(args.bundle), Recording(args.recording)
+    bundle, recording = Bundle.open(args.bundle), open_recording(args, args.recording)
     verdicts = replay(bundle, recording, camera_only=args.camera_only)
     if args.csv is None:
         _print_alarms(verdicts)
         return
     target = args.csv.resolve()
-    if {target, target.parent} & {
-        args.recording.resolve(),
-        args.bundle.resolve(),
-    } or target.is_dir():
+    inputs = {path.resolve() for path in (args.bundle, *recording.files)}
+    if {target, target.parent} & inputs or target.is_dir():
         raise InputError(f"{args.csv}: name a file outside the recording and the bundle")
     with staged(args.csv) as path:
         _print_alarms(_written(verdicts, path))

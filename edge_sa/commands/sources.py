@@ -1,15 +1,48 @@
 """The options of every command that reads recordings."""
 
 import argparse
+from math import isfinite
 from pathlib import Path
 
-from edge_sa.recording import Recording
+from edge_sa.errors import InputError
+from edge_sa.recording import Recording, Sources
+
+ONE_RECORDING = ("video", "video_start", "times")  # options that describe a single recording
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `open_recording` reads."""
+    group = parser.add_argument_group("sources in a log, and video beside it")
+    group.add_argument("--odometry", metavar="NAME", help="the topic or message with the positions")
+    group.add_argument("--images", metavar="TOPIC", help="the camera in a bag")
+    group.add_argument("--system", type=int, metavar="ID", help="the vehicle in a .tlog file")
+    group.add_argument(
+        "--times", type=Path, metavar="FILE", help="seconds for KITTI poses or numbered images"
+    )
+    video = group.add_mutually_exclusive_group()
+    video.add_argument("--video", type=Path, metavar="PATH", help="a video or a folder of images")
+    video.add_argument("--no-video", action="store_true", help="leave the camera out")
+    group.add_argument(
+        "--video-start",
+        type=float,
+        metavar="SECONDS",
+        help="how long after the first position the video starts",
+    )
+
+
+def chosen_sources(args: argparse.Namespace) -> Sources:
+    """The sources that the options name."""
+    given = [name for name in ONE_RECORDING if getattr(args, name) is not None]
+    if given and len(getattr(args, "recordings", ())) > 1:
+        raise InputError(
+            f"--{given[0].replace('_', '-')} fits only one recording; "
+            "join each log with its video by edge-sa align first"
+        )
+    if not isfinite(args.video_start or 0.0):
+        raise InputError("--video-start must be a number of seconds")
+    return Sources(**{name: getattr(args, name) for name in Sources._fields if name in args})
 
 
 def open_recording(args: argparse.Namespace, path: Path) -> Recording:
     """Open a recording with the sources that were chosen."""
-    return Recording(path)
+    return Recording(path, chosen_sources(args))

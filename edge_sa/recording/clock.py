@@ -2,10 +2,12 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from math import inf, isfinite, nan
+from pathlib import Path
 from statistics import median
+from typing import Any, TypeVar
 
 from edge_sa.errors import InputError
 from edge_sa.recording.table import Row, Table
@@ -17,11 +19,14 @@ RESTART_ROWS = 20  # ...for this many rows has restarted
 SLOWEST_STEP_S = 3.0  # a sensor's usual step; a longer one means milliseconds or the like
 LATEST_S = 1e11  # Unix time in any unit finer than seconds is beyond this
 FEWEST_STEPS = 3  # needed to judge the usual step
+FIXED_WIDTH_ROWS = 8  # with equally many decimals show that the next should have them too
+BACKWARD = "ran backward"
 
 log = logging.getLogger(__name__)
 
 # Time, position among the file's rows, and the row.
 Stamped = tuple[float, int, Row]
+Timed = TypeVar("Timed", bound=tuple[Any, ...])
 
 
 def check_seconds(table: Table, *, steady: bool) -> None:
@@ -35,41 +40,59 @@ def check_seconds(table: Table, *, steady: bool) -> None:
             f"time {bad.cells[column]!r} is neither seconds like 1234.5 "
             "nor a date like 2024-01-31T12:00:00.5",
         )
+    check_unit(table.path, times, steady=steady)
+
+
+def check_unit(path: Path, times: Sequence[float], *, steady: bool) -> None:
+    """Refuse times that are not rising seconds."""
     steps = [b - a for a, b in pairwise(times) if b != a]
     step = median(steps) if len(steps) >= FEWEST_STEPS else 0.0
     if step < 0:
-        raise InputError(f"{table.path}: time runs backward; sort the rows by t, oldest first")
+        raise InputError(f"{path}: time runs backward; sort the rows by t, oldest first")
     if times and median(times) > LATEST_S:
-        raise InputError(f"{table.path}: t is {median(times):.0f}; convert it to seconds")
+        raise InputError(f"{path}: t is {median(times):.0f}; convert it to seconds")
     if steady and step > SLOWEST_STEP_S:
         raise InputError(
-            f"{table.path}: t advances by {step:g} a row, as milliseconds would; convert it to "
+            f"{path}: t advances by {step:g} a row, as milliseconds would; convert it to "
             f"seconds, or remove a sensor that is slower than one row in {SLOWEST_STEP_S:g} s"
         )
+
+
+def judged(source: Iterator[Timed], *, steady: bool) -> Iterator[tuple[Timed, str]]:
+    """Yield each item, which begins with its time, and what is wrong with that, if anything."""
+    ahead = deque(islice(source, LOOK_AHEAD_ROWS))
+    last = -inf
+    while ahead:
+        item = ahead.popleft()
+        t = item[0]
+        ahead.extend(islice(source, 1))
+        if t < last:
+            yield item, BACKWARD
+        elif _outvoted(last, t, ahead) or (steady and _lone(last, t, ahead)):
+            yield item, "had a wild time"
+        else:
+            last = t
+            yield item, ""
 
 
 def in_order(table: Table, *, steady: bool) -> Iterator[Stamped]:
     """Yield the rows that are whole and in time order, and log how many were not."""
     dropped = _Dropped()
-    source = _stamped(table, dropped)
-    ahead = deque(islice(source, LOOK_AHEAD_ROWS))
     last, behind = -inf, 0
-    while ahead:
-        item = t, _, row = ahead.popleft()
-        ahead.extend(islice(source, 1))
-        if t < last:
-            dropped.add(row, "ran backward")
-            behind = behind + 1 if last - t > RESTART_S else 0
-            if behind == RESTART_ROWS:
-                raise table.error(
-                    row.line - behind + 1,
-                    f"the clock restarts after t = {last:.3f}; split the recording there",
-                )
-        elif _outvoted(last, t, ahead) or (steady and _lone(last, t, ahead)):
-            dropped.add(row, "had a wild time")
-        else:
+    for item, fault in judged(_stamped(table, dropped), steady=steady):
+        t, _, row = item
+        if not fault:
             last, behind = t, 0
             yield item
+            continue
+        dropped.add(row, fault)
+        if fault == BACKWARD:
+            behind = behind + 1 if last - t > RESTART_S else 0
+        if behind == RESTART_ROWS:
+            raise table.error(
+                row.line - behind + 1,
+                f"the clock restarts after t = {last:.3f}; split the recording there",
+            )
     if dropped.counts:
         causes = ", ".join(f"{count} that {cause}" for cause, count in dropped.counts.items())
         log.warning("%s: dropped rows, from line %d: %s", table.path, dropped.first_line, causes)
@@ -87,33 +110,37 @@ class _Dropped:
 
 def _stamped(table: Table, dropped: _Dropped) -> Iterator[Stamped]:
     column = table.columns["t"]
-    previous = ""
+    previous: deque[str] = deque(maxlen=FIXED_WIDTH_ROWS)
     for index, row in enumerate(table.rows()):
         t = table.seconds(row, column) if row.cells else nan
-        if not row.cells or (row.final and _ends_early(row.cells[-1], previous)):
+        if not row.cells or (row.final and ends_early(row.cells[-1], previous)):
             dropped.add(row, "ended early")
         elif not isfinite(t):
             dropped.add(row, "had no time")
         else:
-            previous = row.cells[-1]
+            previous.append(row.cells[-1])
             yield t, index, row
 
 
-def _ends_early(cell: str, above: str) -> bool:
-    """Whether a file's very last cell stops short of the decimals that the cell above it has."""
+def ends_early(cell: str, above: Sequence[str]) -> bool:
+    """Whether a file's very last cell stops short of the decimals that the cells above it have."""
 
-    def has_decimals(text: str) -> bool:
-        return text.replace(",", ".").partition(".")[2].strip()[-1:].isdigit()
+    def decimals(text: str) -> int:
+        tail = text.replace(",", ".").partition(".")[2].strip()
+        return len(tail) if tail[-1:].isdigit() else 0
 
-    return has_decimals(above) and not has_decimals(cell)
+    widths = [decimals(text) for text in above]
+    if len(widths) >= FIXED_WIDTH_ROWS and len(set(widths)) == 1:
+        return decimals(cell) < widths[0]
+    return bool(widths and widths[-1]) and not decimals(cell)
 
 
-def _outvoted(last: float, t: float, ahead: deque[Stamped]) -> bool:
+def _outvoted(last: float, t: float, ahead: deque[Timed]) -> bool:
     """Whether most of the next rows carry on from `last` rather than from `t`."""
     return 2 * len([item for item in ahead if last <= item[0] < t]) > len(ahead)
 
 
-def _lone(last: float, t: float, ahead: deque[Stamped]) -> bool:
+def _lone(last: float, t: float, ahead: deque[Timed]) -> bool:
     if t - last <= LONE_S:
         return False
     return all(abs(item[0] - t) > LONE_S for item in ahead) if ahead else isfinite(last)

@@ -1,20 +1,17 @@
-"""Reading a recording's folder."""
+"""The tables in a recording's folder."""
 
-import heapq
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import isfinite, nan
 from operator import itemgetter
-from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 from edge_sa.errors import InputError
+from edge_sa.recording.base import Label, Origin, Sensors
 from edge_sa.recording.clock import check_seconds, in_order
 from edge_sa.recording.table import ALIASES, NoHeader, Table, normalised
-from edge_sa.recording.video import read_frames
-from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading
+from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 COORDINATE_FRAMES = ("site", "relative", "geo")
 RESERVED_NAMES = ("odometry", "vehicle", "frames", "labels")
@@ -23,114 +20,79 @@ ODOMETRY_UNITS = {"m": ("x", "y", "z"), "rad": ("yaw",), "m_s": ("vx", "vy", "vz
 
 log = logging.getLogger(__name__)
 
-Origin = tuple[float, float, float]
 
+class Tables(Sensors):
+    """CSV files by normalised name, which add to the `log` beside them. They are streamed."""
 
-class Label(NamedTuple):
-    """A span of time in which something happened, to be found within `margin` seconds of it."""
-
-    start: float
-    end: float
-    kind: str
-    margin: float = 0.0
-
-
-class Recording:
-    """A folder of sensor logs. Opening it reads only the top of each table."""
-
-    def __new__(cls, path: str | PathLike[str]) -> "Recording":
-        """Open a log file with its format's own subclass."""
-        if Path(path).suffix.lower() == ".tlog" and not Path(path).is_dir():
-            from edge_sa.recording.tlog import Tlog
-
-            return super().__new__(Tlog)
-        return super().__new__(cls)
-
-    def __getnewargs__(self) -> tuple[Path]:
-        return (self.path,)
-
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = path = Path(path)
-        files = _files(path)
-        self.frame, self.origin = _coordinates(files.get("recording.json"))
-        self._labels = files.get("labels.csv")
-        self._video = files.get("video.mp4")
+    def __init__(self, files: dict[str, Path], log: Sensors | None = None) -> None:
+        super().__init__()
         self._odometry = _odometry_table(files.get("odometry.csv"))
         self._vehicle = _timed_table(files.get("vehicle.csv"), "engaged", steady=False)
-        self._frames = _timed_table(files.get("frames.csv"))
-        if self._video and not self._frames:
-            raise InputError(f"{self._video}: needs frames.csv beside it, with t for each frame")
-        if self._frames and not self._video:
-            raise InputError(f"{self._frames.path}: needs video.mp4 beside it")
-        self.has_odometry = self._odometry is not None
-        self.has_camera = self._video is not None
         self._groups = dict(sorted(_channel_tables(files), key=itemgetter(0)))
+        self._log = log
+        self.has_odometry = self._odometry is not None
         self.channels = {group: names for group, (_, names) in self._groups.items()}
-        if not (self.has_odometry or self.has_camera or self.channels):
-            raise InputError(
-                f"{path}: is not a recording: it has no odometry.csv, no video.mp4 "
-                "and no other CSV file with a t column"
-            )
+        if log:
+            self._adopt(log)
 
-    def stream(self, *, camera: bool = True, vehicle: bool = True) -> Iterator[Reading | Frame]:
-        """Yield every sample in time order; at equal times engagement, odometry, channels, frame.
-
-        Without `vehicle` there is no odometry and there are no channels, but engagement remains.
-        """
-        sources: list[Iterator[Reading | Frame]] = []
+    def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
+        streams = self._log.streams(vehicle) if self._log else []
         if self._vehicle:
-            sources.append(_engagement(self._vehicle))
+            streams = [_engagement(self._vehicle), *streams[1:]]
         if vehicle and self._odometry:
-            sources.append(_odometry(self._odometry))
+            streams.append(_odometry(self._odometry))
         if vehicle:
-            sources += [_channels(group, *source) for group, source in self._groups.items()]
-        if camera and self._video and self._frames:
-            sources.append(read_frames(self._video, self._frames))
-        return heapq.merge(*sources, key=itemgetter(0))
+            streams += [_channels(group, *source) for group, source in self._groups.items()]
+        return streams
 
-    def frame_times(self) -> list[float]:
-        """The time of each frame, without decoding any. The recording must have a camera."""
-        assert self._frames
-        return [t for t, _, _ in in_order(self._frames, steady=True)]
+    def span(self) -> tuple[float, float] | None:
+        if self._log:
+            return self._log.span()
+        tables = [self._odometry] if self._odometry else [t for t, _ in self._groups.values()]
+        times = [t for table in tables for t, _, _ in in_order(table, steady=True)]
+        return (min(times), max(times)) if times else None
 
-    def labels(self) -> list[Label]:
-        """Read the labelled spans, if there are any."""
-        if not self._labels:
-            return []
-        table = Table(self._labels, ("start", "end", "kind"))
-        margins = [table.columns["margin"]] if "margin" in table.columns else []
-        labels = []
-        for row in table.rows():
-            if not row.cells:
-                raise table.error(row.line, "fewer cells than the header has")
-            start, end = (table.seconds(row, table.columns[name]) for name in ("start", "end"))
-            if not start <= end:
-                raise table.error(row.line, "start and end must be seconds, with start first")
-            kind = row.cells[table.columns["kind"]].strip().casefold()
-            margin = sum(filter(isfinite, table.numbers(row, margins)), 0.0)
-            labels.append(Label(start, end, kind, margin))
-        return labels
+    def _adopt(self, log: Sensors) -> None:
+        for group in sorted(self._groups.keys() & log.channels.keys()):
+            raise InputError(f"{self._groups[group][0].path}: the log has {group} too; rename it")
+        self.channels = dict(sorted((self.channels | log.channels).items()))
+        self.frame, self.origin, self.has_odometry = log.frame, log.origin, log.has_odometry
+        self.source, self.other_sources = log.source, log.other_sources
+        self.invalid, self.reboots, self.footage = log.invalid, log.reboots, log.footage
 
 
-def _files(folder: Path) -> dict[str, Path]:
-    """The folder's files by normalised name."""
-    if folder.is_file():
-        raise InputError(f"{folder}: is a file; name a recording's folder, or a .tlog file")
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
+def read_labels(path: Path) -> list[Label]:
+    """Read a table of labelled spans."""
+    table = Table(path, ("start", "end", "kind"))
+    margins = [table.columns["margin"]] if "margin" in table.columns else []
+    labels = []
+    for row in table.rows():
+        if not row.cells:
+            raise table.error(row.line, "fewer cells than the header has")
+        start, end = (table.seconds(row, table.columns[name]) for name in ("start", "end"))
+        if not start <= end:
+            raise table.error(row.line, "start and end must be seconds, with start first")
+        kind = row.cells[table.columns["kind"]].strip().casefold()
+        margin = sum(filter(isfinite, table.numbers(row, margins)), 0.0)
+        labels.append(Label(start, end, kind, margin))
+    return labels
+
+
+def named_files(paths: Iterable[Path]) -> dict[str, Path]:
+    """The CSV and JSON files among `paths`, by normalised name."""
     files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        suffix = path.suffix.lower()
-        if suffix in (".csv", ".json", ".mp4") and not path.name.startswith((".", "~")):
-            other = files.setdefault(normalised(path.stem) + suffix, path)
+    for path in paths:
+        if (suffix := path.suffix.lower()) in (".csv", ".json"):
+            stem = path.stem.lower()
+            role = next((r for r in ("frames", "labels") if stem.endswith(f".{r}")), None)
+            other = files.setdefault((role or normalised(stem)) + suffix, path)
             if other != path:
                 raise InputError(f"{path}: has the same name as {other.name}; rename one")
     return files
 
 
-def _coordinates(path: Path | None) -> tuple[str, Origin | None]:
-    if not path:
-        return "site", None
+def coordinates(path: Path) -> tuple[str, Origin | None]:
+    """Read the frame and the origin in a recording.json."""
     try:
         settings = json.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:

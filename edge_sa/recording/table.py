@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_sa.errors import InputError
+from edge_sa.recording.limits import LINE_CHARACTERS, TABLE_BYTES, check_size
 
 HEADER_LINES = 50  # how far down a file the header may be
 PEEK_ROWS = 200  # rows that decide which columns hold text
@@ -48,6 +49,22 @@ def normalised(name: str) -> str:
     return re.sub(r"\W+", "_", name.casefold()).strip("_")
 
 
+def text_lines(path: Path) -> Iterator[str]:
+    """Yield each line of a text file, with its line end."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            while line := file.readline(LINE_CHARACTERS):
+                line = line.replace("\0", "")  # a power cut leaves a tail of zeros
+                if len(line) == LINE_CHARACTERS:
+                    raise InputError(f"{path}: has a line of over {LINE_CHARACTERS:,} characters")
+                if line:
+                    yield line
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
 class Table:
     """A CSV file whose header is the line that names the `required` columns."""
 
@@ -55,6 +72,7 @@ class Table:
         self, path: Path, required: Sequence[str], aliases: Mapping[str, str] = ALIASES
     ) -> None:
         self.path = path
+        check_size(path, TABLE_BYTES)
         self._header_line, self._delimiter, names = self._find_header(required, aliases)
         self._width = max(i for i, name in enumerate(names) if name) + 1
         self._padded_width = len(names)
@@ -75,7 +93,7 @@ class Table:
 
         def lines() -> Iterator[str]:
             nonlocal ended
-            for line in islice(self._lines(), self._header_line - 1, None):
+            for line in islice(text_lines(self.path), self._header_line - 1, None):
                 ended = line.endswith("\n")
                 yield line
 
@@ -94,7 +112,9 @@ class Table:
                     )
                 yield Row(line, cells if len(cells) >= self._width else [], not ended)
         except csv.Error as error:
-            raise self.error(line + 1, f"broken quotation marks ({error})") from None
+            if ended or reader.line_num + self._header_line - 1 > line + 1:
+                raise self.error(line + 1, f"broken quotation marks ({error})") from None
+            yield Row(line + 1, [], True)
 
     def numbers(self, row: Row, columns: Sequence[int]) -> list[float]:
         """Read these cells of a row. An empty one is NaN."""
@@ -161,22 +181,12 @@ class Table:
                     both = " and ".join(marked.values())
                     raise self.error(row.line, f"{both} in one column; use one decimal mark")
 
-    def _lines(self) -> Iterator[str]:
-        try:
-            with self.path.open(encoding="utf-8-sig") as file:
-                for line in file:
-                    yield line.replace("\0", "")  # a power cut leaves a tail of zeros
-        except UnicodeDecodeError:
-            raise InputError(f"{self.path}: is not UTF-8 text; save it as CSV UTF-8") from None
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from None
-
     def _find_header(
         self, required: Sequence[str], aliases: Mapping[str, str]
     ) -> tuple[int, str, list[str]]:
         found = []
         other_unit = ""
-        for number, line in enumerate(islice(self._lines(), HEADER_LINES), 1):
+        for number, line in enumerate(islice(text_lines(self.path), HEADER_LINES), 1):
             for delimiter in DELIMITERS:
                 reader = csv.reader(
                     [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True

@@ -9,10 +9,18 @@ from typing import Any
 
 from edge_sa.atomic import staged
 from edge_sa.errors import InputError
-from edge_sa.recording.folder import COORDINATE_FRAMES, RESERVED_NAMES, Label, Origin
+from edge_sa.recording.base import Label, Origin
+from edge_sa.recording.folder import COORDINATE_FRAMES, RESERVED_NAMES
+from edge_sa.recording.footage import Footage
 from edge_sa.recording.table import normalised
 from edge_sa.recording.video import VideoWriter
 from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading
+
+
+def check_new(path: Path) -> None:
+    """Refuse a path at which a new recording would replace something."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path}: already exists; name a new folder")
 
 
 def write_recording(
@@ -21,12 +29,15 @@ def write_recording(
     labels: Iterable[Label] = (),
     frame: str = "site",
     origin: Origin | None = None,
+    footage: Footage | None = None,
 ) -> None:
-    """Write samples, which come in time order, to a new folder. A "geo" frame needs `origin`."""
+    """Write samples, which come in time order, to a new folder. A "geo" frame needs `origin`.
+
+    `footage` is another recording's, and is copied in place of frames among the samples.
+    """
     if frame not in COORDINATE_FRAMES or (frame == "geo") != (origin is not None):
         raise ValueError('frame must be "site", "relative", or "geo" with an origin')
-    if path.exists() and (path.is_file() or any(path.iterdir())):
-        raise InputError(f"{path}: already exists; name a new folder")
+    check_new(path)
     with staged(path) as folder, ExitStack() as files:
         folder.mkdir()
         settings = {"frame": frame, "origin": origin} if origin else {"frame": frame}
@@ -36,6 +47,8 @@ def write_recording(
             parts.add(sample)
         for label in labels:
             parts.add_row("labels", Label._fields, label)
+        if footage:
+            footage.save(folder)
 
 
 class _Parts:

@@ -1,11 +1,15 @@
 import json
+from contextlib import nullcontext
 from math import nan
 
 import numpy as np
 import pytest
 
+from edge_sa.calibration.runs import Collection
+from edge_sa.calibration.survey import survey
 from edge_sa.cli import main
-from edge_sa.recording import Label, write_recording
+from edge_sa.errors import InputError
+from edge_sa.recording import Label, Recording, write_recording
 from edge_sa.values import Channels, Engagement, Frame, Odometry
 
 
@@ -45,6 +49,8 @@ def test_text(folder, capsys):
         "power: 11 samples in 5.0 s, 2.0 Hz",
         "  volts",
         "labels: 1 stop",
+        "too little to learn from: odometry has 62 samples in 8 s, camera has 0 samples in 0 s, "
+        "power has 6 samples in 3 s of engaged time; a sensor needs 50 samples in 20 s",
     ]
 
 
@@ -52,3 +58,23 @@ def test_a_table_without_rows_has_no_samples(tmp_path, capsys):
     (tmp_path / "odometry.csv").write_text("t,x,y\n")
     assert main(["inspect", str(tmp_path)]) == 0
     assert "odometry: 0 samples in 0.0 s" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("spans", "enough"),
+    [
+        ([(0, 20)], True),
+        ([(0, 19.5)], False),
+        ([(0, 10), (16, 26)], True),
+        ([(0, 18), (30, 32)], False),
+    ],
+)
+def test_enough_is_what_learning_accepts(tmp_path, capsys, spans, enough):
+    times = [t for start, end in spans for t in np.arange(start, end + 0.1, 0.25)]
+    write_recording(tmp_path, [Odometry(t, t, 0) for t in times])
+    assert main(["inspect", str(tmp_path), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["learning"]["enough"] == enough
+    data = Collection()
+    data.add(Recording(tmp_path))
+    with nullcontext() if enough else pytest.raises(InputError, match="too little"):
+        survey(data, "lap")

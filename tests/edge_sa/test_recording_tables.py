@@ -56,6 +56,13 @@ def test_every_way_of_saving_a_table_reads_the_same(tmp_path, text):
     assert positions(tmp_path, text) == ROWS
 
 
+@pytest.mark.parametrize("last", ["0.9,1.00,2.2", '0.9,1.00,"2.25'])
+def test_a_last_line_cut_within_its_decimals_or_quotes_is_dropped(tmp_path, last):
+    text = "t,x,y\n" + "".join(f"0.{n},1.00,2.25\n" for n in range(9))
+    assert positions(tmp_path, text + last) == positions(tmp_path, text)
+    assert len(positions(tmp_path, text.rstrip())) == 9
+
+
 def test_iso_dates_are_unix_seconds(tmp_path):
     dates = ["2024-01-31T12:00:00.25Z", "2024-01-31 12:00:00.5", "2024-01-31T13:00:01+01:00"]
     times = [sample.t for sample in read(tmp_path, table(dates))]

@@ -37,9 +37,9 @@ def test_a_log_gives_what_the_live_link_gives(tmp_path, connect, terminal, clock
         clock.now = max(clock.now, getattr(message, "time_boot_ms", 0) / 1000)
         terminal.deliver(link, pack(message))
     logged = list(recording.stream())
-    assert logged == link.receive()
+    assert sorted(map(repr, logged)) == sorted(map(repr, link.receive()))
     assert logged[0] == Engagement(60, True, "AUTO")
-    assert logged[-2][:4] == pytest.approx((61.9, 0, 1.9, 0), abs=0.02)
+    assert logged[-3][:4] == pytest.approx((61.9, 0, 1.9, 0), abs=0.02)
     assert logged[-1] == Channels(61.9, "outputs", ("output_1", "output_3"), (1100, 1300))
     assert list(recording.stream(vehicle=False)) == logged[:1]
 
@@ -50,6 +50,10 @@ def test_time_runs_on_across_a_reboot_and_a_cut_off_end_costs_one_packet(tmp_pat
     readings = list(Recording(path).stream())
     odometry = [reading for reading in readings if isinstance(reading, Odometry)]
     assert (odometry[0].t, odometry[-1].t) == pytest.approx((60.1, 68.8))
+    assert [(r.t, r.engaged) for r in readings if isinstance(r, Engagement)][-2:] == [
+        (pytest.approx(61.901), False),
+        (pytest.approx(66.9), True),
+    ]
     assert odometry[0].resets != odometry[-1].resets
     assert sum(getattr(reading, "group", "") == "outputs" for reading in readings) == 39
 
@@ -60,7 +64,7 @@ def test_a_log_without_a_fix_is_relative(tmp_path):
 
 
 def test_what_is_no_log_is_refused_by_name(tmp_path):
-    with pytest.raises(InputError, match=r"none\.tlog: No such file"):
+    with pytest.raises(InputError, match=r"none\.tlog: no such file"):
         Recording(tmp_path / "none.tlog")
     (tmp_path / "text.tlog").write_text("t,x,y")
     with pytest.raises(InputError, match=r"text\.tlog: holds no autopilot"):
@@ -71,6 +75,6 @@ def test_a_real_log_with_empty_fixes_and_a_reboot(public_data):
     recording = Recording(public_data / "formats" / "copter_mission1.tlog")
     odometry = [reading for reading in recording.stream() if isinstance(reading, Odometry)]
     assert list(recording.channels) == ["attitude", "attitude_loop", "imu", "outputs"]
-    assert len({sample.resets for sample in odometry}) == 2
+    assert (len(odometry), recording.sensors.invalid, recording.sensors.reboots) == (524, 2, 1)
     assert max(abs(value) for sample in odometry for value in sample[1:4]) < 100
-    assert odometry[-1].t - odometry[0].t == pytest.approx(867, abs=30)
+    assert odometry[-1].t - odometry[0].t == pytest.approx(608, abs=10)

@@ -1,0 +1,75 @@
+"""What every format is read into."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from edge_sa.errors import InputError
+from edge_sa.values import Reading
+
+if TYPE_CHECKING:
+    from edge_sa.recording.footage import Footage
+
+Origin = tuple[float, float, float]
+
+
+class Label(NamedTuple):
+    """A span of time in which something happened, to be found within `margin` seconds of it."""
+
+    start: float
+    end: float
+    kind: str
+    margin: float = 0.0
+
+
+class Sources(NamedTuple):
+    """Choices among what a recording holds. Each but the last is a command-line option too."""
+
+    odometry: str | None = None  # a topic or a message
+    images: str | None = None  # a topic
+    system: int | None = None  # of a telemetry log's vehicles
+    times: Path | None = None  # one to a line, for KITTI's poses and images
+    video: Path | None = None  # a file, or a folder of images
+    video_start: float | None = None  # seconds after the first sample
+    no_video: bool = False
+    any_clock: bool = False  # a video on an unknown clock starts with the first sample
+
+
+class Sensors(ABC):
+    """Everything in a recording but its labels and the video beside it."""
+
+    frame = "site"
+    origin: Origin | None = None
+    has_odometry = False
+    source = ""  # of the odometry, in a log
+    other_sources: tuple[str, ...] = ()
+    invalid = 0  # positions that were dropped on opening
+    reboots = 0
+    footage: "Footage | None" = None  # the images in the log itself
+
+    def __init__(self) -> None:
+        self.channels: dict[str, tuple[str, ...]] = {}
+
+    @abstractmethod
+    def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
+        """Engagement first and, with `vehicle`, odometry and each group. Each is in time order."""
+
+    @abstractmethod
+    def span(self) -> tuple[float, float] | None:
+        """The times of the first and last samples, if there are any."""
+
+
+def choose(path: Path, ranks: Mapping[str, int], wanted: str | None, option: str) -> str | None:
+    """The source that is `wanted`, or else the one of lowest rank. A tie is refused."""
+    if wanted is not None:
+        for name in ranks:
+            if name.lstrip("/") == wanted.lstrip("/"):
+                return name
+        raise InputError(
+            f"{path}: has no {wanted} for {option}, only: {', '.join(ranks) or 'none'}"
+        )
+    best = sorted(name for name, rank in ranks.items() if rank == min(ranks.values()))
+    if len(best) > 1:
+        raise InputError(f"{path}: {' and '.join(best)} rank alike; choose one with {option}")
+    return best[0] if best else None
