@@ -57,7 +57,8 @@ def clock_offset(frames: Iterable[Frame], odometry: Array, most_s: float = inf) 
     if offset.correlation < max(LEAST_CORRELATION, min(chance, 0.9)):
         raise InputError(
             "the video's motion does not follow the odometry's at any offset that was tried "
-            f"(correlation {offset.correlation:.2f}); it needs turns, or a larger --max-offset"
+            f"(correlation {offset.correlation:.2f}); it needs turns or a larger --max-offset, "
+            "or --keep-clock if the clocks agree"
         )
     rivals = np.where(abs(offsets - offsets[best]) > RIVAL_S, evidence, 0.0)
     if rivals.max() > RIVAL_SHARE * evidence[best]:

@@ -26,6 +26,7 @@ from rosbags.rosbag1.reader import Header, RecordType, read_bytes, read_uint32
 
 from edge_sa.errors import InputError
 from edge_sa.recording.limits import RECORD_BYTES
+from edge_sa.recording.trimmed import open_trimmed
 
 ROS1_MAGIC, MCAP_MAGIC, SQLITE_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n", b"SQLite format 3\0"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -58,7 +59,7 @@ Wanted = Callable[[Topic], bool]
 
 def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[Message]:
     """Yield the messages of the topics that are `wanted`, in the order of the file."""
-    with path.open("rb") as file:
+    with open_trimmed(path) as file:
         head = file.read(len(SQLITE_MAGIC))
         if head.startswith(ROS1_MAGIC):
             file.seek(len(ROS1_MAGIC))

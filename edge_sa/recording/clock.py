@@ -130,7 +130,7 @@ def ends_early(cell: str, above: Sequence[str]) -> bool:
         return len(tail) if tail[-1:].isdigit() else 0
 
     widths = [decimals(text) for text in above]
-    if len(widths) >= FIXED_WIDTH_ROWS and len(set(widths)) == 1:
+    if len(set(widths)) == 1 and (len(widths) == FIXED_WIDTH_ROWS or "e" in above[-1]):
         return decimals(cell) < widths[0]
     return bool(widths and widths[-1]) and not decimals(cell)
 

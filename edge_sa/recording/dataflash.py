@@ -111,12 +111,14 @@ def _estimate(messages: _Messages, prefix: str) -> Series | None:
     cores = messages.series(name, "C")
     core = cores.values[:, 0] if cores else np.zeros(len(rows.t))
     leads = core == (following(primary) if primary and cores else 0)
-    valid = (following(status) & HAS_POSITION != 0) if status else rows.values[:, :2].any(1)
+    valid = np.asarray(rows.values[:, :2].any(1))
+    if status:  # a last row without one may end in a power cut's zeros
+        valid = (following(status) & HAS_POSITION != 0) & (rows.order < status.order[-1])
     if not leads.any():
         return None
     t, order, values = rows.take(leads)
     columns = from_ned(list(values.T[:3]), list(values.T[3:6]), np.radians(values[:, 6]))
-    return poses(t, order, np.asarray(valid)[leads], **columns, resets=changes(core[leads]))
+    return poses(t, order, valid[leads], **columns, resets=changes(core[leads]))
 
 
 def _add_groups(contents: Contents, messages: _Messages, *, rover: bool) -> None:

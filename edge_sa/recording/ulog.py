@@ -17,6 +17,7 @@ from edge_sa.recording.autopilot import add_engagement, add_group, thinned
 from edge_sa.recording.base import Sources
 from edge_sa.recording.quiet import quiet
 from edge_sa.recording.series import Contents, Series, Track, changes, fixes, from_ned, poses
+from edge_sa.recording.trimmed import open_trimmed
 from edge_sa.values import Array
 
 LOCAL, GLOBAL, GPS = "vehicle_local_position", "vehicle_global_position", "vehicle_gps_position"
@@ -36,7 +37,7 @@ Topic = dict[str, Array]
 def read(path: Path, *, sources: Sources) -> Contents:
     """Read the first instance of each topic, which is the one that the link reports."""
     names = [LOCAL, GLOBAL, GPS, STATUS, ATTITUDE, TARGET, RATES, IMU, SERVOS]
-    with path.open("rb") as file, quiet():
+    with open_trimmed(path) as file, quiet():
         try:
             log = ULog(file, names)
         except (ULogException, OSError) as error:

@@ -124,7 +124,7 @@ def test_logs_are_learned_from_replayed_and_evaluated(tmp_path, capsys):
 def test_a_log_cut_at_any_byte_gives_its_start(logs, name, share, padding):
     data, cut = logs[name].read_bytes(), logs[name].with_stem("cut")
     size = int(share * 7919 % 1 * len(data))
-    padding *= name.endswith((".txt", ".csv", ".gpx", ".log"))  # a checksum or a line end tells
+    padding *= not name.endswith(".db3")  # whose pages are mostly zeros anyway
     cut.write_bytes(data[:size] + bytes(padding))
     whole = track(Recording(logs[name]))
     try:
