@@ -42,6 +42,9 @@ HEALTH = (
     "shed:frames",
 )
 
+NEIGHBOUR = "neighbour"  # the group of channels that holds another vehicle's x and y
+COMMAND = "command"  # the one that holds the commanded velocity
+
 
 class Shed(IntEnum):
     """How much work is left out to keep the deadline. Each level includes those before it."""
@@ -93,6 +96,19 @@ class Frame(NamedTuple):
 Reading = Odometry | Channels | Engagement
 
 
+class Advice(NamedTuple):
+    """The action that the monitor proposes: a value for each learned action channel, or a stop."""
+
+    stop: bool
+    confidence: float
+    values: tuple[float, ...]
+
+    @classmethod
+    def to_stop(cls, channels: int) -> "Advice":
+        """A stop has no values, as only the controller knows what stops its vehicle."""
+        return cls(True, 0.0, (nan,) * channels)
+
+
 class Verdict(NamedTuple):
     """What the monitor concludes at one tick. A score of 1 is the alarm limit."""
 
@@ -105,6 +121,9 @@ class Verdict(NamedTuple):
     y: float
     z: float
     signals: Mapping[str, float]
+    page: str = ""  # of the model's memory that fits best, if it has several
+    style: str = ""  # of the last minute's driving, if styles were learned
+    advice: Advice | None = None
 
 
 class Link(Protocol):

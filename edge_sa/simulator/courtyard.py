@@ -6,7 +6,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from edge_sa.simulator.motion import route
+from edge_sa.simulator.route import route
 from edge_sa.values import Array
 
 HALF_WIDTH_M, HALF_DEPTH_M = 19, 14

@@ -12,9 +12,11 @@ from random import Random
 from edge_sa.recording import Label, write_recording
 from edge_sa.simulator.events import Event, labels_of
 from edge_sa.simulator.faults import with_camera_faults
-from edge_sa.simulator.motion import Motion, Truth
+from edge_sa.simulator.motion import Motion, Pilot, Script, Truth
 from edge_sa.simulator.noise import sample_times
-from edge_sa.simulator.sensors import Odometer, read_control
+from edge_sa.simulator.sensors import Odometer, read_control, read_neighbour
+from edge_sa.simulator.styles import STYLES
+from edge_sa.simulator.traffic import TRAFFIC
 from edge_sa.values import Engagement, Frame, Reading
 
 ODOMETRY_HZ = 20.0
@@ -37,12 +39,24 @@ class Drive:
     frame_rate: float = 10.0
     light: float = 1.0
     frame: str = "site"
+    style: str = ""
+    traffic: str = ""
+    beside: float = 0.0
+    pilot: Pilot | None = None
 
     def __post_init__(self) -> None:
         if self.vehicle not in ("cart", "drone"):
             raise ValueError(f'vehicle is "cart" or "drone", not {self.vehicle!r}')
         if self.frame not in ("site", "relative"):
             raise ValueError(f'frame is "site" or "relative", not {self.frame!r}')
+        for name, value, known in (
+            ("style", self.style, STYLES),
+            ("traffic", self.traffic, TRAFFIC),
+        ):
+            if value and value not in known:
+                raise ValueError(f"{name} is one of {', '.join(known)}, not {value!r}")
+        if not self.traffic and any(event.kind == "cut_in" for event in self.events):
+            raise ValueError("a cut_in needs traffic")
 
     def stream(self, *, camera: bool = True, vehicle: bool = True) -> Iterator[Reading | Frame]:
         """Simulate the drive as it is read. Order and options are those of `Recording.stream`."""
@@ -70,12 +84,15 @@ class Drive:
             odometer = Odometer(self._random("odometry"), relative, flies, self.events)
             sensors["odometry"] = ODOMETRY_HZ, odometer.read
             sensors["control"] = CONTROL_HZ, partial(read_control, self._random("control"))
+            if self.traffic and not relative:
+                sensors["neighbour"] = CONTROL_HZ, partial(read_neighbour, self._random("other"))
         if camera:
             from edge_sa.simulator.render import Renderer
 
             renderer = Renderer(self._random("camera"), self.frame_size, flies, self.light)
             sensors["camera"] = self.frame_rate, lambda t, truth: Frame(t, renderer.view(truth))
-        motion = Motion(self._random("motion"), self.start, flies, self.events)
+        script = Script(self.style, self.traffic, self.beside, self.pilot)
+        motion = Motion(self._random("motion"), self.start, flies, self.events, script)
         schedules = [
             zip(sample_times(self._random(f"{name} times"), rate, self.seconds), repeat(read))
             for name, (rate, read) in sensors.items()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from edge_sa.recording import Label
 
-MOTION_KINDS = ("stop", "swerve", "uturn", "disengaged")
+MOTION_KINDS = ("stop", "swerve", "weave", "uturn", "cut_in", "disengaged")
 POSITION_KINDS = ("jump", "walk_off")
-CAMERA_KINDS = ("frozen", "covered", "blurred", "askew", "elsewhere", "obstacle", "dim")
+CAMERA_KINDS = ("frozen", "covered", "blurred", "askew", "elsewhere", "obstacle", "dim", "dusk")
 KINDS = MOTION_KINDS + POSITION_KINDS + CAMERA_KINDS
 MARGIN_S = 4.0
 TURN_BACK_S = 6.0  # from the end of a U-turn event until the vehicle is on its line again
@@ -48,5 +48,5 @@ def labels_of(events: Iterable[Event]) -> list[Label]:
             MARGIN_S,
         )
         for event in events
-        if event.kind != "dim"
+        if event.kind not in ("dim", "dusk")
     )

@@ -11,6 +11,8 @@ from edge_sa.simulator.events import CAMERA_KINDS, Event
 from edge_sa.values import Array, Frame, Reading
 
 DIM_LIGHT = 0.75
+DUSK_LIGHT = 0.14, 0.11, 0.08  # of blue, green and red, once it has fallen
+DUSK_NOISE = 2.0  # grey levels, which do not fade with the light
 COVERED_LIGHT = 0.08
 COVERED_BLUR = 0.7  # width of a box filter, in frame widths
 BLUR = 0.04  # Gaussian spread, in frame widths
@@ -40,12 +42,12 @@ class _Fault:
         self._kept: deque[Array] = deque()
         random = Random(f"{seed} {float(event.start)}")
         self._path = random.uniform(*OBSTACLE_PLACE), random.uniform(*OBSTACLE_PLACE)
-        pattern = np.random.RandomState(random.getrandbits(32))
-        self._pattern = pattern.randint(0, 256, (*OBSTACLE_CELLS, 3)).astype(np.uint8)
+        self._random = np.random.RandomState(random.getrandbits(32))
+        self._pattern = self._random.randint(0, 256, (*OBSTACLE_CELLS, 3)).astype(np.uint8)
 
     def apply(self, frame: Frame) -> Frame:
         event = self._event
-        if frame.t >= event.end:
+        if frame.t >= event.end and event.kind != "dusk":
             self._kept.clear()
             return frame
         if event.kind == "elsewhere" and frame.t >= event.start - ELSEWHERE_S * event.strength:
@@ -75,6 +77,11 @@ class _Fault:
                 image = self._with_obstacle(frame)
             case "dim":
                 image = cv2.convertScaleAbs(image, alpha=DIM_LIGHT**strength)
+            case "dusk":
+                fallen = min((frame.t - self._event.start) / self._event.duration, 1)
+                noise = self._random.normal(0.5, DUSK_NOISE * fallen**0.5, (height, width, 1))
+                lit = image * np.power(DUSK_LIGHT, fallen * strength) + noise
+                image = np.clip(lit, 0, 255).astype(np.uint8)
         return image
 
     def _with_obstacle(self, frame: Frame) -> Array:

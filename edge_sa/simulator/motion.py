@@ -1,55 +1,31 @@
-"""The route, and a bicycle model that follows it by pure pursuit."""
+"""A bicycle model, and a driver who follows the route by pure pursuit."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from math import atan, atan2, copysign, cos, hypot, pi, radians, remainder, sin, tan, tau
+from math import atan, atan2, copysign, cos, hypot, inf, nan, pi, radians, remainder, sin, tan, tau
 from random import Random
 from typing import NamedTuple
 
-import numpy as np
-
 from edge_sa.simulator.events import MOTION_KINDS, Event
 from edge_sa.simulator.noise import Wander
+from edge_sa.simulator.route import CRUISE_M_S, SPACING_M, nearest, route
+from edge_sa.simulator.styles import habits
+from edge_sa.simulator.traffic import Neighbour
 
 STEP_S = 0.05
 RUN_UP_S = 3.0  # driven before t = 0 and before re-engaging, to be settled by then
-CORNERS_M = (
-    (0, -7.5),
-    (12.5, -7.5),
-    (12.5, 1.5),
-    (2.5, 1.5),
-    (-1.5, 7.5),
-    (-12.5, 7.5),
-    (-12.5, -7.5),
-)
-SPACING_M = 0.1  # between the route's points
-ROUNDING_M = 1.5  # of its corners
-CRUISE_M_S = 3.0
-CORNER_SLOWING_M = 1.4  # speed is divided by 1 + this times the curvature
 TURNING_M_S = 2.0  # while turning round
-ACCELERATION_M_S2 = 1.5
 BRAKING_M_S2 = 3.0
-SPEED_LAG_S = 0.4
 WHEELBASE_M = 1.6
 FULL_LOCK_RAD = radians(42)
 STEERING_LAG_S = 0.15
-LOOK_AHEAD_M = 2.2
 SWERVE_M = 2.2
-LINE_SPREAD_M, LINE_MEMORY_S = 0.2, 6.0
-PACE_SPREAD, PACE_MEMORY_S = 0.05, 15.0
+WEAVE_M, WEAVE_S = 0.4, 3.5  # of the point that is steered for; the vehicle sways by about 0.3 m
+LAPSE_S = 0.5
+PACE_MEMORY_S = 15.0
 HEIGHT_SPREAD_M, HEIGHT_MEMORY_S = 0.1, 8.0
 HEIGHT_LAG_S = 1.0
 FLYING_HEIGHT_M, CLIMB_M = 3.0, 0.7  # a drone's height varies by CLIMB_M either way in a lap
-
-
-class Point(NamedTuple):
-    """A point of the route, with the speed at which to pass it."""
-
-    x: float
-    y: float
-    heading: float
-    speed: float
 
 
 class Truth(NamedTuple):
@@ -64,28 +40,40 @@ class Truth(NamedTuple):
     climb: float
     command: float
     steering: float
+    neighbour_x: float = nan
+    neighbour_y: float = nan
+    neighbour_yaw: float = nan
 
 
-@cache
-def route() -> tuple[Point, ...]:
-    """The closed route, anticlockwise: five left turns and a right one."""
-    corners = np.array([complex(*corner) for corner in (*CORNERS_M, CORNERS_M[0])])
-    along = np.concatenate([[0.0], np.cumsum(abs(np.diff(corners)))])
-    points = np.interp(np.arange(0.0, along[-1], SPACING_M), along, corners)
-    waves = tau * np.fft.fftfreq(len(points), SPACING_M)
-    points = np.fft.ifft(np.fft.fft(points) * np.exp(-0.5 * (waves * ROUNDING_M) ** 2))
-    steps = np.roll(points, -1) - points
-    curvature = abs(np.angle(np.roll(steps, -1) / steps)) / abs(steps)
-    speeds = CRUISE_M_S / (1 + CORNER_SLOWING_M * curvature)
-    columns = np.column_stack([points.real, points.imag, np.angle(steps), speeds])
-    return tuple(Point(*row) for row in columns.tolist())
+Pilot = Callable[[Truth], tuple[float, float]]  # gives the steering in radians, and the speed
+
+
+class Script(NamedTuple):
+    """The options of a `Drive` that decide its motion."""
+
+    style: str = ""
+    traffic: str = ""
+    beside: float = 0.0
+    pilot: Pilot | None = None
+
+
+PLAIN = Script()
 
 
 class Motion:
     """The truth at any time, for times that never go back."""
 
-    def __init__(self, random: Random, start: float, flies: bool, events: Sequence[Event]) -> None:
-        self._steps = _steps(random, start, flies, [e for e in events if e.kind in MOTION_KINDS])
+    def __init__(
+        self,
+        random: Random,
+        start: float,
+        flies: bool,
+        events: Sequence[Event],
+        script: Script = PLAIN,
+    ) -> None:
+        self._steps = _steps(
+            random, start, flies, [e for e in events if e.kind in MOTION_KINDS], script
+        )
         self._before = self._after = next(self._steps)
 
     def at(self, t: float) -> Truth:
@@ -96,35 +84,51 @@ class Motion:
         return Truth(*[a + share * (b - a) for a, b in zip(self._before, self._after, strict=True)])
 
 
-def _steps(random: Random, start: float, flies: bool, events: Sequence[Event]) -> Iterator[Truth]:
-    points = route()
-    line = Wander(random, LINE_SPREAD_M, LINE_MEMORY_S)
-    pace = Wander(random, PACE_SPREAD, PACE_MEMORY_S)
+def _steps(
+    random: Random, start: float, flies: bool, events: Sequence[Event], script: Script
+) -> Iterator[Truth]:
+    points, driver = route(), habits(script.style, random)
+    line = Wander(random, driver.line_spread_m, driver.line_memory_s)
+    pace = Wander(random, driver.pace_spread, PACE_MEMORY_S)
     height = Wander(random, HEIGHT_SPREAD_M, HEIGHT_MEMORY_S)
-    index = round(start * len(points) - RUN_UP_S * CRUISE_M_S / SPACING_M) % len(points)
-    x, y, yaw, speed = points[index]
+    run_up_s = 0.0 if script.pilot else RUN_UP_S
+    index = round(start * len(points) - run_up_s * CRUISE_M_S / SPACING_M) % len(points)
+    (x, y), yaw = points[index].beside(script.beside), points[index].heading
+    speed = 0.0 if script.pilot else points[index].speed
     z = _flying_height(index) if flies else 0.0
-    steering = climb = 0.0
-    for step in count(-round(RUN_UP_S / STEP_S)):
+    other = script.traffic and Neighbour(random, script.traffic, points[index].along, events)
+    steering = climb = command = 0.0
+    awake_t, pose = -inf, (nan, nan, yaw)
+    for step in count(-round(run_up_s / STEP_S)):
         t = step * STEP_S
         direction, offset, halted = _orders(events, t)
-        index = _nearest(index, x, y)
-        goal = points[(index + direction * round(LOOK_AHEAD_M / SPACING_M)) % len(points)]
+        index = nearest(index, x, y)
+        goal = points[(index + direction * round(driver.look_ahead_m / SPACING_M)) % len(points)]
         offset += line.after(STEP_S)
-        dx, dy = goal.x - offset * sin(goal.heading) - x, goal.y + offset * cos(goal.heading) - y
+        wanted = goal.speed * (1 + pace.after(STEP_S)) * driver.pace
+        if other:
+            aside, fastest = other.advance(t, STEP_S, points[index])
+            offset, wanted = offset + aside, min(wanted, fastest)
+            pose = *other.pose[:2], pose[2] + remainder(other.pose[2] - pose[2], tau)
+        if driver.lapses_per_s and random.random() < driver.lapses_per_s * STEP_S:
+            awake_t = t + LAPSE_S
+        goal_x, goal_y = goal.beside(offset)
+        dx, dy = goal_x - x, goal_y - y
         bearing = remainder(atan2(dy, dx) - yaw, tau)
-        wanted = goal.speed * (1 + pace.after(STEP_S))
         if abs(bearing) > pi / 2:
             command, wanted = copysign(FULL_LOCK_RAD, bearing), TURNING_M_S
-        else:
-            command = atan(2 * WHEELBASE_M * sin(bearing) / min(hypot(dx, dy), LOOK_AHEAD_M))
-            command = max(-FULL_LOCK_RAD, min(command, FULL_LOCK_RAD))
+        elif t >= awake_t:
+            command = atan(2 * WHEELBASE_M * sin(bearing) / min(hypot(dx, dy), driver.look_ahead_m))
         if flies:
             climb = (_flying_height(index) + height.after(STEP_S) - z) / HEIGHT_LAG_S
-        yield Truth(t, x, y, z, yaw, speed, climb, command, steering)
+        truth = Truth(t, x, y, z, yaw, speed, climb, command, steering, *pose)
+        if script.pilot:
+            command, wanted = script.pilot(truth)
+        command = max(-FULL_LOCK_RAD, min(command, FULL_LOCK_RAD))
+        yield truth._replace(command=command)
         steering += (command - steering) * STEP_S / STEERING_LAG_S
-        push = -BRAKING_M_S2 if halted else min((wanted - speed) / SPEED_LAG_S, ACCELERATION_M_S2)
-        speed = max(0.0, speed + push * STEP_S)
+        push = min((wanted - speed) / driver.speed_lag_s, driver.acceleration_m_s2)
+        speed = max(0.0, speed + (-BRAKING_M_S2 if halted else push) * STEP_S)
         turn = speed * tan(steering) / WHEELBASE_M * STEP_S
         x += speed * cos(yaw + turn / 2) * STEP_S
         y += speed * sin(yaw + turn / 2) * STEP_S
@@ -142,23 +146,11 @@ def _orders(events: Sequence[Event], t: float) -> tuple[int, float, bool]:
             direction = -1
         elif event.kind == "swerve":
             offset += SWERVE_M * event.strength * sin(pi * (t - event.start) / event.duration)
-        elif event.kind == "stop" or t < event.end - RUN_UP_S:
+        elif event.kind == "weave":
+            offset += WEAVE_M * event.strength * sin(tau * (t - event.start) / WEAVE_S)
+        elif event.kind == "stop" or (event.kind == "disengaged" and t < event.end - RUN_UP_S):
             halted = True
     return direction, offset, halted
-
-
-def _nearest(index: int, x: float, y: float) -> int:
-    """Walk along the route from `index` to the point nearest to the vehicle."""
-    points = route()
-    best = hypot(points[index].x - x, points[index].y - y)
-    for way in (1, -1):
-        while True:
-            other = (index + way) % len(points)
-            distance = hypot(points[other].x - x, points[other].y - y)
-            if distance >= best:
-                break
-            index, best = other, distance
-    return index
 
 
 def _flying_height(index: int) -> float:

@@ -8,7 +8,7 @@ from random import Random
 from edge_sa.simulator.events import POSITION_KINDS, Event
 from edge_sa.simulator.motion import Truth
 from edge_sa.simulator.noise import Wander
-from edge_sa.values import Channels, Odometry
+from edge_sa.values import NEIGHBOUR, Channels, Odometry
 
 POSITION_NOISE_M = 0.01
 YAW_NOISE_RAD = 0.005
@@ -74,6 +74,12 @@ class Odometer:
         self._turn += self._bias.after(dt) * abs(step)
         self._reckoned += step * rect(self._scale, self._turn)
         return self._reckoned
+
+
+def read_neighbour(random: Random, t: float, truth: Truth) -> Channels:
+    """Measure the other cart's position, as its own receiver would."""
+    position = (random.gauss(v, POSITION_NOISE_M) for v in (truth.neighbour_x, truth.neighbour_y))
+    return Channels(t, NEIGHBOUR, ("x", "y"), tuple(position))
 
 
 def read_control(random: Random, t: float, truth: Truth) -> Channels:

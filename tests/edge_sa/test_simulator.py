@@ -6,7 +6,7 @@ import pytest
 
 from edge_sa.recording import Label, Recording
 from edge_sa.simulator import Drive, Event, with_camera_faults
-from edge_sa.simulator.motion import route
+from edge_sa.simulator.route import route
 from edge_sa.values import Channels, Engagement, Frame, Odometry
 
 
