@@ -17,6 +17,8 @@ if TYPE_CHECKING:
         ChannelMeans,
         ClusterScores,
         Dependence,
+        Dictionary,
+        LaneInformation,
         NeuralGas,
         Shrinker,
         SwitchingFilter,
@@ -28,6 +30,8 @@ else:
     ChannelMeans = _kernels.ChannelMeans
     ClusterScores = _kernels.ClusterScores
     Dependence = _kernels.Dependence
+    Dictionary = _kernels.Dictionary
+    LaneInformation = _kernels.LaneInformation
     NeuralGas = _kernels.NeuralGas
     Shrinker = _kernels.Shrinker
     SwitchingFilter = _kernels.SwitchingFilter
@@ -41,6 +45,8 @@ __all__ = [
     "ChannelMeans",
     "ClusterScores",
     "Dependence",
+    "Dictionary",
+    "LaneInformation",
     "NeuralGas",
     "Shrinker",
     "SwitchingFilter",

@@ -45,6 +45,7 @@ class SwitchingFilter:
     def step(self, dt: float, informed: bool = False) -> None: ...
     def restart(self, share: float = 1) -> None: ...
     def use(self, particles: int) -> None: ...
+    def cluster_weights(self) -> Table: ...
     def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
 
 class ClusterScores:
@@ -95,11 +96,39 @@ class Dependence:
     """
 
     raw: Table
+    inputs: Table
     values: Table
     states: Table  # generalised: each channel's standardised value and its rate
     def __init__(self, **tables: Table) -> None: ...
     def step(self, dt: float) -> None: ...
     def run(self, raw: Table, dt: Table) -> dict[str, Table]: ...
+
+class LaneInformation:
+    """A segment is x and y of its start and of its end, and its width.
+
+    The likelihood p of a pose is the best segment's, from Gaussians in the offset (with half the
+    width for sigma) and in the heading (25 degrees, fading with the length of `direction`). The
+    information is log2(9) times the mean of 1 - p over 9 samples. In the future, the velocity
+    becomes `gain` times the `command` after `delay_s`, and the lane runs straight on.
+    """
+
+    bits: Table  # reactive, predictive, and the three mixed windows
+    history: Table  # all that it remembers
+    tracking_error: float  # metres from the middle of the nearest lane
+    half_width: float  # of that lane
+    opposed: bool  # whether the vehicle goes against it
+    def __init__(self, segments: Table, gain: float = 1, delay_s: float = 0) -> None: ...
+    def step(
+        self, dt: float, position: complex, velocity: complex, direction: complex, command: complex
+    ) -> None: ...
+
+class Dictionary:
+    """An entry is a word of each vocabulary, the inner one first, and how often they met."""
+
+    evidence: tuple[Table, ...]  # log likelihood of each vocabulary's words
+    def __init__(self, entries: Table, sizes: Sequence[int]) -> None: ...
+    def surprise(self) -> float:
+        """Log of how much less likely the outer evidence is, given the inner, than by chance."""
 
 class Accumulator:
     """Each value becomes u = (value - typical) / (limit - typical), from 0 to `strongest`.
@@ -120,6 +149,7 @@ class Accumulator:
         hint: float,
         hint_s: float,
     ) -> None: ...
+    def set_limits(self, typical: Table, limit: Table) -> None: ...
     def clear(self) -> None: ...
     def add(self, values: list[float], dt: float) -> float:
         """Take in one tick, and return the highest evidence."""

@@ -32,7 +32,7 @@ cdef class BlockFilter:
     cdef Arena arena
     cdef BlockFilter source
     cdef int n, side, m, groups, state_width, sensor_width, present
-    cdef int strides, C_at, D_at
+    cdef int strides, C_at, D_at, hidden
     cdef bint dense, signals
     cdef float tick_s, stride, dof, weight
     cdef float* y_data
@@ -45,6 +45,8 @@ cdef class BlockFilter:
     cdef vf* after
     cdef vf* motion_table
     cdef vf* sensor_table
+    cdef vf* network_table
+    cdef vf* network
     cdef vf* cluster_log_determinants
     cdef vf* motion
     cdef vf* sensor
@@ -93,6 +95,17 @@ cdef class BlockFilter:
         self.state_width = states.shape[1]
         self.groups = groups_of(particles)
         self.allocate(states, motions, sensors.reshape(K, m * self.sensor_width), spreads)
+        if spec.W1 is not None:
+            self.add_networks(spec, K, n)
+
+    cdef add_networks(self, spec, int K, int n):
+        if np.ndim(spec.b1) != 2:
+            raise ValueError("b1 needs a row for each cluster")
+        self.hidden = hidden = np.shape(spec.b1)[1]
+        shapes = {"W1": (K, hidden, n), "b1": (K, hidden), "W2": (K, n, hidden)}
+        rows = np.hstack([shaped(k, getattr(spec, k), v).reshape(K, -1) for k, v in shapes.items()])
+        self.network_table = self.arena.table(rows)
+        self.network = self.arena.vectors(rows.shape[1] + unscented_scratch(n, hidden))
 
     cdef allocate(self, states, motions, sensors, spreads):
         self.arena = arena = Arena()
@@ -172,12 +185,35 @@ cdef class BlockFilter:
                 A[i] *= splat(self.stride)
             for i in range(n):
                 A[i * side + i] += splat(1 - self.stride)
-        for _ in range(self.strides):
-            predict(x, P, A, b, b + side, side, self.scratch)
+        if not self.hidden:
+            for _ in range(self.strides):
+                predict(x, P, A, b, b + side, side, self.scratch)
+        else:
+            self.predict_by_network(x, clusters)
         if self.signals:
             memcpy(self.prior_mean, x, n * sizeof(vf))
             self.sums[DB2] += share * self.distance_to_cluster(x, P, clusters, &log_det_P)
         return self.update(x, P, n, group, clusters, share, log_det_P)
+
+    cdef void predict_by_network(self, vf* x, const Selection* clusters) noexcept nogil:
+        if self.n == 8 and self.hidden == 16:  # the video's
+            self.predict_by_network_sized(x, clusters, 8, 16)
+        else:
+            self.predict_by_network_sized(x, clusters, self.n, self.hidden)
+
+    cdef inline void predict_by_network_sized(
+        self, vf* x, const Selection* clusters, int n, int hidden
+    ) noexcept nogil:
+        cdef int i, side = padded_side(n), width = hidden * (2 * n + 1)
+        cdef const vf* b = self.motion + side * side
+        gather(self.network, self.network_table, width, width, clusters)
+        for i in range(hidden * (n + 1), width):
+            self.network[i] *= splat(self.stride)
+        for _ in range(self.strides):
+            predict_unscented(
+                x, x + side, self.motion, b, b + side, self.network, n, side, hidden,
+                self.network + width,
+            )
 
     cdef inline vf distance_to_cluster(
         self, const vf* x, const vf* P, const Selection* clusters, vf* log_det_P

@@ -14,15 +14,19 @@ cdef class Accumulator:
         self, typical, limit, strongest, tiers, double ceiling, double hint, double hint_s
     ):
         shape = (len(typical),)
-        self.typical = shaped("typical", typical, shape).copy()
         self.strongest = shaped("strongest", strongest, shape).copy()
         self.tiers = shaped("tiers", tiers, (len(tiers), 4)).copy()
-        span = shaped("limit", limit, shape) - typical
-        if (span <= 0).any():
-            raise ValueError("each limit must be above its typical value")
-        self.span, self.level, self.total = span, np.zeros(shape), np.zeros((len(tiers), *shape))
+        self.level, self.total = np.zeros(shape), np.zeros((len(tiers), *shape))
+        self.set_limits(typical, limit)
         self.evidence_data = self.evidence = np.zeros(shape)
         self.ceiling, self.hint, self.hint_s = ceiling, hint, hint_s
+
+    def set_limits(self, typical, limit):
+        shape = (self.level.shape[0],)
+        span = shaped("limit", limit, shape) - shaped("typical", typical, shape)
+        if (span <= 0).any():
+            raise ValueError("each limit must be above its typical value")
+        self.typical, self.span = np.array(typical, float), span
 
     def clear(self):
         self.total[:, :] = 0

@@ -2,14 +2,17 @@
 
 cimport cython
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, M_PI, NAN, ceil, expm1, fabs, isfinite, log, remainder
+from libc.math cimport (
+    INFINITY, M_PI, NAN, ceil, exp, expm1, fabs, hypot, isfinite, log, log2, remainder, sqrt
+)
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
 include "lanes.pyx"
 include "algebra.pyx"
+include "unscented.pyx"
 include "chain.pyx"
 include "block.pyx"
 include "switching.pyx"
@@ -17,4 +20,6 @@ include "gaussians.pyx"
 include "neural_gas.pyx"
 include "shrink.pyx"
 include "channels.pyx"
+include "information.pyx"
+include "dictionary.pyx"
 include "fusion.pyx"

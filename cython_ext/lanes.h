@@ -27,6 +27,11 @@ static inline vf blend(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | 
 /* A NaN in `a` stays NaN, so that a broken state is noticed. */
 static inline vf vmax(vf a, vf b) { return blend(a < b, b, a); }
 
+static inline vf vsqrt(vf x) {
+    for (int i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
+    return x;
+}
+
 static inline vf vfloat(vi x) { return __builtin_convertvector(x, vf); }
 
 static inline vi lane_numbers(void) {

@@ -11,6 +11,7 @@ cdef extern from "lanes.h" nogil:
     ctypedef int vi
     vf splat(float x)
     vf vmax(vf a, vf b)
+    vf vsqrt(vf x)
     vf vfloat(vi x)
     float vsum(vf x)
     float vhighest(vf x)

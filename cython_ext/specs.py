@@ -27,6 +27,9 @@ class Block(NamedTuple):
     and h Q. The observation is y = C x + d + noise(diag R), and without C it is the first values
     of x. A particle that starts in a cluster takes its `mean` and `cov`.
 
+    With W1, each cluster adds a small network, W2 relu(W1 x + b1), to x', and the prediction is
+    unscented (Slavic 5.5).
+
     A block with a `source` is observed through that earlier block's updated state: D x + E is
     added to its `y` (Slavic 8.4). The predictive likelihood is Student's with `dof` degrees of
     freedom, and counts to the power of `weight`. Without `signals`, only the mean is reported.
@@ -42,6 +45,9 @@ class Block(NamedTuple):
     d: Table | None = None
     D: Table | None = None
     E: Table | None = None
+    W1: Table | None = None
+    b1: Table | None = None
+    W2: Table | None = None
     source: int | None = None
     tick_s: float = 1.0
     dof: float = inf

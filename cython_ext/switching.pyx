@@ -116,6 +116,14 @@ cdef class SwitchingFilter:
                 self.restart_share = 1  # a state overflowed: start again
                 self.advance(0, informed)
 
+    def cluster_weights(self):
+        """The probability of each cluster."""
+        cdef int i
+        cdef double[::1] weights = np.zeros(self.chain.size)
+        for i in range(self.new.size):
+            weights[self.new.cluster[i]] += self.new.weight[i]
+        return weights.base
+
     def hypotheses(self):
         """A (parent, cluster, dwell, count, weight) for each; a restarted one's parent is -1."""
         return [
