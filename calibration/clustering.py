@@ -1,5 +1,7 @@
 """Growing Neural Gas, with the number of clusters chosen on held-out samples (Slavic, 8.5)."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ GROWTH = 1.15  # between the sizes that are tried
 PATIENCE = 4  # sizes without a better score
 SAMPLES_PER_NODE = 30  # presented between insertions
 HELD_OUT_EVERY = 5  # samples
+COVERED = 0.98  # share of the rows, so that rare ones get words too
 MOST_SCORED = 3000
 
 
@@ -38,23 +41,41 @@ class Clusters(NamedTuple):
         return np.asarray(softmax(-distances / max(softness * spread, 1e-6), 1))
 
 
-def cluster(features: Array, resolution: float, rng: np.random.Generator) -> Clusters:
-    """Grow a graph over the rows, and keep the size that best explains held-out ones.
+def cluster(
+    features: Array, resolution: float, rng: np.random.Generator, most: int = MOST_CLUSTERS
+) -> Clusters:
+    """Keep the number of clusters that best explains held-out rows.
 
     Differences smaller than `resolution` are taken to be noise from run to run.
     """
+    return _grow(features, partial(_score, resolution=resolution), rng, most)
+
+
+def quantise(features: Array, rng: np.random.Generator, most: int) -> Clusters:
+    """Keep the fewest words that leave nearly all held-out rows an error of 1 in each column."""
+
+    def fit(nodes: Array, samples: Array) -> float:
+        errors = cdist(samples, nodes, "sqeuclidean").min(1)
+        return -max(float(np.quantile(errors, COVERED)), nodes.shape[1])
+
+    return _grow(features, fit, rng, most)
+
+
+def _grow(
+    features: Array, judge: Callable[[Array, Array], float], rng: np.random.Generator, most: int
+) -> Clusters:
     complete = np.isfinite(features).all(1)
     samples = np.ascontiguousarray(features[complete], np.float32)
     held = np.arange(len(samples)) % HELD_OUT_EVERY == 0
     train, test = samples[~held], rng.permutation(samples[held])[:MOST_SCORED]
-    most = max(2, min(MOST_CLUSTERS, len(samples) // LEAST_SAMPLES))
+    most = max(2, min(most, len(samples) // LEAST_SAMPLES))
     gas = NeuralGas(train[[0, len(train) // 2]], most)
     best, best_score, tries, next_size = gas.nodes, -np.inf, 0, 2.0
     while tries < PATIENCE:
         gas.adapt(train[rng.integers(len(train), size=SAMPLES_PER_NODE * gas.size)])
         if gas.size >= min(next_size, most):
             nodes = _settled(gas.nodes, train[rng.integers(len(train), size=5 * MOST_SCORED)])
-            score, next_size = _score(nodes, test, resolution), gas.size * GROWTH
+            score, next_size = judge(nodes, test), gas.size * GROWTH
             best, best_score, tries = (
                 (nodes, score, 0) if score > best_score else (best, best_score, tries + 1)
             )

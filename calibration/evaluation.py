@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.locator import READOUTS
+from edge_sa.monitor import signals_of
 from edge_sa.recording import Label, Recording, Sources
 from edge_sa.replay import replay
 from edge_sa.values import Array, Odometry, Verdict
@@ -49,8 +50,10 @@ class Evaluation:
 def evaluate(bundle_path: Path, recording_path: Path, sources: Sources | None = None) -> Evaluation:
     """Replay a recording and score it. The position that is scored is the camera's own."""
     recording = Recording(recording_path, sources)
-    verdicts = replay(Bundle.open(bundle_path), recording)
-    return score(verdicts, recording.labels(), true_positions(recording))
+    bundle = Bundle.open(bundle_path)
+    result = score(replay(bundle, recording), recording.labels(), true_positions(recording))
+    scored = {"score", *(signal.name for signal in signals_of(bundle.manifest))}  # no readouts
+    return replace(result, auc={name: area for name, area in result.auc.items() if name in scored})
 
 
 def true_positions(recording: Recording) -> Array | None:

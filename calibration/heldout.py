@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from edge_sa.backends import default_backend
-from edge_sa.bundle import ENCODER, Bundle
+from edge_sa.bundle import Bundle
 from edge_sa.calibration.model import Model
-from edge_sa.calibration.runs import Run, Thumbnail
+from edge_sa.calibration.runs import Collection, Thumbnail
 from edge_sa.calibration.ticks import Ticks
 from edge_sa.loop import recorded_ticks
+from edge_sa.memory import encoder_of
 from edge_sa.monitor import Monitor, Sample, signals_of
-from edge_sa.perception import Encoder
+from edge_sa.perception import Percept
 from edge_sa.tables import Tables
 from edge_sa.values import Array, Verdict
 
@@ -25,23 +26,27 @@ SUPPORT = 0.25  # of a cluster's ticks that must lie outside a fold for its plac
 class Rehearsal:
     """The runs with every frame encoded once, ready to be replayed many times."""
 
-    def __init__(self, runs: list[Run], ticks: Ticks, bundle: Bundle) -> None:
-        self._ticks = ticks
-        encoder = Encoder(default_backend(bundle.networks[ENCODER])) if bundle.networks else None
+    def __init__(self, data: Collection, ticks: Ticks, bundle: Bundle) -> None:
+        self._ticks, spool = ticks, data.spool
+        encoder = encoder_of(bundle, default_backend) if bundle.manifest.camera else None
         self.samples: list[list[Sample]] = []
-        for run in runs:
+        self.percepts: list[Percept | None] = []
+        for run in data.runs:
             for _, samples in recorded_ticks(run.samples, bundle.manifest.tick_s):
-                self.samples.append(
-                    [
-                        encoder.encode(*s) if encoder and isinstance(s, Thumbnail) else s  # type: ignore[misc]
-                        for s in samples
-                    ]
-                )
+                percept = None
+                if encoder and samples and isinstance(frame := samples[-1], Thumbnail):
+                    percept = encoder.encode(*frame)
+                    percept = percept._replace(
+                        places=spool.keep(percept.places), picture=spool.keep(percept.picture)
+                    )
+                readings = [sample for sample in samples if not isinstance(sample, Thumbnail)]
+                self.samples.append([*readings, percept] if percept else [*readings])
+                self.percepts.append(percept)
 
     def spans(self, wanted: Array, lead_in_s: float) -> Iterator[Array]:
         """Unbroken spans of ticks that cover those `wanted`, each with its lead-in."""
         ticks = self._ticks
-        for rows in np.split(np.arange(len(ticks)), np.flatnonzero(~ticks.follows)[1:]):
+        for rows in ticks.spans():
             times = np.r_[ticks.t[rows[wanted[rows]]], np.inf]
             rows = rows[times[np.searchsorted(times, ticks.t[rows])] - ticks.t[rows] <= lead_in_s]
             yield from filter(len, np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1))
@@ -55,7 +60,7 @@ class Rehearsal:
             monitor = Monitor(bundle)
             for row in rows.tolist():
                 verdict = monitor.step(times[row], self.samples[row])
-                if wanted[row] and verdict.state == "normal":
+                if wanted[row] and verdict.state in ("normal", "warning", "alarm"):
                     yield row, verdict
 
 

@@ -12,7 +12,6 @@ from torch.nn import functional
 
 LATENT, STATE, HIDDEN = 32, 8, 96
 FAULTS = 3  # blurred, askew, obstacle
-PICTURE = (3, 16, 32)
 BLACK = 16.0  # grey levels added before the logarithm, so that noise in shadows stays small
 LEAST_CONTRAST = 0.02  # a flatter frame is not amplified further
 NEAR = 2.0  # between clusters' centres, in seconds of usual change
@@ -27,30 +26,53 @@ def even_light(frames: Tensor) -> tuple[Tensor, Tensor]:
     return centred / contrast, contrast.flatten(1)
 
 
-def _layer(inputs: int, outputs: int, stride: int, side: int = 3) -> nn.Sequential:
+def layer(inputs: int, outputs: int, stride: int, side: int = 3) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-class Encoder(nn.Module):
-    """Its outputs are the fields of a `Percept`."""
+class Perceiver(nn.Module):
+    """What ends in the outputs of a `Percept`. `guide` sizes `places` and sets `centres`."""
+
+    places: nn.Linear
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.centres: Tensor = nn.Buffer(torch.zeros(1, 1))
+
+    def heads(self, seen: Tensor) -> tuple[Tensor, ...]:
+        """The latent's mean and variance, and the log odds of each cluster and each fault."""
+        raise NotImplementedError
+
+    def percept(self, seen: Tensor, even: Tensor, contrast: Tensor) -> tuple[Tensor, ...]:
+        mean, variance, places, faults = self.heads(seen)
+        # Confidence is the probability that lies around the likeliest cluster.
+        offsets = self.centres - self.centres.index_select(0, places.argmax(1))[:, None]
+        near = (offsets * offsets).sum(2) < NEAR**2
+        confidence = (places.softmax(1) * near).sum(1, keepdim=True)
+        condition = torch.cat([confidence, faults.sigmoid(), contrast.log()], 1)
+        return mean, variance, places, condition, functional.avg_pool2d(even, 2)
+
+
+class Encoder(Perceiver):
+    """Ours, which is trained on the site's own frames."""
 
     def __init__(self) -> None:
         super().__init__()
         self.trunk = nn.Sequential(
-            _layer(3, 16, 2),
-            _layer(16, 32, 2),
-            _layer(32, 48, 2),
-            _layer(48, 48, 1),
+            layer(3, 16, 2),
+            layer(16, 32, 2),
+            layer(32, 48, 2),
+            layer(48, 48, 1),
         )
         self.landmarks = nn.Sequential(
-            _layer(48, HIDDEN, 1, side=1),
+            layer(48, HIDDEN, 1, side=1),
             nn.AdaptiveAvgPool2d(1),
             nn.Flatten(),
             nn.BatchNorm1d(HIDDEN),
         )
         self.layout = nn.Sequential(
-            _layer(48, 48, 2),
+            layer(48, 48, 2),
             nn.Flatten(),
             nn.Dropout(DROPOUT),
             nn.Linear(48 * 2 * 4, HIDDEN, bias=False),
@@ -61,22 +83,14 @@ class Encoder(nn.Module):
         self.variance = nn.Linear(HIDDEN, LATENT)
         self.faults = nn.Linear(2 * HIDDEN, FAULTS)
         self.places = nn.Linear(2 * HIDDEN, 1)
-        self.centres: Tensor = nn.Buffer(torch.zeros(1, 1))
         nn.init.constant_(self.variance.bias, -3)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
         even, contrast = even_light(frames)
-        mean, variance, places, faults = self.heads(even)
-        # Confidence is the probability that lies around the likeliest cluster.
-        offsets = self.centres - self.centres.index_select(0, places.argmax(1))[:, None]
-        near = (offsets * offsets).sum(2) < NEAR**2
-        confidence = (places.softmax(1) * near).sum(1, keepdim=True)
-        condition = torch.cat([confidence, faults.sigmoid(), contrast.log()], 1)
-        return mean, variance, places, condition, functional.avg_pool2d(even, 2)
+        return self.percept(even, even, contrast)
 
-    def heads(self, even: Tensor) -> tuple[Tensor, ...]:
-        """The latent's mean and variance, and the log odds of each cluster and each fault."""
-        features = self.trunk(even)
+    def heads(self, seen: Tensor) -> tuple[Tensor, ...]:
+        features = self.trunk(seen)
         hidden = self.layout(features)
         # Landmarks count wherever they are in the frame, as they do under another heading.
         both = torch.cat([hidden, self.landmarks(features)], 1)
@@ -171,14 +185,16 @@ class Dynamics(nn.Module):
 class KalmanVAE(nn.Module):
     """A plain VAE until `guide` gives it clusters."""
 
-    def __init__(self) -> None:
+    def __init__(self, head: Perceiver | None = None) -> None:
+        """A `head` on the features of the user's own encoder has no decoder."""
         super().__init__()
-        self.encoder, self.decoder = Encoder(), Decoder()
+        self.encoder: Perceiver = head or Encoder()
+        self.decoder: Decoder | None = None if head else Decoder()
         self.dynamics: Dynamics | None = None
 
     def guide(self, centres: Tensor, odometry: int) -> Dynamics:
         """Add the linear part, and a head that tells the clusters apart."""
-        self.encoder.places = nn.Linear(2 * HIDDEN, len(centres))
+        self.encoder.places = nn.Linear(self.encoder.places.in_features, len(centres))
         self.encoder.centres = centres
         self.dynamics = Dynamics(len(centres), odometry)
         return self.dynamics

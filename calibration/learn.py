@@ -1,101 +1,150 @@
 """Learning what is normal, from recordings to a calibrated model."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from edge_sa.calibration import route
+from edge_sa.calibration import features, route
+from edge_sa.calibration.advice import action_columns
 from edge_sa.calibration.channels import ChannelData
-from edge_sa.calibration.clustering import Clusters, cluster
 from edge_sa.calibration.coverage import report_coverage
+from edge_sa.calibration.fitting import Fitting
 from edge_sa.calibration.heldout import Rehearsal, held_out_signals
+from edge_sa.calibration.lane_map import read_lane_map
+from edge_sa.calibration.lanes import add_lanes, model_from_map
+from edge_sa.calibration.lesson import Lesson
 from edge_sa.calibration.limits import calibrate, widened
 from edge_sa.calibration.model import Model
-from edge_sa.calibration.motion import MotionData
+from edge_sa.calibration.options import DEFAULTS, checked_name
+from edge_sa.calibration.options import Options as Options
 from edge_sa.calibration.positioning import tune_positioning
 from edge_sa.calibration.runs import Collection, Run
-from edge_sa.calibration.sample import sample_tables
+from edge_sa.calibration.sample import learned_tables, sample_tables
+from edge_sa.calibration.styles import learn_styles
 from edge_sa.calibration.survey import survey
-from edge_sa.calibration.ticks import Ticks, tabulate
-from edge_sa.calibration.vocabulary import chain_tables
+from edge_sa.calibration.ticks import Ticks, neighbour_states, tabulate
 from edge_sa.errors import InputError
 from edge_sa.manifest import Manifest
 from edge_sa.monitor import signals_of
+from edge_sa.networks import SPOTTER
 from edge_sa.recording import Recording
 from edge_sa.tables import Tables
-from edge_sa.values import Array
-
-RESOLUTION, CAMERA_RESOLUTION = 0.35, 0.25  # of clusters, in seconds of travel
+from edge_sa.values import NEIGHBOUR, Array
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Options:
-    """See `edge-sa learn --help`."""
-
-    false_alarms: float = 1.0
-    route: Literal["auto", "yes", "no"] = "auto"
-    clustering: Literal["odometry", "joint"] = "odometry"
-    steps: int | None = None
-    seed: int = 0
-
-
-def learn(recordings: Sequence[Recording], options: Options = Options()) -> Model:
+def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model:
     """Fit every sensor that the recordings have, and set the limits on held-out data."""
+    if options.map and not recordings:
+        return model_from_map(read_lane_map(options.map), options.step_response)
     data, names = Collection(), ", ".join(str(recording.path) for recording in recordings)
+    backbone = video = None
+    if options.encoder:
+        from edge_sa.calibration.borrowed import Backbone  # PyTorch is slow to import
+
+        backbone = Backbone(options.encoder)
+        data.shape = backbone.shape
     for recording in recordings:
         data.add(recording)
-    manifest = survey(data, names)
-    ticks = tabulate(data.runs, manifest)
-    if manifest.odometry and sum(map(bool, ticks.motions)) * manifest.tick_s < 10:
-        raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
-    manifest, tables = _find_route(manifest, ticks, data.runs, options)
-    info = manifest.odometry
-    motion = MotionData(ticks, info, manifest.tick_s) if info else None
-    channels = ChannelData(ticks, manifest) if manifest.groups else None
-    rng = np.random.default_rng(options.seed)
-
-    video, features = None, [motion.features()] if motion else []
+    manifest, ticks, tables = _surveyed(data, names, options)
+    model = _with_maps_and_styles(Model(manifest, tables), options)
+    manifest = model.manifest
     if manifest.camera:
-        from edge_sa.calibration.video import VideoLearner  # PyTorch is slow to import
+        from edge_sa.calibration.video import VideoLearner
 
-        video = VideoLearner(ticks, manifest, options.steps, options.seed)
-        if options.clustering == "joint" or not (info and info.places):
-            features.append(video.features())
-    elif channels and not motion:
-        if not channels.watched:
-            raise InputError(f"{names}: too little to learn from: no channel ever changes")
-        features.append(channels.features())
-    clusters = cluster(np.hstack(features), CAMERA_RESOLUTION if video else RESOLUTION, rng)
-    log.info("%.0f s of engaged time fall into %d clusters", ticks.dt.sum(), clusters.size)
-
-    def fit(labels: Array) -> Tables:
-        return _vocabulary(clusters, labels, ticks, motion, channels)
-
-    model = Model(
-        manifest, {**tables, **fit(clusters.labels), **sample_tables(data.runs, manifest)}
-    )
-    unseen = np.zeros(len(ticks), bool)
-    if video:
-        states = motion.states if motion and info and info.places else None
-        model, unseen = video.fit(model, clusters, states), video.held_out
-    rehearsal = Rehearsal(data.runs, ticks, model.bundle())
-    if video and info and info.places:
-        model = tune_positioning(model, rehearsal, ticks, unseen)
-    values = held_out_signals(model, rehearsal, ticks, clusters.labels, fit, unseen)
-    limits = calibrate(
-        signals_of(manifest), values, ticks.dt, options.false_alarms, len(recordings)
-    )
+        video = VideoLearner(ticks, manifest, options.steps, options.seed, backbone)
+    channels = ChannelData(ticks, manifest) if manifest.groups else None
+    try:
+        fitting = Fitting(ticks, manifest, options, channels, video)
+        model = fitting.model({**model.tables, **sample_tables(data.runs, manifest)})
+        rehearsal = Rehearsal(data, ticks, model.bundle())
+        model, refit = _with_extras(model, fitting, ticks, rehearsal)
+    except InputError as error:
+        raise InputError(f"{names}: {error}") from None
+    if SPOTTER in model.networks:
+        rehearsal = Rehearsal(data, ticks, model.bundle())
+    if video and manifest.odometry and manifest.odometry.places:
+        model = tune_positioning(model, rehearsal, ticks, fitting.unseen)
+    values = held_out_signals(model, rehearsal, ticks, fitting.labels, refit, fitting.unseen)
+    signals = signals_of(manifest)
+    limits = calibrate(signals, values, ticks.dt, options.false_alarms, len(recordings))
     if video and not video.other_passes:
-        limits = widened(limits, signals_of(manifest))
-    if not any(signal.cause and signal.name in limits for signal in signals_of(manifest)):
+        limits = widened(limits, signals)
+    if not any(signal.cause and signal.name in limits for signal in signals):
         raise InputError(f"{names}: too little to learn from: its runs are too short to set limits")
-    report_coverage(manifest, ticks, unseen, options.false_alarms)
-    return replace(model, manifest=replace(model.manifest, limits=limits))
+    report_coverage(manifest, ticks, fitting.unseen, options.false_alarms)
+    tables = {**model.tables, **learned_tables(ticks, fitting.labels, fitting.unseen)}
+    return replace(model, manifest=replace(model.manifest, limits=limits), tables=tables)
+
+
+def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest, Ticks, Tables]:
+    """Decide what is to be learned, and refuse at once what can't be."""
+    tracked = {"x", "y"} <= {*data.channels.get(NEIGHBOUR, ())} and data.camera and data.frame
+    if tracked:
+        del data.channels[NEIGHBOUR]
+    manifest = survey(data, names)
+    if options.encoder:
+        if tracked or not manifest.camera:
+            raise InputError(f"{names}: --encoder needs a camera, and can't spot a neighbour")
+        manifest = replace(manifest, camera=replace(manifest.camera, borrowed=True))
+    ticks, info = tabulate(data.runs, manifest), manifest.odometry
+    if info and sum(map(bool, ticks.motions)) * manifest.tick_s < 10:
+        raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
+    if info and tracked:
+        ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
+    manifest, tables = _find_route(manifest, ticks, data.runs, options)
+    added = [*options.added, *["lanes"] * bool(options.map or options.step_response)]
+    implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
+    manifest = replace(
+        manifest,
+        features=(
+            *features.chosen(manifest, added, options.dropped),
+            *filter(implied.get, implied),
+        ),
+        styles=tuple(checked_name("style", name) for name in options.styles),
+        actions=tuple(dict.fromkeys(options.actions)),
+    )
+    action_columns(manifest)
+    return manifest, ticks, tables
+
+
+def _with_maps_and_styles(model: Model, options: Options) -> Model:
+    """The parts that come from other inputs than the normal recordings."""
+    manifest = model.manifest
+    if "lanes" in manifest.features:
+        origin = manifest.odometry.geo_origin if manifest.odometry else None
+        lanes = read_lane_map(options.map, origin) if options.map else None
+        model = add_lanes(model, lanes, options.step_response)
+    if options.styles:
+        tables = learn_styles(manifest, options.styles, options.seed)
+        model = replace(model, tables={**model.tables, **tables})
+    return model
+
+
+def _with_extras(
+    model: Model, fitting: Fitting, ticks: Ticks, rehearsal: Rehearsal
+) -> tuple[Model, Callable[[Array], Tables]]:
+    """Add the optional detectors. Also return how to fit again with some ticks held out."""
+    refits: list[Callable[[Array], Tables]] = [fitting.tables]
+    for learner in features.learners(model.manifest):
+        lesson = Lesson(
+            model,
+            ticks,
+            fitting.labels,
+            fitting.channels,
+            rehearsal.percepts,
+            fitting.unseen,
+            fitting.rng,
+        )
+        tables, refit, networks = learner(lesson)
+        refits += [refit] if refit else []
+        model = replace(
+            model,
+            tables={**model.tables, **tables},
+            networks={**model.networks, **(networks or {})},
+        )
+    return model, lambda labels: {k: v for refit in refits for k, v in refit(labels).items()}
 
 
 def _find_route(
@@ -124,16 +173,3 @@ def _find_route(
         ticks.motions = placed.motions
     manifest = replace(manifest, odometry=replace(info, route=bool(is_route), places=places))
     return manifest, {"route": route.route_table(tracks, info.speed)} if places else {}
-
-
-def _vocabulary(
-    clusters: Clusters,
-    labels: Array,
-    ticks: Ticks,
-    motion: MotionData | None,
-    channels: ChannelData | None,
-) -> Tables:
-    tables = dict(chain_tables(clusters.nodes, labels, ticks.dt, ticks.follows))
-    for sensor in (motion, channels):
-        tables |= sensor.tables(labels, clusters.size) if sensor else {}
-    return tables

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_sa.fusion import ALARM, LONGEST_TICK_S, accumulator
+from edge_sa.manifest import Limits
 from edge_sa.signals import Signal
 from edge_sa.values import Array
 
@@ -15,8 +16,6 @@ BISECTIONS = 14
 MARGIN = 1.0  # limits widen by 1 + MARGIN / (1 + recordings), as one day shows nothing of the next
 ONE_PASS = 2.0
 GUMBEL_SCALE = np.sqrt(6) / np.pi  # for each standard deviation
-
-Limits = dict[str, tuple[float, float]]
 
 
 def calibrate(

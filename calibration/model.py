@@ -1,20 +1,27 @@
 """The model: what `learn` writes and `export` reads. It holds no pickle."""
 
 import io
+import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from edge_sa.bundle import NETWORKS, Bundle
-from edge_sa.manifest import Manifest
+from edge_sa.calibration.merging import merged
+from edge_sa.errors import InputError
+from edge_sa.manifest import Manifest, Page
+from edge_sa.networks import of_scene
 from edge_sa.store import Store
-from edge_sa.tables import Tables
+from edge_sa.tables import Tables, prefixed
 
 VOCABULARY, WEIGHTS = "vocabulary.npz", "weights.npz"
 STORE = Store("model", "model.json", 1, (VOCABULARY, WEIGHTS, *NETWORKS))
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,8 @@ class Model:
         """The model as it runs: in float32, but for the sample's times and coordinates."""
         tables = {
             name: table if name.startswith("sample/") else np.asarray(table, "<f4")
-            for name, table in self.tables.items()
+            for name, table in merged(self.manifest, self.tables).items()
+            if not name.startswith("learned/")
         }
         return Bundle(self.manifest, tables, self.networks)
 
@@ -50,6 +58,43 @@ class Model:
             for name in (VOCABULARY, WEIGHTS)
         )
         return cls(Manifest.parse(content, Path(folder) / STORE.index), tables, files, weights)
+
+
+def with_page(model: Model, page: Page, own: Model) -> Model:
+    """The model with one more page, which has the tables and networks of `own`."""
+    number = len(model.manifest.pages) + 1
+    return Model(
+        replace(model.manifest, pages=(*model.manifest.pages, page)),
+        {**model.tables, **prefixed(f"page{number}", **own.tables)},
+        {**model.networks, **{of_scene(name, number): net for name, net in own.networks.items()}},
+        {**model.weights, **prefixed(f"page{number}", **own.weights)},
+    )
+
+
+def without_page(model: Model, name: str) -> Model:
+    """The model without one page. The others keep what they learned."""
+    pages = model.manifest.pages
+    if name not in (names := [page.name for page in pages]):
+        raise InputError(
+            f"there is no page {name} to remove; added are: {', '.join(names) or 'none'}"
+        )
+    if users := [page.name for page in pages if page.scene == name != page.name]:
+        raise InputError(f"page {users[0]} uses the encoder of {name}; remove it first")
+    gone = names.index(name) + 1
+
+    def renumbered(items: Mapping[str, Item]) -> dict[str, Item]:
+        kept = {}
+        for key, item in items.items():
+            if not (found := re.match(r"page(\d+)", key)):
+                kept[key] = item
+            elif (number := int(found[1])) != gone:
+                kept[f"page{number - (number > gone)}{key[found.end() :]}"] = item
+        return kept
+
+    manifest = replace(model.manifest, pages=pages[: gone - 1] + pages[gone:])
+    return Model(
+        manifest, renumbered(model.tables), renumbered(model.networks), renumbered(model.weights)
+    )
 
 
 def _pack(arrays: Tables) -> bytes:

@@ -11,7 +11,8 @@ import numpy as np
 from edge_sa.calibration.ticks import Ticks
 from edge_sa.calibration.vocabulary import linear_block, moments
 from edge_sa.detectors.motion import pace_facets, place_facets
-from edge_sa.manifest import OdometryInfo
+from edge_sa.manifest import Manifest
+from edge_sa.odometry import MOVING
 from edge_sa.tables import Tables, prefixed
 from edge_sa.values import Array
 
@@ -32,12 +33,14 @@ PACE_WEIGHT = 4.0  # without places
 class MotionData:
     """The generalised states of every tick."""
 
-    def __init__(self, ticks: Ticks, info: OdometryInfo, tick_s: float) -> None:
-        self._info, self._tick_s = info, tick_s
+    def __init__(self, ticks: Ticks, manifest: Manifest) -> None:
+        info, tick_s = manifest.odometry, manifest.tick_s
+        assert info
+        self._info, self._tick_s, self._rotates = info, tick_s, "rotation" in manifest.features
         self.states = ticks.table("state", info.axes)
         self._place = ticks.table("place", info.axes, info.yaw)
         self._pace = ticks.table("pace", info.axes)
-        self._usable = ticks.follows & (np.abs(ticks.dt / tick_s - 1) < 0.3)
+        self._usable = ticks.regular(tick_s)
 
     def features(self) -> Array:
         """Rows to cluster, scaled so that distances between them mean the same in every column."""
@@ -52,12 +55,13 @@ class MotionData:
     def tables(self, labels: Array, size: int) -> Tables:
         """The filter's odometry block, and the clusters as the detector scores them."""
         info, axes, speed = self._info, self._info.axes, self._info.speed
-        keep = exp(-self._tick_s / VELOCITY_MEMORY_S)
-        A = np.kron([[1, self._tick_s], [0, keep]], np.eye(axes))
+        arcs = self._arcs(labels, size)
+        A = self._dynamics(moments(self.states, labels, size)[0], arcs)
         floor = np.repeat([POSITION_FLOOR * speed, SPEED_FLOOR * speed], axes)
         tables = prefixed(
             "motion", **linear_block(self.states, labels, size, A, self._usable, floor)
         )
+        tables["arcs"] = arcs
         empty = np.bincount(labels[labels >= 0], minlength=size)[:, None] == 0
 
         mean, cov = moments(self._pace, labels, size)
@@ -74,6 +78,41 @@ class MotionData:
             tables |= prefixed("place", mean=np.where(empty, NOWHERE, mean), cov=cov)
         return tables
 
+    def _arcs(self, labels: Array, size: int) -> Array:
+        """Each cluster's acceleration along its way, over its speed, and its rate of turn."""
+        axes = self._info.axes
+        after = self.states[:, axes : axes + 2] @ [1, 1j]
+        before = np.roll(after, 1)
+        rows = self._usable & (labels >= 0) & np.isfinite(after + before)
+        middle, change = (after + before)[rows] / 2, (after - before)[rows] / self._tick_s
+        gain = change * middle.conjugate()
+        # At rest the direction is noise, so slow clusters lean towards a straight line.
+        weight = np.bincount(
+            labels[rows], abs(middle) ** 2 + (MOVING * self._info.speed) ** 2, size
+        )
+        sums = np.column_stack([np.bincount(labels[rows], v, size) for v in (gain.real, gain.imag)])
+        return np.asarray(sums / (weight[:, None] + self._info.speed**2))
+
+    def _dynamics(self, mean: Array, arcs: Array) -> Array:
+        """A coordinated turn, whose velocity settles on that of the cluster's arc at this point.
+
+        That is Slavic 6.7 to first order, so it is linear and stays finite on a straight line.
+        """
+        info, axes, dt = self._info, self._info.axes, self._tick_s
+        keep = exp(-dt / VELOCITY_MEMORY_S)
+        A = np.tile(np.kron([[1, dt], [0, keep]], np.eye(axes)), (len(arcs), 1, 1))
+        if not self._rotates:
+            return A
+        rate, horizontal = arcs @ [1, 1j], slice(axes, axes + 2)
+        keep = keep if info.places else 1.0  # without places, a cluster has no direction
+        A[:, horizontal, horizontal] = keep * _matrices(np.exp(1j * rate.imag * dt))
+        A[:, :2, horizontal] = dt * _matrices(np.exp(0.5j * rate.imag * dt))
+        way = mean[:, horizontal, None]
+        squares = np.maximum((way**2).sum(1, keepdims=True), (MOVING * info.speed) ** 2)
+        along = way @ way.transpose(0, 2, 1) / squares
+        A[:, horizontal, :2] = (1 - keep) * _matrices(rate) @ along
+        return A
+
     def _place_cov(self, mean: Array, cov: Array, line: Array, floors: Array) -> Array:
         """Each facet depends on the position within the cluster, and on no other facet."""
         info, axes = self._info, self._info.axes
@@ -88,6 +127,13 @@ class MotionData:
         return np.block(
             [[where, cross.transpose(0, 2, 1)], [cross, cross @ slope.transpose(0, 2, 1) + rest]]
         )
+
+
+def _matrices(factors: Array) -> Array:
+    """Multiplying by each complex factor, as a real matrix."""
+    return np.array([[factors.real, -factors.imag], [factors.imag, factors.real]]).transpose(
+        2, 0, 1
+    )
 
 
 def _independent(cov: Array, facets: list[tuple[int, float]], floors: Array) -> Array:

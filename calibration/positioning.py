@@ -10,7 +10,6 @@ from edge_sa.calibration.heldout import Rehearsal
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.ticks import Ticks
 from edge_sa.detectors.locator import Locator
-from edge_sa.perception import Percept
 from edge_sa.values import Array
 
 TRUSTS = (8.0, 11.0, 14.0)  # independent looks at the place, per second
@@ -61,8 +60,7 @@ def _errors(
     for rows in spans:
         locator.kernel.restart()
         for row in rows.tolist():
-            frames = [sample for sample in rehearsal.samples[row] if isinstance(sample, Percept)]
-            locator.step(ticks.dt[row], frames[0] if frames else None)
-            if wanted[row] and frames and (motion := ticks.motions[row]):
+            locator.step(ticks.dt[row], percept := rehearsal.percepts[row])
+            if wanted[row] and percept and (motion := ticks.motions[row]):
                 results.append((abs(locator.position - motion.position), locator.sigma))
     return np.array(results).T

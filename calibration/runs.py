@@ -1,21 +1,23 @@
 """Recordings as learning sees them: the engaged stretches, with every frame shrunk."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import isfinite
+from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.cython_ext import Shrinker
+from edge_sa.calibration.spool import Spool
 from edge_sa.errors import InputError
-from edge_sa.manifest import CameraInfo, Vector
-from edge_sa.perception import THUMBNAIL
+from edge_sa.manifest import CameraInfo, Manifest, Vector
+from edge_sa.perception import THUMBNAIL, shrinker
 from edge_sa.recording import Recording
 from edge_sa.replay import site_offset
-from edge_sa.values import Array, Channels, Engagement, Frame, Odometry
+from edge_sa.values import NEIGHBOUR, Array, Channels, Engagement, Frame, Odometry
 
 GAP_S = 5.0  # of silence from every sensor, which ends a run
 SHORTEST_RUN_S = 3.0
@@ -43,6 +45,16 @@ class Run:
         """A row of t, x, y, z, yaw, vx, vy, vz for each sample."""
         return np.reshape([s[:8] for s in self.samples if isinstance(s, Odometry)], (-1, 8))
 
+    def columns(self, group: str, names: Sequence[str]) -> Array:
+        """A row of t and these channels for each of a group's samples that has them all."""
+        rows = [
+            (s.t, *(s.values[s.names.index(name)] for name in names))
+            for s in self.samples
+            if isinstance(s, Channels) and s.group == group and {*names} <= {*s.names}
+        ]
+        table = np.reshape(rows, (-1, 1 + len(names)))
+        return np.asarray(table[np.isfinite(table).all(1)])
+
     def times(self) -> dict[str, list[float]]:
         """When each group, "odometry" and "frames" had a sample."""
         times = defaultdict(list)
@@ -62,6 +74,15 @@ class Collection:
     camera: CameraInfo | None = None
     channels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     modes: set[str] = field(default_factory=set)
+    shape: tuple[int, ...] = THUMBNAIL  # to which frames are shrunk; without one they are left out
+    spool: Spool = field(default_factory=Spool)
+
+    @classmethod
+    def like(cls, manifest: Manifest, shape: tuple[int, ...] = ()) -> "Collection":
+        """An empty one in the coordinates of a model."""
+        info, camera = manifest.odometry, manifest.camera
+        frame, origin = (info.frame, info.geo_origin) if info else ("", None)
+        return cls(frame=frame, geo_origin=origin, camera=camera, shape=shape)
 
     def add(self, recording: Recording) -> None:
         """Read a recording."""
@@ -69,7 +90,8 @@ class Collection:
             self._adopt_frame(recording)
         for group, names in recording.channels.items():
             self.channels[group] = tuple(sorted({*self.channels.get(group, ()), *names}))
-        runs = self._split(recording.path, recording.stream(), recording.origin)
+        stream = recording.stream(camera=bool(self.shape))
+        runs = self._split(recording.path, stream, recording.origin)
         self.runs += [run for run in runs if run.seconds >= SHORTEST_RUN_S]
 
     def _adopt_frame(self, recording: Recording) -> None:
@@ -90,8 +112,8 @@ class Collection:
         origin: Vector | None,
     ) -> Iterator[Run]:
         east, north, up = site_offset(origin, self.geo_origin)
-        run, engaged, mode, shrinker = Run(path), True, "", None
-        pixels = np.zeros(THUMBNAIL, np.float32)
+        run, engaged, mode = Run(path), True, ""
+        pixels, shrinker_of = np.zeros(self.shape, np.float32), lru_cache(1)(shrinker)
         for sample in stream:
             if run.samples and sample.t - run.samples[-1].t > GAP_S:
                 yield run
@@ -107,10 +129,12 @@ class Collection:
                 height, width = sample.image.shape[:2]
                 self.camera = self.camera or CameraInfo(width, height)
                 self.camera.check(width, height, path)
-                shrinker = shrinker or Shrinker(width, height)
-                shrinker(np.ascontiguousarray(sample.image), pixels)
-                run.samples.append(Thumbnail(sample.t, pixels.astype(np.uint8)))
+                shrinker_of(pixels.shape, width, height)(np.ascontiguousarray(sample.image), pixels)
+                run.samples.append(Thumbnail(sample.t, self.spool.keep(pixels.astype(np.uint8))))
             elif isinstance(sample, Channels):
+                if sample.group == NEIGHBOUR:
+                    shifts = ({"x": east, "y": north}.get(name, 0.0) for name in sample.names)
+                    sample = sample._replace(values=tuple(map(add, sample.values, shifts)))
                 run.samples.append(sample)
             elif isfinite(sample.x + sample.y):
                 t, x, y, z, *rest = sample

@@ -1,17 +1,19 @@
-"""A few seconds of input that travel with the model, for the bundle's self-check."""
+"""What travels with the model of its recordings, such as the sample for the self-check."""
 
 from math import ceil
 
 import numpy as np
 
 from edge_sa.calibration.runs import Run, Thumbnail
+from edge_sa.calibration.ticks import Ticks
 from edge_sa.manifest import Manifest
 from edge_sa.selfcheck import ABSENT
 from edge_sa.tables import Tables, prefixed
-from edge_sa.values import Channels, Odometry
+from edge_sa.values import Array, Channels, Odometry
 
 SAMPLE_S = 4.0
 MOST_FRAMES = 12
+MOST_TRACK, LEARNED_BYTES = 20_000, 256 * 3 * 32 * 64
 
 
 def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
@@ -37,6 +39,24 @@ def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
                 t=start
             )
         ]
-        times, pixels = zip(*frames[:: ceil(len(frames) / MOST_FRAMES)], strict=True)
+        # In pairs, as the optical flow needs two in a row.
+        every = max(ceil(2 * len(frames) / MOST_FRAMES), 2)
+        times, pixels = zip(*(f for i, f in enumerate(frames) if i % every < 2), strict=True)
         tables |= {"frame_t": np.array(times), "frames": np.array(pixels)}
     return prefixed("sample", **tables)
+
+
+def learned_tables(ticks: Ticks, labels: Array, unseen: Array) -> Tables:
+    """What the model keeps of its recordings for reports and for INT8. No bundle has it."""
+    rows = np.arange(len(ticks))[:: ceil(len(ticks) / MOST_TRACK)]
+    tables = {"seconds": np.bincount(labels[labels >= 0], ticks.dt[labels >= 0])}
+    if any(ticks.motions):
+        track = np.c_[
+            ticks.table("place", 2, False)[rows][:, [0, 1, 4, 5]], ticks.run[rows], labels[rows]
+        ]
+        tables["track"] = track[np.isfinite(track).all(1)]
+    if len(rows := ticks.framed(1)):
+        most = LEARNED_BYTES // np.size(ticks.frames[rows[0]])
+        rows = rows[:: ceil(len(rows) / max(most, 1))]
+        tables |= {"frames": np.array([ticks.frames[row] for row in rows]), "unseen": unseen[rows]}
+    return prefixed("learned", **tables)

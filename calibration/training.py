@@ -1,23 +1,18 @@
-"""Training the Kalman VAE, on a GPU if there is one."""
+"""The Kalman VAE's losses."""
 
-import copy
 from dataclasses import dataclass
-from math import cos, inf, pi
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from tqdm import tqdm
 
 from edge_sa.calibration import augment
-from edge_sa.calibration.kvae import FAULTS, KalmanVAE, even_light
+from edge_sa.calibration.kvae import FAULTS, Decoder, KalmanVAE, even_light
+from edge_sa.calibration.optimiser import Losses, optimise
 
 BATCH, LENGTH = 64, 2  # sequences in a step, and frames in each
 FAULTY = 10  # extra frames of a blur in each step, and as many of a tilt
 COVERED = 0.25  # share of frames with an obstacle, which the decoder must see past
-LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
-WARM_UP = 0.03  # share of the steps
-CHECKS, PATIENCE = 25, 8  # of the validation loss: in all, and without a better one
 MOST_VALIDATED = 400  # sequences
 
 # Weights of the losses, against one for the cross-entropy of the clusters.
@@ -30,7 +25,7 @@ SMOOTHING = 0.02  # of the cluster probabilities
 class Frames:
     """Training data, with an entry for each frame. It stays on the CPU, in bytes."""
 
-    pixels: Tensor
+    pixels: Tensor  # or the features from the user's own encoder
     ticks: Tensor  # since the frame before
     alpha: Tensor | None = None  # cluster probabilities
     places: Tensor | None = None  # the same, spread wider
@@ -38,41 +33,20 @@ class Frames:
     centres: Tensor | None = None  # of the clusters, in the same units
 
 
-def train(network: KalmanVAE, frames: Frames, starts: Tensor, held_out: Tensor, steps: int) -> None:
-    """Fit to the sequences that begin at `starts`, and keep the weights that validate best."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser,
-        lambda step: min((step + 1) / (WARM_UP * steps), (1 + cos(pi * step / steps)) / 2),
-    )
+def train(
+    network: KalmanVAE, frames: Frames, starts: Tensor, held_out: Tensor, steps: int
+) -> Losses:
+    """Fit to the sequences that begin at `starts`."""
     held_out = held_out[:: len(held_out) // MOST_VALIDATED + 1]
     chances = _chances(frames, starts)
-    best, best_weights, checks = inf, copy.deepcopy(network.state_dict()), 0
-    name = "Kalman VAE" if network.dynamics else "VAE"
-    with tqdm(range(1, steps + 1), f"{name} on {device}", unit="step", mininterval=1) as progress:
-        for step in progress:
-            batch = starts[torch.multinomial(chances, BATCH, replacement=True)]
-            optimiser.zero_grad()
-            _loss(network.train(), frames, batch, device).backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-            optimiser.step()
-            schedule.step()
-            if (steps - step) % max(steps // CHECKS, 1):
-                continue
-            with torch.no_grad():
-                loss = float(_loss(network.eval(), frames, held_out, device))
-            progress.set_postfix(validation=f"{loss:.3f}", refresh=False)
-            checks += 1
-            if loss < best:
-                best, best_weights, checks = loss, copy.deepcopy(network.state_dict()), 0
-            if checks == PATIENCE:
-                break
-    network.load_state_dict(best_weights)
-    network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+
+    def loss(device: torch.device) -> Tensor:
+        if not network.training:
+            return _loss(network, frames, held_out, device)
+        batch = starts[torch.multinomial(chances, BATCH, replacement=True)]
+        return _loss(network, frames, batch, device)
+
+    return optimise("Kalman VAE" if network.dynamics else "VAE", network, loss, steps)
 
 
 def _chances(frames: Frames, starts: Tensor) -> Tensor:
@@ -86,19 +60,12 @@ def _chances(frames: Frames, starts: Tensor) -> Tensor:
 
 def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.device) -> Tensor:
     rows = starts[:, None] + torch.arange(LENGTH)
-    count = rows.numel()
-    clean = seen = frames.pixels[rows.flatten()].to(device).float()
-    faults = torch.zeros(count, FAULTS, device=device)
-    if network.training:
-        clean, seen, faults = _augmented(clean)
-    outputs = network.encoder.heads(
-        even_light(seen)[0].contiguous(memory_format=torch.channels_last)
-    )
-    mean, variance, places = (output[:count] for output in outputs[:3])
-    a = mean + variance.sqrt() * torch.randn_like(mean) if network.training else mean
-    picture = functional.avg_pool2d(even_light(clean)[0], 2)
-    loss: Tensor = RECONSTRUCTION * network.decoder(a, picture).mean()
-    loss += FAULT * FAULTS * functional.binary_cross_entropy_with_logits(outputs[3], faults)
+    seen = frames.pixels[rows.flatten()].to(device).float()
+    if network.decoder:
+        a, mean, variance, places, loss = _through_decoder(network, network.decoder, seen)
+    else:
+        mean, variance, places, _ = network.encoder.heads(seen)
+        a, loss = mean, seen.new_zeros(())
     prior = PRIOR if network.dynamics else 1.0
     divergence = (prior * (mean * mean + variance) - variance.log()).sum(1).mean() / 2
     if network.dynamics and frames.alpha is not None and frames.places is not None:
@@ -112,6 +79,22 @@ def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.devi
             errors = (network.dynamics.odometry(filtered.z) - offsets).square().sum(-1)
             loss += ODOMETRY * (alpha * errors).sum(-1).mean()
     return loss + DIVERGENCE * divergence
+
+
+def _through_decoder(network: KalmanVAE, decoder: Decoder, clean: Tensor) -> tuple[Tensor, ...]:
+    """A latent, its mean and variance, the clusters' odds, and the loss of pictures and faults."""
+    count, seen, faults = len(clean), clean, clean.new_zeros(len(clean), FAULTS)
+    if network.training:
+        clean, seen, faults = _augmented(clean)
+    outputs = network.encoder.heads(
+        even_light(seen)[0].contiguous(memory_format=torch.channels_last)
+    )
+    mean, variance, places = (output[:count] for output in outputs[:3])
+    a = mean + variance.sqrt() * torch.randn_like(mean) if network.training else mean
+    picture = functional.avg_pool2d(even_light(clean)[0], 2)
+    loss = RECONSTRUCTION * decoder(a, picture).mean()
+    loss += FAULT * FAULTS * functional.binary_cross_entropy_with_logits(outputs[3], faults)
+    return a, mean, variance, places, loss
 
 
 @torch.no_grad()

@@ -13,6 +13,7 @@ DWELL_BINS = 4  # each half a cluster's mean dwell time long
 NEIGHBOURS = 4  # nearest clusters, to which a move is possible although none was seen
 UNSEEN_MOVES = 0.3  # as if so many moves to those neighbours had been seen
 ANYWHERE = 1e-3  # rate per second of a move to any cluster at all
+RIDGE = 5e-4  # for each row
 POOLING = 5  # samples' worth of the pooled covariance in each cluster's
 
 
@@ -61,17 +62,31 @@ def moments(values: Array, labels: Array, size: int) -> tuple[Array, Array]:
     return means, (scatter + POOLING * pooled) / (counts + POOLING)[:, None, None]
 
 
+def ridge(gram: Array, target: Array, rows: float) -> Array:
+    """Least squares on standardised inputs, from their products over so many rows."""
+    return np.linalg.solve(gram + RIDGE * max(rows, 1) * np.eye(len(gram)), target)
+
+
+def shared_motion(states: Array, usable: Array) -> Array:
+    """The one A that best takes each usable tick's standardised state from the one before."""
+    before = np.roll(states, 1, 0)
+    rows = usable & np.isfinite(states + before).all(1)
+    return ridge(before[rows].T @ before[rows], before[rows].T @ states[rows], rows.sum()).T
+
+
 def linear_block(
     states: Array, labels: Array, size: int, A: Array, usable: Array, floor: Array
-) -> Tables:
-    """A directly observed block that moves by A, with each cluster's own push and noise.
+) -> dict[str, Array]:
+    """A directly observed block that moves by A, or by each cluster's own, with its push and noise.
 
     `usable` marks the ticks that come one tick's time after the one before.
     """
     mean, cov = moments(states, labels, size)
-    steps = np.where(usable[:, None], states - np.roll(states, 1, 0) @ A.T, np.nan)
+    before = np.roll(states, 1, 0)
+    moved = before @ A.T if A.ndim == 2 else np.einsum("tij,tj->ti", A[labels], before)
+    steps = np.where(usable[:, None], states - moved, np.nan)
     b, Q = moments(steps, labels, size)
     Q = Q + np.diag((floor / 10) ** 2)
     R = np.tile(np.einsum("kii->i", Q) / size / 2, (size, 1))
     cov = cov + np.diag(floor**2)
-    return {"A": np.tile(A, (size, 1, 1)), "b": b, "Q": Q, "R": R, "mean": mean, "cov": cov}
+    return {"A": A * np.ones((size, 1, 1)), "b": b, "Q": Q, "R": R, "mean": mean, "cov": cov}

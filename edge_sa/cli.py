@@ -14,9 +14,11 @@ COMMANDS = {
     "inspect": "show what a recording holds",
     "align": "put a recording's camera and odometry on one clock, or correct its drift by markers",
     "learn": "learn what is normal from recordings",
+    "pages": "list the pages of a model's memory, or remove one",
     "export": "turn a model into a bundle for the vehicle",
     "replay": "run a bundle over a recording",
     "evaluate": "score a bundle against labelled recordings",
+    "classify": "name the style of driving in recordings",
     "profile": "time each stage of a frame on this machine",
     "run": "watch the live sensors and signal the controller",
     "record": "capture the live sensors into a recording",
@@ -25,7 +27,7 @@ COMMANDS = {
 }
 WORKSTATION_PACKAGES = (
     *("torch", "onnx", "onnxscript", "tqdm", "scipy", "matplotlib"),
-    *("pyulog", "rosbags", "gpxpy", "pynmea2", "evo", "mcap", "plotly", "jinja2"),
+    *("pyulog", "rosbags", "gpxpy", "pynmea2", "mcap", "lz4", "zstandard"),
 )
 
 

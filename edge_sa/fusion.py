@@ -1,11 +1,13 @@
 """From many signals to one score, a state and a cause."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from math import inf
 
 import numpy as np
 
 from edge_sa.cython_ext import Accumulator
+from edge_sa.manifest import Limits
 from edge_sa.signals import Signal
 from edge_sa.values import CAUSES, Array, State
 
@@ -21,6 +23,7 @@ ALARM, WARNING, CLEAR = 1.0, 0.6, 0.4  # scores: in to each state, and out of bo
 HOLDS = 0.35  # evidence from which a cause holds, once there is a warning
 CAUSE_S = 1.5  # a cause is named for this long after it last held, unless an earlier one holds
 LONGEST_TICK_S = 0.25  # the most that one tick counts for
+NO_DOUBTS: frozenset[str] = frozenset()
 
 
 def accumulator(signals: Sequence[Signal], typical: Array, limit: Array) -> Accumulator:
@@ -32,24 +35,37 @@ def accumulator(signals: Sequence[Signal], typical: Array, limit: Array) -> Accu
 class Fusion:
     """The score is the most evidence that any one signal has gathered."""
 
-    def __init__(self, signals: Sequence[Signal], limits: Mapping[str, tuple[float, float]]):
-        voters = [signal for signal in signals if signal.cause and signal.name in limits]
+    def __init__(self, signals: Sequence[Signal], *pages: Limits) -> None:
+        """There are limits for each page of the memory."""
+        voters = [signal for signal in signals if signal.cause and signal.name in pages[0]]
         voters.sort(key=lambda signal: CAUSES.index(signal.cause.partition(":")[0]))
         self._names = [signal.name for signal in voters]
         self._causes = [signal.cause for signal in voters]
-        typical, limit = np.reshape([limits[name] for name in self._names], (-1, 2)).T
-        self._sums = accumulator(voters, typical, limit)
+        self._limits = [np.reshape([own[n] for n in self._names], (-1, 2)).T for own in pages]
+        self._sums, self._page = accumulator(voters, *self._limits[0]), 0
         self.clear()
 
     def clear(self) -> None:
         """Forget all evidence."""
         self._sums.clear()
         self._state: State = "normal"
-        self._cause, self._cause_age = 0, inf
+        self._cause, self._cause_age, self._score = 0, inf, 0.0
 
-    def judge(self, values: Mapping[str, float], dt: float) -> tuple[State, float, str]:
+    def doubts(self) -> frozenset[str]:
+        """Every cause that holds, whether or not it is the one that is named."""
+        if self._score < HOLDS:
+            return NO_DOUBTS
+        return frozenset(compress(self._causes, self._sums.evidence >= HOLDS))
+
+    def judge(
+        self, values: Mapping[str, float], dt: float, page: int = 0
+    ) -> tuple[State, float, str]:
         """Take in one tick's signals, and return the state, the score and the cause."""
+        if page != self._page:
+            self._sums.set_limits(*self._limits[page])
+            self._page = page
         score = self._sums.add([values[name] for name in self._names], min(dt, LONGEST_TICK_S))
+        self._score = score
         if score < CLEAR:
             self._state = "normal"
         elif self._state == "warning" and score >= ALARM:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from edge_sa.errors import InputError
+from edge_sa.values import COMMAND
 
 Vector = tuple[float, float, float]
+Limits = Mapping[str, tuple[float, float]]  # each signal's typical value and its limit
 ASPECT_TOLERANCE = 0.05
 
 
@@ -36,6 +38,7 @@ class CameraInfo:
     height: int
     trust: float = 0.5  # power of the encoder's cluster probabilities, for each tick
     sigma_scale: float = 1.0  # from the filter's spread to its error on held-out frames
+    borrowed: bool = False  # whether the encoder is the user's own, which has no decoder
 
     def check(self, width: int, height: int, source: object) -> None:
         """Refuse frames that can't be from the same view. Any resolution of it will do."""
@@ -55,8 +58,19 @@ class GroupInfo:
 
 
 @dataclass(frozen=True)
+class Page:
+    """What was added to a model's memory from one clip."""
+
+    name: str
+    levels: tuple[str, ...]  # that were learned again: "motion", "channels", "scene"
+    scene: str  # the page whose encoder sees it, or "" for the model's first
+    seconds: float
+    limits: Limits
+
+
+@dataclass(frozen=True)
 class Manifest:
-    """`limits` holds each signal's typical value and its limit."""
+    """`features` are the optional parts that were learned; see `detectors.extras`."""
 
     tick_s: float
     odometry: OdometryInfo | None
@@ -64,12 +78,20 @@ class Manifest:
     groups: Mapping[str, GroupInfo]
     modes: tuple[str, ...] = ()
     particles: int = 128
-    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    limits: Limits = field(default_factory=dict)
+    features: tuple[str, ...] = ()
+    styles: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()  # channels, as GROUP:NAME
+    command: tuple[str, ...] = ()  # channels that drive the lane detector's vehicle model
+    pages: tuple[Page, ...] = ()
 
     @property
     def channels(self) -> dict[str, tuple[str, ...]]:
         """Each group's channel names."""
-        return {group: info.names for group, info in self.groups.items()}
+        groups = {group: info.names for group, info in self.groups.items()}
+        if self.command:
+            groups.setdefault(COMMAND, self.command)
+        return groups
 
     @classmethod
     def parse(cls, content: Mapping[str, Any], path: Path) -> "Manifest":
@@ -79,6 +101,7 @@ class Manifest:
             for name, kind in (("odometry", OdometryInfo), ("camera", CameraInfo)):
                 fields[name] = fields[name] and kind(**fields[name])
             fields["groups"] = {name: GroupInfo(**g) for name, g in fields["groups"].items()}
+            fields["pages"] = tuple(Page(**page) for page in fields.get("pages", ()))
             return cls(**fields)
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"{path}: is damaged: {error}") from None
@@ -87,4 +110,4 @@ class Manifest:
 def _with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -4,19 +4,33 @@ from collections.abc import Collection, Iterable
 from math import ceil, inf, isfinite, nan
 
 from edge_sa.backends import Backend, default_backend
-from edge_sa.bundle import DECODER, ENCODER, TABLES, Bundle
+from edge_sa.bundle import DECODER, TABLES, Bundle
 from edge_sa.cython_ext import SwitchingFilter, Transitions
 from edge_sa.detectors.channels import ChannelDetector, channel_signals
+from edge_sa.detectors.extra import Now
+from edge_sa.detectors.extras import extras_of
 from edge_sa.detectors.locator import LOCATOR_SIGNALS, READOUTS, CameraFilter, Locator
 from edge_sa.detectors.motion import MotionDetector, motion_signals
-from edge_sa.detectors.video import VIDEO_SIGNALS, VideoDetector, feed_video, video_block
+from edge_sa.detectors.video import FAMILIAR, VIDEO_SIGNALS, VideoDetector, feed_video, video_block
 from edge_sa.errors import InputError
 from edge_sa.fusion import Fusion
 from edge_sa.manifest import Manifest, Vector
-from edge_sa.perception import Encoder, Percept
+from edge_sa.memory import Memory, encoder_of, scenes_of
+from edge_sa.networks import of_scene
+from edge_sa.perception import Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import section
-from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading, Shed, State, Verdict
+from edge_sa.values import (
+    Advice,
+    Channels,
+    Engagement,
+    Frame,
+    Odometry,
+    Reading,
+    Shed,
+    State,
+    Verdict,
+)
 
 STARTING_S = 2.0  # after the first tick, and after each spell of standby
 FUTURE_S = 1.0  # a sample stamped this far past its tick is invalid
@@ -24,7 +38,6 @@ VIDEO_WEIGHT = 0.1  # of the video block's likelihood, where there is no odometr
 DISAGREEMENT_FLOOR = 0.5  # seconds of travel at the typical speed
 SHED_PARTICLES = 0.25  # the share that is kept
 RESTART_SURPRISE, RESTART_SHARE = 3.0, 0.25  # when the odometry has left the particles behind
-FAMILIAR = "video_cluster_likelihood"  # the camera's position counts while this is within limits
 
 Sample = Reading | Frame | Percept
 
@@ -36,7 +49,8 @@ def signals_of(manifest: Manifest) -> list[Signal]:
         signals += VIDEO_SIGNALS
     if manifest.camera and manifest.odometry and manifest.odometry.places:
         signals += LOCATOR_SIGNALS
-    return signals + channel_signals(manifest.groups)
+    signals += channel_signals(manifest.groups)
+    return signals + [signal for extra in extras_of(manifest) for signal in extra.signals(manifest)]
 
 
 class Monitor:
@@ -61,16 +75,19 @@ class Monitor:
         self.signals = signals_of(manifest)
         self._blank = dict.fromkeys((signal.name for signal in self.signals), nan)
         self._muted = {signal.name: nan for signal in self.signals if signal.cause in muted}
-        self._familiar = manifest.limits.get(FAMILIAR, (0.0, inf))[1]
-        self.encoder = Encoder(backend(bundle.networks[ENCODER])) if manifest.camera else None
+        limits = [manifest.limits, *(page.limits for page in manifest.pages)]
+        self._familiar = [own.get(FAMILIAR, (0.0, inf))[1] for own in limits]
         try:
+            self.encoder = encoder_of(bundle, backend) if manifest.camera else None
+            self._memory = Memory(bundle) if manifest.pages else None
+            self._fusion = Fusion(self.signals, *limits)
             self._assemble(bundle, seed, relative, offset, backend)
         except (IndexError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{bundle.path / TABLES}: does not fit its manifest: {error}"
             ) from None
         self._t = self._ready_t = nan
-        self._engaged, self._calm, self._left_behind = True, True, False
+        self._engaged, self._left_behind = True, False
         self._set_shed(Shed.NOTHING)
 
     def _assemble(
@@ -86,22 +103,35 @@ class Monitor:
             self._motion = MotionDetector(info, tables, tick_s, self._centre, relative)
             blocks.append(self._motion.block)
         if manifest.camera:
-            self._video = VideoDetector(tables, tick_s, backend(bundle.networks[DECODER]))
+            decoders = {
+                n: None
+                if manifest.camera.borrowed
+                else backend(bundle.networks[of_scene(DECODER, n)])
+                for n in scenes_of(manifest)
+            }
+            self._video = VideoDetector(tables, tick_s, decoders)
             blocks.append(video_block(tables, tick_s, 0.0 if info else VIDEO_WEIGHT))
         first_group = len(blocks)
         if manifest.groups:
-            self._channels = ChannelDetector(manifest.groups, tables, tick_s, leads=not blocks)
+            self._channels = ChannelDetector(manifest, tables, leads=not blocks)
             blocks += self._channels.blocks
         chain = Transitions(**section(tables, "chain"))
-        self._filter = SwitchingFilter(chain, blocks, manifest.particles, seed)
-        self._group_blocks = self._filter.blocks[first_group:]
+        self._extras = [extra(bundle, seed + 2, backend) for extra in extras_of(manifest)]
+        joining = [extra for extra in self._extras if extra.block]
+        joined = [extra.block for extra in joining if extra.block]
+        self._filter = SwitchingFilter(chain, blocks + joined, manifest.particles, seed)
+        self._group_blocks = self._filter.blocks[first_group : len(blocks)]
+        self._joined = list(zip(joining, self._filter.blocks[len(blocks) :], strict=True))
+        self.now = Now(self._filter)
+        if self._channels:
+            self.now.channels, self.now.filtered = self._channels.states, self._channels.filtered
         if manifest.camera:
             self._video_block = self._filter.blocks[first_group - 1]
             self._camera_filter = CameraFilter(self._filter, manifest.camera.trust, tick_s)
         if manifest.camera and info and info.places:
             self._locator = Locator(manifest, tables, seed + 1)
             self._blank |= dict.fromkeys(READOUTS, nan)
-        self._fusion = Fusion(self.signals, manifest.limits)
+        self._blank |= {name: nan for extra in self._extras for name in extra.readouts}
 
     def perceive(self, frame: Frame) -> Percept:
         """Run the encoder. One other thread may call this while `step` runs."""
@@ -113,17 +143,27 @@ class Monitor:
         """Take in the samples since the last tick, and judge the vehicle at time `t`."""
         if shed != self._shed:
             self._set_shed(shed)
-        t, dt = self._advance(t)
-        percept = self._take(t, samples)
-        signals = self._blank.copy()
-        if self._locator:
-            self._locator.step(dt, percept)
+        now, signals = self.now, self._blank.copy()
+        now.t, now.dt = t, dt = self._advance(t)
+        now.samples = samples = list(samples)
+        now.shed, now.percept = shed, (percept := self._take(t, samples))
+        if percept and self._memory:
+            percept = self._in_memory(percept, self._memory)
+        if locator := self._locator:
+            locator.step(dt, percept)
+            now.sight = locator.position, locator.velocity, locator.sigma
         self._filter_step(t, dt, percept, signals)
         health, has_data = self._health(t, signals)
+        for extra in self._extras:
+            extra.judge(now, signals)
         x, y, z = self._position(t, signals)
         signals.update(self._muted)
+        page, name = 0, ""
+        if memory := self._memory:
+            memory.choose(t, now.cluster, self._channels.page if self._channels else 0)
+            page, name = memory.page, memory.names[memory.page]
         state: State
-        score, cause = 0.0, ""
+        score, cause, advice = 0.0, "", now.advice
         if not self._engaged:
             state, self._ready_t = "standby", t + STARTING_S
         elif t < self._ready_t:
@@ -131,11 +171,23 @@ class Monitor:
         elif not has_data:
             state = "no_data"
         else:
-            state, score, cause = self._fusion.judge(signals, dt)
+            state, score, cause = self._fusion.judge(signals, dt, page)
         if state in ("standby", "starting", "no_data"):
             self._fusion.clear()
-        self._calm = state in ("starting", "normal")
-        return Verdict(t, state, score, cause, health, x, y, z, signals)
+            advice = advice and Advice.to_stop(len(advice.values))
+        now.state, now.doubts = state, self._fusion.doubts()
+        if self.encoder:
+            self.encoder.gains = now.gains
+        return Verdict(t, state, score, cause, health, x, y, z, signals, name, now.style, advice)
+
+    def _in_memory(self, percept: Percept, memory: Memory) -> Percept:
+        """The percept with a likelihood for the clusters of every page."""
+        if percept.scene != memory.scene:
+            memory.scene = percept.scene
+            self._filter.restart()
+            if self._locator:
+                self._locator.kernel.restart()
+        return percept._replace(places=memory.places(percept))
 
     def _set_shed(self, shed: Shed) -> None:
         """Frames are dropped before they get here, so that level only shows in the health."""
@@ -188,33 +240,44 @@ class Monitor:
         self, t: float, dt: float, percept: Percept | None, signals: dict[str, float]
     ) -> None:
         """One step of the filter, led by the odometry if it can and otherwise by the camera."""
-        kernel, evidence, motion, restart = self._filter, None, None, False
+        kernel, now, evidence, motion, restart = self._filter, self.now, None, None, False
         if self._motion:
-            evidence, restart = self._motion.observe(t, self._sighting(t), self._calm, signals)
+            calm = now.state in ("starting", "normal")
+            evidence, restart = self._motion.observe(t, self._sighting(t), calm, signals)
             self._motion.feed(kernel.blocks[0])
-            motion = self._motion.motion
+            motion = now.motion = self._motion.motion
+            now.located = self._motion.located
             if restart:
                 kernel.restart()
         if self._video:
             feed_video(self._video_block, percept)
         if self._channels:
             self._channels.feed(t, dt, motion, self._group_blocks)
+        for extra, block in self._joined:
+            extra.feed(now, block)
         if self._motion and evidence is not None:
+            now.cluster = self._motion.cluster
+            if self._memory and now.view is not None:
+                evidence = self._memory.in_scene(evidence)
+                now.cluster = int(evidence.argmax())
             kernel.evidence[...] = evidence
             kernel.step(dt, True)
             if not (restart or self._left_behind):  # restarted particles have predicted nothing
-                self._motion.report(kernel.blocks[0], kernel.klda, signals)
+                self._motion.report(dt, kernel.blocks[0], kernel.klda, signals)
             self._left_behind = kernel.surprise > RESTART_SURPRISE
             if self._left_behind:
                 kernel.restart(RESTART_SHARE)
         elif self._camera_filter:
             self._camera_filter.step(dt, percept)
+            if percept:
+                now.cluster = int(kernel.cluster_weights().argmax())
         else:
             kernel.step(dt)
         if self._video and percept:
             klda = (self._locator.kernel if self._locator else kernel).klda
             info = self.manifest.odometry
             pace = abs(motion.velocity) / info.speed if motion and info else 1.0
+            now.view = percept.latent
             self._video.judge(percept, self._video_block, klda, pace, self._shed)
 
     def _sighting(self, t: float) -> complex | None:
@@ -222,7 +285,8 @@ class Monitor:
         video = self._video
         if not (self._locator and video and t - video.latest_t <= video.stale_s):
             return None
-        return self._locator.position if video.signals[FAMILIAR] < self._familiar else None
+        familiar = self._familiar[self._memory.scene if self._memory else 0]
+        return self._locator.position if video.signals[FAMILIAR] < familiar else None
 
     def _health(self, t: float, signals: dict[str, float]) -> tuple[tuple[str, ...], bool]:
         """Add the signals of sensors that are fresh; return the flags, and whether to judge."""
@@ -231,6 +295,7 @@ class Monitor:
             health.append("stale:odometry")
         if self._video and t - self._video.latest_t > self._video.stale_s:
             health.append("stale:camera")
+            self.now.view = None
         elif self._video and t <= self._video.due_t:
             signals.update(self._video.signals)
         leaders = bool(self._motion) + bool(self._video)
@@ -255,11 +320,14 @@ class Monitor:
                 locator.position.imag + north,
                 locator.height + up,
             )
-            signals.update(zip(READOUTS, (*position, locator.sigma), strict=True))
+            readouts = *position, locator.sigma, locator.velocity.real, locator.velocity.imag
+            signals.update(zip(READOUTS, readouts, strict=True))
             if motion and self._sighting(t) is not None:
                 floor = DISAGREEMENT_FLOOR * info.speed
                 signals["camera_odometry"] = locator.disagreement(motion.position, floor)
         if motion:
             x, y, z = self._filter.blocks[0].mean[:3].tolist()
             position = x + east, y + north, z + up if info.axes == 3 else nan
+        elif isfinite((reckoned := self.now.position).real):
+            position = reckoned.real + east, reckoned.imag + north, position[2]
         return position

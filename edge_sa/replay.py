@@ -16,7 +16,7 @@ def replay(
 ) -> Iterator[Verdict]:
     """Yield the verdicts that the vehicle would have given, in constant memory."""
     manifest = bundle.manifest
-    _check_sensors(manifest, recording, camera_only)
+    check_sensors(manifest, recording, camera_only)
     origin = manifest.odometry.geo_origin if manifest.odometry else None
     monitor = Monitor(
         bundle,
@@ -41,7 +41,9 @@ def site_offset(origin: Vector | None, site_origin: Vector | None) -> Vector:
     return project(origin, site_origin)
 
 
-def _check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -> None:
+def check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -> None:
+    """Refuse a recording that lacks what the manifest can't do without."""
+
     def refuse(cause: str) -> InputError:
         return InputError(f"{recording.path}: {cause}")
 

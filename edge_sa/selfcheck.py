@@ -137,7 +137,9 @@ def _percepts(bundle: Bundle, monitor: Monitor) -> list[Percept]:
 
 def _outputs(percepts: list[Percept]) -> dict[str, Array]:
     names = NETWORK_OUTPUTS if percepts else ()
-    return {name: np.array([getattr(percept, name) for percept in percepts]) for name in names}
+    # The encoders of different scenes know different numbers of places.
+    sizes = {name: len(getattr(percepts[0], name)) for name in names}
+    return {n: np.array([np.resize(getattr(p, n), sizes[n]) for p in percepts]) for n in names}
 
 
 def sample_readings(bundle: Bundle) -> Iterator[Odometry | Channels]:

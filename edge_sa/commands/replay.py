@@ -1,7 +1,6 @@
 """`edge-sa replay`."""
 
 import argparse
-import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -15,6 +14,7 @@ from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.replay import replay
 from edge_sa.values import STATES, Verdict
+from edge_sa.verdict_table import VerdictTable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,22 +35,14 @@ def main(args: argparse.Namespace) -> None:
     inputs = {path.resolve() for path in (args.bundle, *recording.files)}
     if {target, target.parent} & inputs or target.is_dir():
         raise InputError(f"{args.csv}: name a file outside the recording and the bundle")
-    with staged(args.csv) as path:
-        _print_alarms(_written(verdicts, path))
+    with staged(args.csv) as path, path.open("w", newline="", encoding="utf-8") as file:
+        _print_alarms(_written(verdicts, VerdictTable(file, bundle.manifest)))
 
 
-def _written(verdicts: Iterable[Verdict], path: Path) -> Iterator[Verdict]:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer, numbers = csv.writer(file, lineterminator=""), ""
-        for verdict in verdicts:
-            t, state, score, cause, health, x, y, z, signals = verdict
-            if not numbers:
-                numbers = ",%.4f" * 3 + ",%.5g" * len(signals) + "\n"
-                writer.writerow([*Verdict._fields[:-1], *signals])
-                file.write("\n")
-            writer.writerow((t, state, f"{score:.5g}", cause, " ".join(health)))
-            file.write((numbers % (x, y, z, *signals.values())).replace("nan", ""))
-            yield verdict
+def _written(verdicts: Iterable[Verdict], table: VerdictTable) -> Iterator[Verdict]:
+    for verdict in verdicts:
+        table.write(verdict)
+        yield verdict
 
 
 def _print_alarms(verdicts: Iterable[Verdict]) -> None:

@@ -27,7 +27,7 @@ GAP_S = 1.0  # without frames; after it, half restart and weigh as much as the r
 REGAIN_S = 0.4  # of recognised frames, in which most of the doubt from blind travel goes
 
 LOCATOR_SIGNALS = (Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0),)
-READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma")
+READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma", "camera_vx", "camera_vy")
 
 
 class CameraFilter:
@@ -97,7 +97,8 @@ class Locator:
         self._axes, self._scale = manifest.odometry.axes, manifest.camera.sigma_scale
         self._places = position.mean[:, :2] @ [1, 1j]
         self._speed, self._blind_m = manifest.odometry.speed, 0.0
-        self.position, self.height, self.sigma = complex(nan, nan), nan, nan
+        self.position = self.velocity = complex(nan, nan)
+        self.height = self.sigma = nan
 
     def step(self, dt: float, percept: Percept | None) -> None:
         """Advance by a tick. Without a frame the position coasts, and its uncertainty grows."""
@@ -107,7 +108,8 @@ class Locator:
         feed_video(video, percept)
         position.y[...] = 0.0 if percept else nan
         self._filter.step(dt, percept, self._nearness)
-        x, y, z = position.mean[:3].tolist()
+        x, y, z, *_ = state = position.mean.tolist()
+        self.velocity = complex(*state[self._axes :][:2])
         across, along = position.variance[:2].tolist()
         self.position, self.height = complex(x, y), z if self._axes == 3 else nan
         # The filter follows the learned paths, and can't know that the vehicle may have left them.

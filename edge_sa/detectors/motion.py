@@ -6,7 +6,7 @@ from edge_sa.alignment import Alignment
 from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
 from edge_sa.detectors import hellinger
 from edge_sa.manifest import OdometryInfo, Vector
-from edge_sa.odometry import JUMP_HOLD_S, Motion, Track
+from edge_sa.odometry import JUMP_HOLD_S, MOVING, Motion, Track
 from edge_sa.signals import Signal
 from edge_sa.tables import Tables, section
 from edge_sa.values import Array
@@ -27,6 +27,8 @@ def motion_signals(info: OdometryInfo) -> list[Signal]:
         Signal("too_fast", "state", "motion", "speed", SIGMAS),
         Signal("turn", "state", "motion", "turning", SIGMAS),
         Signal("db1", "state", "motion", "sequence", 3.0),
+        Signal("rotation", "state", "motion"),
+        Signal("acceleration", "state", "motion"),
         Signal("hellinger1", "state", "motion"),
         Signal("db2", "state", "place", on_route("sequence"), times=3.0),
         Signal("hellinger2", "state", "place"),
@@ -68,6 +70,7 @@ class MotionDetector:
         self.block = Block(**section(tables, "motion"), tick_s=tick_s, dof=4.0)
         self.track = Track(info, centre)
         self.motion: Motion | None = None
+        self.cluster = -1  # that fits it best
         self.located = not (relative and info.places)
         self._info, self._relative, self._jumps, self._slack = info, relative, 0, 1.0
         self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_facets(info.axes))
@@ -99,7 +102,7 @@ class MotionDetector:
             return None, False
         signals["jump"] = float(t - self.track.jump_t < max(JUMP_HOLD_S, 3 * info.period_s))
         self._pace.sample[...] = motion.pace(info.axes)
-        self._pace.match()
+        self.cluster = self._pace.match()
         speed, turn, *climb = self._pace.residual.tolist()
         signals["too_slow"], signals["too_fast"] = max(-speed, 0.0), max(speed, 0.0)
         signals["turn"] = abs(turn)
@@ -122,9 +125,15 @@ class MotionDetector:
         if self._alignment:
             block.noise[:2] = self._alignment.correction**2
 
-    def report(self, block: BlockFilter, klda: float, signals: dict[str, float]) -> None:
+    def report(self, dt: float, block: BlockFilter, klda: float, signals: dict[str, float]) -> None:
         """Add the filter's signals, after a step that this sensor led."""
         signals["db1"], signals["hellinger1"] = block.db1, hellinger(block.db1)
+        if self.motion and dt > 0:
+            # The velocity's error, split into a turn and what remains (Slavic 6.5).
+            expected = complex(*block.predicted[self._info.axes :][:2].tolist())
+            error = (self.motion.velocity - expected) * self.motion.direction.conjugate() / dt
+            speed = max(abs(self.motion.velocity), MOVING * self._info.speed)
+            signals["rotation"], signals["acceleration"] = abs(error.imag) / speed, abs(error.real)
         db2 = block.db2 / self._slack**2
         signals["db2"], signals["hellinger2"] = db2, hellinger(db2)
         signals["klda"] = klda
@@ -132,7 +141,7 @@ class MotionDetector:
     def _judge_place(self, motion: Motion, signals: dict[str, float]) -> None:
         axes = self._info.axes
         self._place.sample[...] = motion.place(axes, self._info.yaw)
-        cluster = self._place.match()
+        self.cluster = cluster = self._place.match()
         if not self._info.route:
             return
         z = self._place.residual.tolist()

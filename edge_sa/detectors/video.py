@@ -1,12 +1,15 @@
 """What the camera says: whether it works, and whether the scene unfolds as it should."""
 
 from collections import deque
+from collections.abc import Mapping
 from math import dist, inf, log, nan
+
+import numpy as np
 
 from edge_sa.backends import Runner
 from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
 from edge_sa.odometry import MOVING
-from edge_sa.perception import Percept
+from edge_sa.perception import PICTURE, Percept
 from edge_sa.signals import Signal
 from edge_sa.tables import Tables, section
 from edge_sa.values import Shed
@@ -18,6 +21,8 @@ UNLIKELY = 35.0  # log likelihood lost when all 32 latents are three times as fa
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
+FAMILIAR = "video_cluster_likelihood"  # a scene is so while this signal is within its limit
+
 VIDEO_SIGNALS = (
     Signal("frozen", "observation", "camera", "camera_fault", 3.0),
     Signal("covered", "observation", "camera", "camera_fault", 1.0),
@@ -28,7 +33,7 @@ VIDEO_SIGNALS = (
     Signal("predicted_image", "observation", "camera", "scene", times=3.0),
     Signal("latent_a", "state", "camera", "scene", times=8.0),
     Signal("latent_z", "state", "camera", "scene", times=16.0),
-    Signal("video_cluster_likelihood", "cluster", "camera", "scene", UNLIKELY),
+    Signal(FAMILIAR, "cluster", "camera", "scene", UNLIKELY),
     Signal("cut", "state", "camera", "sequence", times=4.0),
     Signal("video_klda", "cluster", "camera", "sequence", 6.0),
 )
@@ -37,6 +42,12 @@ VIDEO_SIGNALS = (
 def video_block(tables: Tables, tick_s: float, weight: float) -> Block:
     """The Kalman VAE's linear part: z moves by A and B, and is seen through C as a."""
     return Block(**section(tables, "video"), tick_s=tick_s, dof=DOF, weight=weight)
+
+
+def latent_scores(tables: Tables, scene: int) -> ClusterScores:
+    """The clusters of one scene's latents."""
+    own = section(tables, f"latent{scene or ''}")
+    return ClusterScores(own["mean"], own["variance"], [(own["mean"].shape[1], DOF)])
 
 
 def feed_video(block: BlockFilter, percept: Percept | None) -> None:
@@ -70,21 +81,22 @@ class Cuts:
 class VideoDetector:
     """`signals` are the latest frame's, and count until `due_t`, when the next should have come."""
 
-    def __init__(self, tables: Tables, tick_s: float, decoder: Runner) -> None:
+    def __init__(
+        self, tables: Tables, tick_s: float, decoders: Mapping[int, Runner | None]
+    ) -> None:
+        """There is a decoder for each scene, unless the encoder is the user's own."""
         self.stale_s = max(STALE_S, 4 * tick_s)
-        self._decoder, self._tick_s = decoder, tick_s
-        self._latents, self._picture = decoder.inputs["latents"], decoder.inputs["picture"][0]
-        self._errors = decoder.outputs["errors"]
-        mean, variance = tables["latent/mean"], tables["latent/variance"]
-        self._clusters = ClusterScores(mean, variance, [(mean.shape[1], DOF)])
-        decoder.run()  # the first run allocates
+        self._tick_s, self._picture = tick_s, np.zeros(PICTURE, np.float32)
+        self._scenes = {n: (latent_scores(tables, n), decoder) for n, decoder in decoders.items()}
+        for decoder in filter(None, decoders.values()):
+            decoder.run()  # the first run allocates
         self.clear()
 
     def clear(self) -> None:
         """Forget the latest frame."""
         self.latest_t = self.due_t = -inf
         self.signals: dict[str, float] = {}
-        self._cuts = Cuts(self._tick_s)
+        self._cuts, self._scene = Cuts(self._tick_s), 0
 
     def judge(
         self, percept: Percept, block: BlockFilter, klda: float, pace: float, shed: Shed
@@ -96,14 +108,20 @@ class VideoDetector:
         _, blurred, askew, obstacle, contrast = percept.condition.tolist()
         difference = (percept.picture - self._picture).ravel()
         change = float(difference.dot(difference)) / difference.size + LEAST_CHANGE
-        self._picture[...] = percept.picture
-        self._clusters.sample[...] = percept.latent
-        self._clusters.match()
+        self._picture = percept.picture
+        if percept.scene != self._scene:  # latents of two encoders can't be compared
+            self._cuts, self._scene = Cuts(self._tick_s), percept.scene
+        clusters, decoder = self._scenes[percept.scene]
+        clusters.sample[...] = percept.latent
+        clusters.match()
         reconstruction = predicted = nan
-        if shed < Shed.DECODER:
-            self._latents[0], self._latents[1] = percept.latent, block.predicted
-            self._decoder.run()
-            reconstruction, predicted = self._errors.tolist()
+        if decoder is None:
+            blurred = askew = obstacle = nan
+        elif shed < Shed.DECODER:
+            latents, decoder.inputs["picture"][0] = decoder.inputs["latents"], percept.picture
+            latents[0], latents[1] = percept.latent, block.predicted
+            decoder.run()
+            reconstruction, predicted = decoder.outputs["errors"].tolist()
         ticks = max((percept.t - self.latest_t) / self._tick_s, 1.0)  # errors grow over a gap
         self.latest_t, self.due_t = percept.t, percept.t + OVERDUE * ticks * self._tick_s
         self.signals = {
@@ -116,7 +134,7 @@ class VideoDetector:
             "predicted_image": predicted,
             "latent_a": block.observation_error / ticks,
             "latent_z": block.state_error / ticks,
-            "video_cluster_likelihood": -self._clusters.best_score,
+            FAMILIAR: -clusters.best_score,
             "cut": self._cuts.add(percept),
             "video_klda": klda,
         }

@@ -3,11 +3,8 @@
 import argparse
 import cmath
 import os
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from copy import copy
 from functools import partial
-from pathlib import Path
 from random import Random
 from statistics import fmean
 
@@ -17,12 +14,13 @@ from edge_sa.calibration.evaluation import position_errors, score, true_position
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
-from edge_sa.recording import Recording
 from edge_sa.replay import replay
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
+from tests.benchmarks import camera_studies, motion_studies
 from tests.benchmarks.baseline import Baseline
 from tests.benchmarks.figures import at_least, at_most, print_row
+from tests.benchmarks.recordings import altered, public, simulated
 
 RIGHT_CAUSES = {
     "stop": {"speed"},
@@ -30,15 +28,8 @@ RIGHT_CAUSES = {
     "swerve": {"turning", "off_route", "weaving"},
 }
 FAULTS = ("frozen", "covered", "blurred", "askew", "elsewhere", "obstacle", "obstacle")
+SIMULATED = ("simulator", "styles", "crossing", "light", "neighbour", "advice", "scenes")
 SIMULATED_HOURS, SIMULATED_TRAINING_S = 10, 120
-
-
-def altered(recording, change, **attributes):
-    """The recording with `change` applied to its stream."""
-    other = copy(recording)
-    other.stream = lambda **options: change(recording.stream(**options))
-    vars(other).update(attributes)
-    return other
 
 
 def restarted(recording, random):
@@ -109,12 +100,10 @@ def positioning(mean, median, run, tests, seed):
         yield at_most("camera alone: median error, m", median, np.median(errors))
 
 
-def simulator(seed):
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in "ab"]
-        for i, path in enumerate(paths):
-            Drive(seconds=SIMULATED_TRAINING_S, seed=100 * seed + i, start=i / 2).save(path)
-        bundle = learn([Recording(path) for path in paths], Options(seed=seed)).bundle()
+def simulator(options):
+    seed = options.seed
+    drives = [Drive(seconds=SIMULATED_TRAINING_S, seed=100 * seed + i, start=i / 2) for i in (0, 1)]
+    bundle = learn([simulated(drive) for drive in drives], options).bundle()
     alarms = 0
     for i in range(2 * SIMULATED_HOURS):
         drive = Drive(seconds=1800, seed=100 * seed + 10 + i, start=i * 0.37 % 1)
@@ -132,46 +121,53 @@ SETS = {
 }
 
 
-def measure(data, name, seed):
-    """The figures of one set and seed; seed None is the baseline."""
-    if name == "simulator":
-        return [] if seed is None else list(simulator(seed))
-    train, tests = (
-        {path.name: Recording(path) for path in sorted((data / name / part).iterdir())}
-        for part in ("train", "test")
-    )
+STUDIES = motion_studies.STUDIES | camera_studies.STUDIES
+
+
+def measure(name, seed, added=(), dropped=()):
+    """The figures of one set or study and one seed; seed None is the baseline."""
+    options = Options(seed=seed or 0, added=added, dropped=dropped)
+    if name not in SETS:
+        if seed is None:
+            return []
+        return list(simulator(options) if name == "simulator" else STUDIES[name](seed))
+    train, tests = public(name)
     if seed is None:
-        baseline = Baseline(list(train.values()))
+        baseline = Baseline(train)
         return list(SETS[name](lambda test, **_: baseline.replay(test), tests, 0))
-    bundle = learn(list(train.values()), Options(seed=seed)).bundle()
-    return list(SETS[name](partial(replay, bundle), tests, seed))
+    return list(SETS[name](partial(replay, learn(train, options).bundle()), tests, seed))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=[*SETS, "simulator"])
+    names = f"of {', '.join([*SETS, 'simulator', *STUDIES])}; default: all"
+    parser.add_argument("sets", nargs="*", default=[*SETS, "simulator", *STUDIES], help=names)
     parser.add_argument("--seeds", type=int, default=5)
+    for option, dest in (("--with", "added"), ("--without", "dropped")):
+        parser.add_argument(option, dest=dest, type=lambda text: text.split(","), default=[])
     args = parser.parse_args()
-    data = Path(os.environ.get("EDGE_SA_DATA", ""))
     if "EDGE_SA_DATA" not in os.environ:
-        print("EDGE_SA_DATA does not name the public recordings, so only the simulator is scored.")
-        args.sets = ["simulator"]
+        print("EDGE_SA_DATA does not name the public recordings, so only simulations are scored.")
+        args.sets = [name for name in args.sets if name in SIMULATED]
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # a process for each core instead
-    print_row("set", "figure", "plain baseline", "target", "worst seed", "each seed", header=True)
+    print_row("set", "figure", "beside", "target", "worst seed", "each seed", header=True)
     with ProcessPoolExecutor() as pool:
-        seeds = [None, *range(args.seeds)]
-        jobs = {n: [pool.submit(measure, data, n, seed) for seed in seeds] for n in args.sets}
+        seeds, job = (
+            [None, *range(args.seeds)],
+            partial(measure, added=args.added, dropped=args.dropped),
+        )
+        jobs = {name: [pool.submit(job, name, seed) for seed in seeds] for name in args.sets}
         for name, futures in jobs.items():
             plain, *runs = (future.result() for future in futures)
             for i, figure in enumerate(runs[0]):
-                values = [run[i].value for run in runs]
+                worst = figure.worst((run[i] for run in runs), key=lambda own: own.value)
                 print_row(
                     name,
                     figure.name,
-                    f"{plain[i].value:.3g}" if plain else "",
+                    f"{plain[i].value:.3g}" if plain else worst.detail,
                     figure.goal,
-                    figure.shown(figure.worst(values)),
-                    " ".join(f"{value:.3g}" for value in values),
+                    figure.shown(worst.value),
+                    " ".join(f"{run[i].value:.3g}" for run in runs),
                 )
 
 

@@ -8,19 +8,22 @@ import numpy as np
 
 class Figure(NamedTuple):
     name: str
-    target: float
+    target: float | None
     value: float
     worst: object  # min or max: which of several values counts
     detail: str = ""
 
     @property
     def goal(self):
+        if self.target is None:
+            return ""
         return f"{'>=' if self.worst is min else '<='} {self.target:g}"
 
     def shown(self, value):
-        return f"{value:.3g}" + (
-            "" if self.worst(self.target, value) == self.target else " (missed)"
+        met = self.target is None or (
+            value == value and self.worst(self.target, value) == self.target
         )
+        return f"{value:.3g}" + ("" if met else " (missed)")
 
 
 def at_least(name, target, value, detail=""):

@@ -8,13 +8,13 @@ import torch
 from filterpy.kalman import KalmanFilter
 
 from edge_sa.backends import default_backend
-from edge_sa.bundle import ENCODER, Bundle
-from edge_sa.calibration import training
+from edge_sa.bundle import Bundle
+from edge_sa.calibration import optimiser, training
 from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.kvae import LATENT, STATE, Dynamics, KalmanVAE
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.export.bundle import export
-from edge_sa.perception import Encoder
+from edge_sa.memory import encoder_of
 from edge_sa.recording import Recording, write_recording
 from edge_sa.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event
@@ -49,8 +49,8 @@ def test_onnx_is_the_trained_network_and_holds_no_paths(joint):
     network.load_state_dict({name: torch.tensor(value) for name, value in joint.weights.items()})
     pixels = joint.tables["sample/frames"][:1]
     expected = network.eval().encoder(torch.tensor(pixels).float())
-    found = Encoder(default_backend(joint.networks[ENCODER])).encode(0, pixels[0])
-    for ours, theirs in zip(found[1:], expected, strict=True):
+    found = encoder_of(joint.bundle(), default_backend).encode(0, pixels[0])
+    for ours, theirs in zip(found[1:6], expected, strict=True):
         np.testing.assert_allclose(ours, theirs[0].detach(), atol=1e-3)
     assert b".py" not in b"".join(joint.networks.values())
 
@@ -115,7 +115,7 @@ def test_training_stops_on_the_validation_loss_and_keeps_its_best(monkeypatch):
 
     monkeypatch.setattr(training, "_loss", loss)
     training.train(
-        network, training.Frames(None, None), torch.arange(9), torch.arange(9), 4 * training.CHECKS
+        network, training.Frames(None, None), torch.arange(9), torch.arange(9), 4 * optimiser.CHECKS
     )
-    assert len(checked) == 3 + training.PATIENCE
+    assert len(checked) == 3 + optimiser.PATIENCE
     assert float(bias[0].detach()) == checked[2]

@@ -28,7 +28,10 @@ def test_every_level_has_its_signals(camera_bundle):
         *("reconstruction", "predicted_image", "latent_a", "latent_z", "db1", "db2"),
         *("hellinger1", "hellinger2", "klda", "cluster_likelihood", "camera_odometry"),
     }
-    assert [name for name, value in last.signals.items() if not isfinite(value)] == ["camera_z"]
+    assert [name for name, value in last.signals.items() if not isfinite(value)] == [
+        "camera_z",
+        "position_sigma",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +117,7 @@ def test_an_encoder_that_gives_nan_counts_as_a_lost_camera(camera_bundle):
     perceive = Monitor(camera_bundle).perceive
 
     def fail(frame):
-        t, *outputs = perceive(frame)
+        t, *outputs = perceive(frame)[:6]
         return Percept(t, *(output * np.nan for output in outputs)) if 5 < t < 8 else frame
 
     found = verdicts(camera_bundle, changed(replace(DRIVE, seconds=12).stream(), Frame, fail))

@@ -1,0 +1,85 @@
+"""Proposing the action of least expected free energy (Alemaw, chapter 8).
+
+An action's free energy is its risk, which is how far it would take the vehicle from where the
+demonstrations went next, less its log probability under the configurator and the video.
+"""
+
+import numpy as np
+
+from edge_sa.backends import Backend
+from edge_sa.bundle import Bundle
+from edge_sa.detectors.coupling import words_of
+from edge_sa.detectors.extra import Extra, Now
+from edge_sa.odometry import Motion
+from edge_sa.tables import section
+from edge_sa.values import Advice as Proposal
+from edge_sa.values import Array
+
+HORIZON_S = 1.0
+RISK = 0.05, 0.15  # sigmas across the way and of the speed, in seconds of travel
+HABIT, VIDEO = 0.3, 0.1  # powers of those probabilities, where there is a risk to weigh as well
+NEAR = 1.0  # between actions that are blended, in their channels' standard deviations
+LOST = frozenset(
+    {
+        "position_jump",
+        "camera_fault",
+        "camera_disagrees",
+        "wrong_way",
+        "off_route",
+        "neighbour",
+        "scene",
+    }
+)
+
+
+class Advice(Extra):
+    """It stops when it is lost, and never explores."""
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        manifest, info = bundle.manifest, bundle.manifest.odometry
+        self._tables = tables = {
+            k: v.astype(float) for k, v in section(bundle.tables, "action").items()
+        }
+        self._stride = info.speed if info and info.places else 0.0
+        self._moves, self._sees = bool(info), "G" in tables
+        self._views = words_of(bundle.tables, "action/view") if self._sees else None
+        self._habit = np.log(tables["configurator"])
+        actions = tables["mean"] / tables["spread"]
+        self._near = np.linalg.norm(actions[:, None] - actions, axis=2) <= NEAR
+        self._stop = Proposal.to_stop(len(manifest.actions))
+
+    def judge(self, now: Now, signals: dict[str, float]) -> None:
+        blind = "aside" in self._tables and now.neighbour is None
+        unplaced = not (now.motion and now.located) if self._moves else now.view is None
+        # No action was shown for the clusters that later pages of the memory added.
+        if blind or unplaced or not 0 <= now.cluster < len(self._habit) or now.doubts & LOST:
+            now.advice = self._stop
+            return
+        tables = self._tables
+        actions, energy = tables["mean"], -self._habit[now.cluster]
+        if self._stride and now.motion:
+            energy = HABIT * energy + self._risk(now, now.motion)
+        if self._views and now.view is not None:
+            self._views.sample[...] = now.view
+            self._views.match()
+            energy = energy - VIDEO * self._views.scores
+            actions = actions + tables["G"] @ now.view + tables["L"]  # 8.2
+        best = energy.argmin()
+        chances = np.exp(energy[best] - energy)
+        near = chances * self._near[best]
+        values = np.clip(near @ actions / near.sum(), *tables["range"])
+        now.advice = Proposal(False, float(near.sum() / chances.sum()), tuple(values.tolist()))
+
+    def _risk(self, now: Now, motion: Motion) -> Array:
+        """Half the squared Mahalanobis distance from each action's outcome to the goal (8.3)."""
+        tables = self._tables
+        middle, way, goal, onward, speed = tables["goal"][now.cluster].view(complex).tolist()
+        goal += onward * ((motion.position - middle) * way.conjugate()).real
+        if now.neighbour is not None:
+            left, faster = now.neighbour @ tables["aside"]
+            goal, speed = goal + 1j * left * onward / (abs(onward) or 1), speed + faster
+        ahead = (goal - motion.position) * motion.facing.conjugate()
+        speeds, curvatures = tables["outcome"].T
+        across = (curvatures * abs(ahead) ** 2 / 2 - ahead.imag) / RISK[0]
+        along = (speeds - speed.real) / RISK[1]
+        return np.asarray((across * across + along * along) / (2 * self._stride**2))

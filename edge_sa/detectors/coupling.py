@@ -1,0 +1,110 @@
+"""Whether what the vehicle feels goes with what it does and sees (Regazzoni, section IV-B)."""
+
+from collections import deque
+from math import isfinite, nan
+
+import numpy as np
+
+from edge_sa.backends import Backend
+from edge_sa.bundle import Bundle
+from edge_sa.cython_ext import ClusterScores, Dictionary
+from edge_sa.detectors.channels import FILTERS, PACE, spans_of
+from edge_sa.detectors.extra import Extra, Now
+from edge_sa.manifest import Manifest
+from edge_sa.signals import Signal, Source
+from edge_sa.tables import Tables
+from edge_sa.values import Array
+
+DIRECTIONS = ("inner_to_outer", "outer_to_inner")
+AHEAD_S = 0.7  # each side predicts the other this far on
+DOF = 30.0
+LEAST = 0.7  # log odds against the combination, above the typical ones
+
+
+def ticks_ahead(manifest: Manifest) -> int:
+    """How far on each side predicts the other."""
+    return max(round(AHEAD_S / manifest.tick_s), 1)
+
+
+def smoothed(states: Array, filtered: Array) -> Array:
+    """Each channel and then the pace, standardised and averaged over a second; NaN if stale."""
+    return np.asarray(filtered[..., 2:-1:FILTERS] + 0 * states[..., 0])
+
+
+def words_of(tables: Tables, prefix: str) -> ClusterScores:
+    """A vocabulary of Gaussians without correlations."""
+    mean = tables[f"{prefix}/mean"]
+    return ClusterScores(mean, tables[f"{prefix}/variance"], [(mean.shape[1], DOF)])
+
+
+class Coupling(Extra):
+    """Each group of channels is an inner vocabulary. The outer ones are the motion's and the
+    camera's; where one of those is missing, its words are all as likely."""
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        manifest, tables = bundle.manifest, bundle.tables
+        self._axes = manifest.odometry.axes if manifest.odometry else 0
+        self._trust = manifest.camera.trust if manifest.camera else 0.0
+        self._pace = words_of(tables, "coupling/pace") if self._axes else None
+        self._spans = spans_of(manifest.groups)
+        self._inner = [words_of(tables, f"coupling{i}") for i in range(len(manifest.groups))]
+        sizes = tables["coupling/sizes"].astype(int).tolist()
+        self._dictionaries = [
+            [
+                Dictionary(tables[f"coupling{i}/{way}"], [len(words.scores), *sizes])
+                for way in DIRECTIONS
+            ]
+            for i, words in enumerate(self._inner)
+        ]
+        self._names = [signal.name for signal in self.signals(manifest)]
+        self._past: deque[tuple[list[Array | None], list[Array | None]]] = deque(
+            maxlen=ticks_ahead(manifest) + 1
+        )
+
+    @staticmethod
+    def signals(manifest: Manifest) -> list[Signal]:
+        source: Source = "camera" if manifest.camera else "channels"
+        return [
+            Signal(f"{name}:{group}", "cluster", source, cause and f"{cause}:{group}", LEAST)
+            for group in manifest.groups
+            for name, cause in zip((*DIRECTIONS, "coupling"), ("", "", "channel"), strict=True)
+        ]
+
+    def judge(self, now: Now, signals: dict[str, float]) -> None:
+        assert now.channels is not None and now.filtered is not None
+        values = smoothed(now.channels, now.filtered)
+        inner = [
+            _scores(words, values[span])
+            for words, span in zip(self._inner, self._spans, strict=True)
+        ]
+        outer = []
+        if self._pace:
+            outer.append(_scores(self._pace, values[-PACE:][: self._axes]))
+        if self._trust:
+            seen = now.percept and now.percept.scene == 0
+            outer.append(now.percept.places * self._trust if now.percept and seen else None)
+        self._past.append((inner, outer))
+        inner_before, outer_before = self._past[0]
+        found: list[float] = []
+        for (forward, backward), then, own in zip(
+            self._dictionaries, inner_before, inner, strict=True
+        ):
+            both = _surprise(forward, then, outer), _surprise(backward, own, outer_before)
+            found += *both, min(both) if isfinite(sum(both)) else nan  # both sides must object
+        signals.update(zip(self._names, found, strict=True))
+
+
+def _surprise(dictionary: Dictionary, inner: Array | None, outer: list[Array | None]) -> float:
+    if inner is None or all(scores is None for scores in outer):
+        return nan
+    for evidence, scores in zip(dictionary.evidence, (inner, *outer), strict=True):
+        evidence[...] = 0.0 if scores is None else scores
+    return dictionary.surprise()
+
+
+def _scores(words: ClusterScores, values: Array) -> Array | None:
+    words.sample[...] = values
+    if (total := words.sample.sum()) != total:
+        return None
+    words.match()
+    return words.scores.copy()

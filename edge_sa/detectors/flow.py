@@ -1,0 +1,61 @@
+"""How the picture moves: the optical flow of the OF-AMJPF (Slavic, 5.3)."""
+
+from math import nan
+
+from edge_sa.backends import Backend
+from edge_sa.bundle import Bundle
+from edge_sa.cython_ext import Block, BlockFilter
+from edge_sa.detectors.extra import Extra, Now
+from edge_sa.manifest import Manifest
+from edge_sa.networks import FLOW_DECODER, FLOW_ENCODER
+from edge_sa.perception import Percept
+from edge_sa.signals import Signal
+from edge_sa.tables import section
+from edge_sa.values import Shed
+
+APART = 0.3, 2.5  # ticks between two frames that give a flow
+
+
+class Flow(Extra):
+    """The flow's latent is a block of the filter, which follows the clusters and doesn't steer."""
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        self._tick_s = tick_s = bundle.manifest.tick_s
+        self.block = Block(**section(bundle.tables, "flow"), tick_s=tick_s, dof=4.0, weight=0.0)
+        self._encoder = backend(bundle.networks[FLOW_ENCODER])
+        self._decoder = backend(bundle.networks[FLOW_DECODER])
+        self._before: Percept | None = None
+        self._block: BlockFilter | None = None
+
+    @staticmethod
+    def signals(manifest: Manifest) -> list[Signal]:
+        return [
+            Signal("flow_reconstruction", "observation", "camera", "scene", times=3.0),
+            Signal("flow_prediction", "observation", "camera", "scene", times=2.0),
+            Signal("flow_db1", "state", "camera"),
+            Signal("flow_db2", "state", "camera", "scene", times=1.5),
+        ]
+
+    def feed(self, now: Now, block: BlockFilter) -> None:
+        before, after, encoder = self._before, now.percept, self._encoder
+        self._before, self._block = after or before, None
+        block.y[...] = nan
+        if not (before and after) or now.shed >= Shed.DECODER:
+            return
+        ticks = (after.t - before.t) / self._tick_s
+        if APART[0] < ticks < APART[1]:
+            encoder.inputs["before"][0], encoder.inputs["after"][0] = before.picture, after.picture
+            encoder.inputs["ticks"][...] = ticks
+            encoder.run()
+            block.y[...], self._block = encoder.outputs["latent"][0], block
+
+    def judge(self, now: Now, signals: dict[str, float]) -> None:
+        if not (block := self._block):
+            return
+        decoder = self._decoder
+        decoder.inputs["latents"][...] = block.y, block.predicted
+        decoder.inputs["flow"][...] = self._encoder.outputs["flow"]
+        decoder.run()
+        errors = decoder.outputs["errors"].tolist()
+        signals["flow_reconstruction"], signals["flow_prediction"] = errors
+        signals["flow_db1"], signals["flow_db2"] = block.db1, block.db2

@@ -1,0 +1,96 @@
+"""Carrying on when the odometry stops (Alemaw, 8.5).
+
+Horizontal vectors are complex, and their errors are taken to be round.
+"""
+
+from cmath import exp as turned
+from math import inf, isfinite, nan, sqrt
+
+import numpy as np
+
+from edge_sa.backends import Backend
+from edge_sa.bundle import Bundle
+from edge_sa.detectors.channels import FILTERS, PACE
+from edge_sa.detectors.extra import Extra, Now
+from edge_sa.odometry import Motion
+from edge_sa.values import Array
+
+SETTLE_S = 2.0  # the speed goes over from the last measured one in about this long
+CAMERA_MEMORY_S = 1.0  # its errors persist, so it gives one independent position in this long
+OUTLIER = 4.0  # squared sigmas from which the camera's position counts ever less
+
+
+def channel_pace(weights: Array, filtered: Array) -> tuple[Array, Array]:
+    """The speed and the rate of turn that channels call for. A cart turns by its curvature."""
+    inputs = filtered[..., : -PACE * FILTERS - 1] @ weights[:-1] + weights[-1]
+    speed = np.maximum(inputs[..., 0], 0)
+    return speed, inputs[..., 1] + speed * inputs[..., 2]
+
+
+class Reckoning(Extra):
+    """A Kalman filter on the position and the heading. The channels drive it if they can, and
+    else the rotation of the clusters that the main filter passes through. The camera corrects it.
+    """
+
+    readouts = ("position_sigma",)
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        tables = bundle.tables
+        # Variance gained each second, along the way and in the heading: by clusters, by channels.
+        self._wander = tables["reckoning/wander"].reshape(2, 2).tolist()
+        self._weights = None
+        if self._wander[1] != self._wander[0]:
+            channels = len(tables["dependence/kind"]) - PACE
+            self._weights = tables["reckoning/weights"].reshape(FILTERS * channels + 1, 3)
+        speeds = tables["pace/mean"][:, 0]
+        self._paces = speeds + 1j * tables["arcs"].reshape(len(speeds), 2)[:, 1]
+        self._last: Motion | None = None
+        self._position, self._way, self._speed = complex(nan, nan), 1 + 0j, 0.0
+        self._P = 0.0, 0j, 0.0  # of the position, of both, and of the heading
+
+    def judge(self, now: Now, signals: dict[str, float]) -> None:
+        if now.motion:
+            self._last, self._position = now.motion if now.located else None, complex(nan, nan)
+            now.position = self._position
+            return
+        if last := self._last:
+            self._last, self._position, self._speed = None, last.position, abs(last.velocity)
+            self._way = last.direction if abs(last.direction) > 0.99 else last.facing
+            along, heading = self._wander[0]
+            self._P = along, 0j, heading
+        if isfinite(self._position.real):
+            self._predict(now)
+            if now.sight and now.percept and now.dt > 0:
+                self._correct(now.sight[0], now.sight[2] ** 2 * max(CAMERA_MEMORY_S / now.dt, 1))
+            now.position, signals["position_sigma"] = self._position, sqrt(self._P[0])
+
+    def _predict(self, now: Now) -> None:
+        dt, (along, heading) = now.dt, self._wander[0]
+        fresh = now.channels is not None and np.isfinite(now.channels[:-PACE]).all()
+        if fresh and self._weights is not None and now.filtered is not None:
+            speed, turn = map(float, channel_pace(self._weights, now.filtered))
+            along, heading = self._wander[1]
+        else:
+            pace = complex(self._paces @ now.filter.cluster_weights())
+            speed, turn = pace.real, pace.imag
+        self._speed += (speed - self._speed) * min(dt / SETTLE_S, 1)
+        rotation, step = turned(1j * turn * dt), self._speed * dt
+        self._position += step * self._way * turned(0.5j * turn * dt)
+        self._way *= rotation
+        position, both, way = self._P
+        position += 2 * step * both.real + step * step * way + along * dt
+        way = min(way + heading * dt, 2.0)  # which is that of a heading that is not known at all
+        self._P = position, (both + step * self._P[2]) * rotation.conjugate(), way
+
+    def _correct(self, seen: complex, noise: float) -> None:
+        position, both, way = self._P
+        error = seen - self._position
+        spread = position + noise
+        spread *= max(abs(error) ** 2 / spread / OUTLIER, 1.0)
+        if not 0 < spread < inf:
+            return
+        self._position += position / spread * error
+        self._way += both.conjugate() / spread * error
+        self._way /= abs(self._way) or 1.0
+        kept = 1 - position / spread
+        self._P = position * kept, both * kept, way - abs(both) ** 2 / spread

@@ -1,0 +1,10 @@
+"""The names of a bundle's optional networks."""
+
+FLOW_ENCODER, FLOW_DECODER = "flow.encoder.onnx", "flow.decoder.onnx"
+BACKBONE = "borrowed.encoder.onnx"  # the user's own; the encoder is then a head on its features
+SPOTTER = "neighbour.encoder.onnx"
+
+
+def of_scene(network: str, scene: int) -> str:
+    """The encoder's or the decoder's name, for the scene that a page of the memory added."""
+    return f"page{scene}.{network}" if scene else network
