@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         LaneInformation,
         NeuralGas,
         Shrinker,
+        Stateful,
         SwitchingFilter,
     )
 else:
@@ -34,6 +35,7 @@ else:
     LaneInformation = _kernels.LaneInformation
     NeuralGas = _kernels.NeuralGas
     Shrinker = _kernels.Shrinker
+    Stateful = _kernels.Stateful
     SwitchingFilter = _kernels.SwitchingFilter
 
 __all__ = [
@@ -49,6 +51,7 @@ __all__ = [
     "LaneInformation",
     "NeuralGas",
     "Shrinker",
+    "Stateful",
     "SwitchingFilter",
     "Transitions",
 ]

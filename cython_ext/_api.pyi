@@ -8,7 +8,17 @@ from collections.abc import Sequence
 
 from .specs import Block, Table, Transitions
 
+class Stateful:
+    """A kernel that remembers. What one build saves, any build can load into a kernel that was
+    made from the same tables. `load` raises ValueError for what it could not safely go on from.
+    """
+
+    def save(self) -> list[Table]: ...
+    def load(self, saved: Sequence[Table]) -> None: ...
+
 class BlockFilter:
+    """Its filter saves and loads it."""
+
     y: Table  # the next observation; a value that is not finite is missing
     noise: Table  # its variance, added to the cluster's R
     mean: Table  # of the updated state, over all particles
@@ -22,7 +32,7 @@ class BlockFilter:
     db2: float  # prediction against cluster
     def gaussian(self, hypothesis: int) -> tuple[Table, Table]: ...
 
-class SwitchingFilter:
+class SwitchingFilter(Stateful):
     blocks: tuple[BlockFilter, ...]
     evidence: Table  # log likelihood of each cluster, for an informed step
     prior: Table  # of each cluster for a restart; a sum below 1 makes newcomers weigh less
@@ -48,7 +58,7 @@ class SwitchingFilter:
     def cluster_weights(self) -> Table: ...
     def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
 
-class ClusterScores:
+class ClusterScores(Stateful):
     """A facet is (size, dof): so many consecutive values, given those before, as one Student's t.
 
     A sample that is odd in one facet is therefore still placed by the others. `cov` holds a
@@ -74,7 +84,7 @@ class Shrinker:
     def __init__(self, width: int, height: int) -> None: ...
     def __call__(self, image: Table, out: Table) -> None: ...
 
-class ChannelMeans:
+class ChannelMeans(Stateful):
     """`radians` converts each angle, and is 0 for other channels. A channel without a new sample
     holds its value, and is NaN after `stale_s`. Samples that are invalid or older are ignored.
     """
@@ -85,7 +95,7 @@ class ChannelMeans:
     def add(self, t: float, channels: tuple[int, ...], values: tuple[float, ...]) -> None: ...
     def tick(self, t: float) -> None: ...
 
-class Dependence:
+class Dependence(Stateful):
     """A channel of `kind` 1 is an angle near `centre`, and one of kind 2 is an angle that goes all
     the way round, whose rate is used. Each is standardised by `mean` and `spread`.
 
@@ -103,7 +113,7 @@ class Dependence:
     def step(self, dt: float) -> None: ...
     def run(self, raw: Table, dt: Table) -> dict[str, Table]: ...
 
-class LaneInformation:
+class LaneInformation(Stateful):
     """A segment is x and y of its start and of its end, and its width.
 
     The likelihood p of a pose is the best segment's, from Gaussians in the offset (with half the
@@ -122,7 +132,7 @@ class LaneInformation:
         self, dt: float, position: complex, velocity: complex, direction: complex, command: complex
     ) -> None: ...
 
-class Dictionary:
+class Dictionary(Stateful):
     """An entry is a word of each vocabulary, the inner one first, and how often they met."""
 
     evidence: tuple[Table, ...]  # log likelihood of each vocabulary's words
@@ -130,7 +140,7 @@ class Dictionary:
     def surprise(self) -> float:
         """Log of how much less likely the outer evidence is, given the inner, than by chance."""
 
-class Accumulator:
+class Accumulator(Stateful):
     """Each value becomes u = (value - typical) / (limit - typical), from 0 to `strongest`.
 
     A tier is (threshold, cap, rise, fall). Its total changes each second by min(u, cap) less the

@@ -136,11 +136,39 @@ cdef class BlockFilter:
         """The mean and covariance of one hypothesis."""
         if not 0 <= hypothesis < self.groups * LANES:
             raise IndexError(hypothesis)
-        cdef float* row = <float*>(self.after + hypothesis // LANES * self.state_width)
-        values = np.array([row[i * LANES + hypothesis % LANES] for i in range(self.state_width)])
+        values = np.array([self.cell(hypothesis, i)[0] for i in range(self.state_width)])
         P = np.zeros((self.n, self.n))
         P[np.tril_indices(self.n)] = values[self.side:self.side + triangle(self.n)]
         return values[:self.n], P + np.tril(P, -1).T
+
+    cdef list save(self, int size):
+        """A row for each of `size` hypotheses, the results of the last step, and the arrays."""
+        cdef float[:, ::1] rows = np.empty((size, self.state_width), np.float32)
+        cdef int i, j
+        for i in range(size):
+            for j in range(self.state_width):
+                rows[i, j] = self.cell(i, j)[0]
+        results = self.innovation, self.observation_error, self.state_error, self.db1, self.db2
+        arrays = self.y, self.noise, self.predicted, self.mean, self.variance
+        return [np.asarray(rows), np.array(results), np.concatenate(arrays)]
+
+    cdef load(self, int size, states, results, arrays):
+        cdef const double[:, :] rows = shaped_loosely(states, (size, self.state_width))
+        cdef int i, j
+        self.innovation, self.observation_error, self.state_error, self.db1, self.db2 = (
+            shaped_loosely(results, (5,))
+        )
+        self.y[:], self.noise[:], self.predicted[:], self.mean[:], self.variance[:] = np.split(
+            shaped_loosely(arrays, (3 * self.m + 2 * self.n,)),
+            np.cumsum([self.m, self.m, self.m, self.n]),
+        )
+        for i in range(size):
+            for j in range(self.state_width):
+                self.cell(i, j)[0] = rows[i, j]
+
+    cdef inline float* cell(self, int hypothesis, int column) noexcept nogil:
+        cdef vf* group = self.after + hypothesis // LANES * self.state_width
+        return <float*>(group + column) + hypothesis % LANES
 
     cdef void begin(self, float dt) noexcept nogil:
         cdef float ticks = min(dt / self.tick_s, MOST_STRIDES * LONGEST_STRIDE)

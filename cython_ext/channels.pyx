@@ -25,7 +25,7 @@ cdef inline double gain(double dt, double time_constant) noexcept nogil:
 
 
 @cython.final
-cdef class ChannelMeans:
+cdef class ChannelMeans(Stateful):
     """The mean of each channel over the time since the last tick. See `_api.pyi`."""
 
     cdef readonly object values
@@ -39,6 +39,9 @@ cdef class ChannelMeans:
         )
         self.value_data = self.values
         self.clear()
+
+    cdef tuple memory(self):
+        return self.held, self.held_t, self.total, self.span, self.counted_t, self.values
 
     def clear(self):
         self.held_t[:] = -INFINITY
@@ -80,7 +83,7 @@ cdef class ChannelMeans:
 
 
 @cython.final
-cdef class Dependence:
+cdef class Dependence(Stateful):
     """Predicts each channel from the recent past of others. See `_api.pyi`."""
 
     cdef readonly object raw, inputs, activity, errors, values, states
@@ -109,6 +112,12 @@ cdef class Dependence:
         self.error_data = self.errors = np.zeros(n)
         self.value_data = self.values = np.zeros(n)
         self.state_data = self.states = np.zeros((n, 2))
+
+    cdef tuple memory(self):
+        return (
+            self.last, self.rate, self.own_age, self.wild_s,
+            self.raw, self.inputs, self.activity, self.errors, self.values, self.states,
+        )
 
     def step(self, double dt):
         with nogil:

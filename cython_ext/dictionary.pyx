@@ -5,7 +5,7 @@ cdef float FAINTEST_WORD = -9  # log likelihood, relative to the best word's
 
 
 @cython.final
-cdef class Dictionary:
+cdef class Dictionary(Stateful):
     """Which words of an inner vocabulary go with which of the outer ones. See `_api.pyi`."""
 
     cdef readonly tuple evidence
@@ -34,6 +34,9 @@ cdef class Dictionary:
         self.evidence = tuple([logs[LANES * at:][:size] for at, size in zip(starts, sizes)])
         for part in self.evidence:
             part[:] = 0
+
+    cdef tuple memory(self):
+        return self.evidence
 
     def surprise(self):
         cdef const float* likelihood = <const float*>self.likelihood

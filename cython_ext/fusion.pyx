@@ -2,7 +2,7 @@
 
 
 @cython.final
-cdef class Accumulator:
+cdef class Accumulator(Stateful):
     """Turns signals into evidence that builds up over time. See `_api.pyi`."""
 
     cdef readonly object evidence
@@ -20,6 +20,9 @@ cdef class Accumulator:
         self.set_limits(typical, limit)
         self.evidence_data = self.evidence = np.zeros(shape)
         self.ceiling, self.hint, self.hint_s = ceiling, hint, hint_s
+
+    cdef tuple memory(self):
+        return self.typical, self.span, self.level, self.total, self.evidence
 
     def set_limits(self, typical, limit):
         shape = (self.level.shape[0],)

@@ -2,13 +2,13 @@
 
 
 @cython.final
-cdef class ClusterScores:
+cdef class ClusterScores(Stateful):
     """Heavy-tailed log likelihoods of a sample under every cluster. See `_api.pyi`."""
 
     cdef readonly object sample, scores, residual
-    cdef readonly float best_score
 
     cdef Arena arena
+    cdef float[::1] best
     cdef int size, n, width, facet_count
     cdef bint diagonal
     cdef vf* table
@@ -39,7 +39,7 @@ cdef class ClusterScores:
         self.width = rows.shape[1]
 
         self.arena = arena = Arena()
-        self.table = arena.table(rows)
+        self.table, self.best = arena.table(rows), np.zeros(1, np.float32)
         self.value, self.offset = arena.vectors(self.n), arena.vectors(self.n)
         self.score_data = arena.vectors(groups_of(self.size))
         self.scores = arena.last()[:self.size]
@@ -52,6 +52,13 @@ cdef class ClusterScores:
         self.sizes = <int32_t*>arena.take(self.facet_count * sizeof(int32_t))
         arena.last(np.int32)[:] = sizes
 
+    @property
+    def best_score(self):
+        return self.best[0]
+
+    cdef tuple memory(self):
+        return self.sample, self.scores, self.residual, self.best
+
     def match(self):
         """Score `sample`, and return the cluster that fits best."""
         cdef const float* scores = <const float*>self.score_data
@@ -63,8 +70,8 @@ cdef class ClusterScores:
             for k in range(groups_of(self.size)):
                 self.score_data[k] = self.score(k, -1)
                 highest = vmax(self.score_data[k], highest)
-            self.best_score = vhighest(highest)
-            while best + 1 < self.size and scores[best] < self.best_score:
+            self.best[0] = vhighest(highest)
+            while best + 1 < self.size and scores[best] < self.best[0]:
                 best += 1
             self.score(best // LANES, best % LANES)
         return best

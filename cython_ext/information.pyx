@@ -12,7 +12,7 @@ cdef int[5] PAST = [WINDOW, 0, 3 * WINDOW // 5, WINDOW // 2, 2 * WINDOW // 5]
 
 
 @cython.final
-cdef class LaneInformation:
+cdef class LaneInformation(Stateful):
     """Segments of lanes lie across the vector lanes. See `_api.pyi`."""
 
     cdef readonly object bits, history
@@ -41,6 +41,17 @@ cdef class LaneInformation:
         self.offsets = arena.vectors(groups_of(self.size))
         self.bit_data = self.bits = np.zeros(5)
         self.past = self.history = np.r_[np.ones(WINDOW + SAMPLES - 1), 0]
+
+    def save(self):
+        return [np.r_[self.history, self.bits, self.tracking_error, self.half_width, self.opposed]]
+
+    def load(self, saved):
+        cdef Py_ssize_t size = len(self.history)
+        values = shaped_loosely(saved, (1, size + len(self.bits) + 3))[0]
+        if not fabs(values[size - 1]) <= SAMPLE_S:
+            raise ValueError("the saved state owes an impossible time")
+        self.history[:], self.bits[:], results = np.split(values, [size, size + len(self.bits)])
+        self.tracking_error, self.half_width, self.opposed = results
 
     def step(
         self, double dt, double complex position, double complex velocity,

@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memmove, memset
 import numpy as np
 
 include "lanes.pyx"
+include "memory.pyx"
 include "algebra.pyx"
 include "unscented.pyx"
 include "chain.pyx"

@@ -31,7 +31,7 @@ cdef inline void put(
 
 
 @cython.final
-cdef class SwitchingFilter:
+cdef class SwitchingFilter(Stateful):
     """Particles over clusters, each with one Kalman filter for each block. See `_api.pyi`."""
 
     cdef readonly tuple blocks
@@ -134,6 +134,52 @@ cdef class SwitchingFilter:
             for i in range(self.new.size)
         ]
 
+    def save(self):
+        cdef Hypotheses new = self.new
+        cdef double[:, ::1] rows = np.empty((new.size, 4))
+        cdef int i
+        for i in range(new.size):
+            rows[i, 0], rows[i, 1] = new.cluster[i], new.count[i]
+            rows[i, 2], rows[i, 3] = new.dwell[i], new.weight[i]
+        numbers = (
+            self.particles, self.wanted, self.restart_share,
+            self.random_state >> 32, <uint32_t>self.random_state,
+            self.resample_below, self.effective_share, self.resampled, self.klda, self.surprise,
+        )
+        saved = [np.asarray(rows), np.array(numbers), np.array([self.evidence, self.prior])]
+        for block in self.blocks:
+            saved += (<BlockFilter>block).save(new.size)
+        return saved
+
+    def load(self, saved):
+        if len(saved) != 3 * (1 + self.block_count):
+            raise ValueError("the saved state is of a filter with other blocks")
+        rows = shaped("hypotheses", saved[0], (len(saved[0]), 4))
+        numbers = shaped_loosely(saved[1], (10,))
+        weights = shaped_loosely(saved[2], (2, self.chain.size))
+        particles, wanted, restart_share, high, low = shaped("counts", numbers[:5], (5,))
+        clusters, counts = rows[:, 0], rows[:, 1]
+        if not (
+            (rows >= 0).all() and (clusters < self.chain.size).all()
+            and (counts >= 1).all() and not (counts % 1).any()
+            and (counts.sum() == particles if len(rows) else restart_share == 1)
+            and 1 <= min(particles, wanted) and max(particles, wanted) <= self.capacity
+            and 0 <= restart_share <= 1 and 0 <= min(high, low) and max(high, low) <= 0xFFFFFFFFU
+        ):
+            raise ValueError("the saved particles are impossible")
+        for i, block in enumerate(self.blocks, 1):
+            (<BlockFilter>block).load(len(rows), saved[3 * i], saved[3 * i + 1], saved[3 * i + 2])
+        self.new.size = 0
+        for cluster, count, dwell, weight in rows.tolist():
+            self.parent[self.new.size] = self.new.size
+            put(&self.new, int(cluster), dwell, int(count), 0)
+            self.new.weight[self.new.size - 1] = weight
+        self.particles, self.wanted, self.restart_share = int(particles), int(wanted), restart_share
+        self.random_state = <uint64_t>int(high) << 32 | <uint64_t>int(low)
+        self.resample_below, self.effective_share, self.resampled = numbers[5:8]
+        self.klda, self.surprise = numbers[8:]
+        self.evidence[:], self.prior[:] = weights
+
     cdef bint advance(self, float dt, bint informed) noexcept nogil:
         cdef float support
         self.old, self.new = self.new, self.old
@@ -183,7 +229,7 @@ cdef class SwitchingFilter:
         cdef int i, reached, taken = 0
         for i in range(old.size):
             position += <double>old.weight[i] * kept
-            reached = min(<int>position, kept)
+            reached = <int>max(position, taken) if position < kept else kept  # even for a NaN
             old.count[i] = reached - taken
             taken = reached
         if old.size:
