@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
+from edge_sa.firmware_bridge.messages import MAX_ACTIONS
 
 if TYPE_CHECKING:
     from edge_sa.config import Config
@@ -75,3 +76,8 @@ def check_sources(bundle: Bundle, config: "Config") -> None:
         raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
     if config.camera is None and not config.link.port:
         raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
+    if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
+        cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
+        raise InputError(
+            f"{bundle.path}: link.advice needs 1 to {MAX_ACTIONS} actions, and this bundle {cause}"
+        )

@@ -15,23 +15,30 @@ def open_link(
     *,
     channels: Mapping[str, tuple[str, ...]] | None = None,
     modes: Sequence[str] = (),
+    actions: Sequence[str] = (),
     origin: tuple[float, float, float] | None = None,
+    find_origin: bool = False,
     on_odometry: Callable[[], None] | None = None,
     clock: Callable[[], float] = time.monotonic,
 ) -> WireLink:
     """Open the port and start draining it.
 
     `channels` names the groups and columns to deliver; None delivers all that the controller
-    offers. `modes` are the modes that count as engaged, and `origin` is the latitude, longitude
-    and altitude of position zero. `on_odometry` is called from the drain thread whenever odometry
-    has been queued. Readings carry the controller's sample times, mapped onto `clock`.
+    offers. `modes` are the modes that count as engaged, and `actions` name the values of advice.
+    `origin` is the latitude, longitude and altitude of position zero; with `find_origin`, the
+    autopilot's own becomes that once it is known. `on_odometry` is called from the drain thread
+    whenever odometry has been queued.
+
+    Readings carry the controller's sample times, mapped onto `clock`.
     """
     link: WireLink
     if settings.protocol == "frames":
-        link = FramesLink(settings, channels, on_odometry, clock)
+        link = FramesLink(settings, channels, actions, on_odometry, clock)
     else:
-        from edge_sa.firmware_bridge.mavlink.link import MavlinkLink  # pymavlink is slow to import
+        from edge_sa.firmware_bridge.mavlink.decoder import Decoder  # pymavlink is slow to import
+        from edge_sa.firmware_bridge.mavlink.link import MavlinkLink
 
-        link = MavlinkLink(settings, channels, modes, origin, on_odometry, clock)
+        decoder = Decoder(modes, origin, settings.system_id, find_origin)
+        link = MavlinkLink(settings, channels, decoder, on_odometry, clock)
     link.start()
     return link

@@ -4,7 +4,7 @@ import os
 import select
 import time
 import tty
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import inf
 
@@ -17,12 +17,25 @@ from edge_sa.values import Channels, Odometry, Reading
 __all__ = ["Controller", "Report"]
 
 HELLO_S = 0.25
+ADVICE_S = 0.5  # for which advice holds
 
 
 class Controller:
     """Plays the vehicle. Give `port` to the link; a reading's `t` is the controller's clock."""
 
-    def __init__(self, channels: Mapping[str, tuple[str, ...]] | None = None) -> None:
+    def __init__(
+        self,
+        channels: Mapping[str, tuple[str, ...]] | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.confidence = 0.0  # of the latest advice
+        self._advice: dict[str, float] = {}
+        self._clock, self._advised_at = clock, -inf
+        self._names = {
+            (number, channel): f"{group}:{name}"
+            for number, (group, names) in enumerate((channels or {}).items())
+            for channel, name in enumerate(names)
+        }
         self.test_alerts = self.bytes_sent = 0
         self._groups = dict(enumerate(channels or ()))
         self._numbers = {group: number for number, group in self._groups.items()}
@@ -62,6 +75,10 @@ class Controller:
         while not self._welcomed and select.select([self._near], [], [], timeout)[0]:
             self._read()
 
+    def advice(self) -> dict[str, float]:
+        """The value advised for each GROUP:NAME. None at all means stop, as it does when stale."""
+        return self._advice if self._clock() - self._advised_at < ADVICE_S else {}
+
     def acknowledge(self, report: Report) -> None:
         """Acknowledge the alarm that `report` is part of."""
         self.write(messages.encode(Kind.ACKNOWLEDGE, report.sequence))
@@ -99,4 +116,8 @@ class Controller:
                 self.test_alerts += 1
             elif message.kind == Kind.VERDICT and self._welcomed:
                 reports.append(messages.decode_verdict(message, self._groups))
+            elif message.kind == Kind.ADVICE and self._welcomed:
+                self.confidence, actions = messages.decode_advice(message)
+                self._advice = {self._names[group, channel]: v for group, channel, v in actions}
+                self._advised_at = self._clock()
         return reports

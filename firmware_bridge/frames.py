@@ -1,7 +1,7 @@
 """The monitor's side of the `frames` protocol."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from edge_sa.firmware_bridge import messages
 from edge_sa.firmware_bridge.clock import ControllerClock
@@ -9,7 +9,7 @@ from edge_sa.firmware_bridge.framing import Deframer
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.messages import Kind, Message
 from edge_sa.firmware_bridge.settings import LinkSettings
-from edge_sa.values import Channels, Engagement, Reading, Verdict
+from edge_sa.values import Advice, Channels, Engagement, Reading, Verdict
 
 SEQUENCES = 2**16
 DESCRIBE_S = 3.0  # the time that a controller has to describe its channel groups
@@ -24,11 +24,12 @@ class FramesLink(WireLink):
         self,
         settings: LinkSettings,
         channels: Mapping[str, tuple[str, ...]] | None,
+        actions: Sequence[str],
         on_odometry: Callable[[], None] | None,
         clock: Callable[[], float],
     ) -> None:
         super().__init__(settings, channels, on_odometry, clock)
-        self._deframer = Deframer()
+        self._actions, self._deframer = actions, Deframer()
         self._time = ControllerClock(messages.TICKS_PER_S)
         self._greeted_at: float | None = None
         self._groups: dict[int, tuple[str, tuple[str, ...]]] = {}
@@ -58,9 +59,26 @@ class FramesLink(WireLink):
         packet = messages.encode_verdict(
             verdict, self._sent % SEQUENCES, self._acknowledged, numbers
         )
+        if self._settings.advice:  # in one packet, so that no queue parts them
+            packet += self._advise(verdict.advice, now - self._greeted_at > DESCRIBE_S)
         self._write(packet, urgent=alarm is not None)
         self._sent += 1
         self._alarm_verdicts += alarm is not None
+
+    def _advise(self, advice: Advice | None, described: bool) -> bytes:
+        """Each value goes by the controller's own numbers, so it can't be taken for another."""
+        places = {
+            f"{group}:{name}": (number, channel)
+            for number, (group, names) in self._groups.items()
+            for channel, name in enumerate(names)
+        }
+        missing = [name for name in self._actions if name not in places]
+        if missing and described:
+            self._complain(f"the controller has no channel {missing[0]}, so all advice is to stop")
+        if missing or not advice or advice.stop:
+            return messages.encode_advice(0.0, [])
+        named = zip(self._actions, advice.values, strict=True)
+        return messages.encode_advice(advice.confidence, [(*places[n], v) for n, v in named])
 
     def _decode(self, data: bytes, now: float) -> list[Reading]:
         readings = []

@@ -60,6 +60,11 @@ class WireLink(ABC):
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._drain, name="link", daemon=True)
 
+    @property
+    def origin(self) -> tuple[float, float, float] | None:
+        """The latitude, longitude and altitude of position zero, if the link knows them."""
+        return None
+
     def start(self) -> None:
         """Open the port. With `wait` set, a port that will not open is retried instead."""
         try:

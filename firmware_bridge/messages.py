@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from edge_sa.values import CAUSES, HEALTH, STATES, Odometry, Verdict
 VERSION = 1
 TICKS_PER_S = 1_000_000
 MAX_GROUPS = 16
+MAX_ACTIONS = 6  # what fits the C library's buffer
 NO_GROUP = 0xFF
 OTHER_CAUSE = 0xFF
 OTHER_HEALTH_BIT = 15
@@ -31,6 +32,7 @@ class Kind(IntEnum):
     WELCOME = 0x81
     VERDICT = 0x82
     TEST = 0x83
+    ADVICE = 0x84
 
 
 _FIELDS = {
@@ -44,7 +46,11 @@ _FIELDS = {
     # sequence, state, cause, group, acknowledged, health, stale groups, score, base, x y z
     Kind.VERDICT: struct.Struct("<H3B?2Hf2i3f"),
     Kind.TEST: struct.Struct("<"),
+    Kind.ADVICE: struct.Struct("<fB"),  # confidence, count; its actions follow
 }
+_ACTION = struct.Struct("<BBf")  # group, channel, value
+
+Action = tuple[int, int, float]
 
 
 class Message(NamedTuple):
@@ -153,6 +159,22 @@ def decode_verdict(message: Message, groups: Mapping[int, str]) -> Report:
     base_x, base_y, x, y, z = position
     place = (base_x + x, base_y + y, z)
     return Report(sequence, STATES[state], score, cause, tuple(health), place, acknowledged)
+
+
+def encode_advice(confidence: float, actions: Sequence[Action]) -> bytes:
+    """Without actions it is a stop, and so it is if any value is not finite."""
+    if not (actions and all(math.isfinite(float32(value)) for _, _, value in actions)):
+        return encode(Kind.ADVICE, 0.0, 0)
+    tail = b"".join(_ACTION.pack(*action) for action in actions)
+    return encode(Kind.ADVICE, float32(confidence), len(actions), tail=tail)
+
+
+def decode_advice(message: Message) -> tuple[float, list[Action]]:
+    """One that lacks some of its actions is a stop."""
+    confidence, count = message.fields
+    if len(message.tail) < count * _ACTION.size:
+        return 0.0, []
+    return confidence, list(_ACTION.iter_unpack(message.tail[: count * _ACTION.size]))
 
 
 def _split(x: float, y: float) -> tuple[int, int, float, float]:

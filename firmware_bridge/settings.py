@@ -30,6 +30,7 @@ class LinkSettings:
     vision: bool = False
     vision_sigma_m: float = 0.5
     actions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    advice: bool = False
 
     def __post_init__(self) -> None:
         _require_choice("protocol", self.protocol, PROTOCOLS)
@@ -40,6 +41,8 @@ class LinkSettings:
         if self.protocol != "mavlink" and (self.actions or self.vision):
             key = "actions" if self.actions else "vision"
             raise InputError(f"link.{key} needs the mavlink protocol, not {self.protocol}")
+        if self.advice and self.protocol != "frames":
+            raise InputError(f"link.advice needs the frames protocol, not {self.protocol}")
         for state, rules in self.actions.items():
             _require_choice("actions", state, ACTING_STATES)
             if not isinstance(rules, Mapping):

@@ -44,6 +44,7 @@ def open_bundle_link(
         settings,
         channels=manifest.channels,
         modes=manifest.modes,
+        actions=manifest.actions,
         origin=manifest.odometry.geo_origin if manifest.odometry else None,
         on_odometry=on_odometry,
     )

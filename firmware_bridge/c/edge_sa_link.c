@@ -5,6 +5,8 @@
 #define FRAME_BYTES 255
 #define BODY_AT 2 /* after the leading zero and the first COBS code */
 #define VERDICT_BYTES 35
+#define ACTIONS_AT 6
+#define ACTION_BYTES 6
 
 enum kind {
   HELLO = 0x01,
@@ -15,7 +17,8 @@ enum kind {
   ACKNOWLEDGE,
   WELCOME = 0x81,
   VERDICT,
-  TEST
+  TEST,
+  ADVICE
 };
 
 typedef struct {
@@ -109,12 +112,22 @@ static void read_verdict(esa_verdict *verdict, const uint8_t *body) {
   verdict->position.z = get_float(body + 31);
 }
 
+/* The buffer's size keeps a whole advice to ESA_MAX_ACTIONS. One that is not whole is a stop. */
+static void read_advice(esa_link *link, const uint8_t *body, uint8_t length) {
+  uint8_t count = 0;
+  for (uint8_t i = 0; i < sizeof link->actions; i++) link->actions[i] = body[ACTIONS_AT + i];
+  if (ACTIONS_AT + ACTION_BYTES * body[5] <= length) count = body[5];
+  link->action_count = count;
+  link->confidence = get_float(body + 1);
+}
+
 void esa_init(esa_link *link, esa_write write, const char *const *groups, uint8_t group_count,
               uint32_t now_us) {
   uint8_t *bytes = (uint8_t *)link;
   for (uint8_t i = 0; i < sizeof *link; i++) bytes[i] = 0;
   link->silent = true;
   link->silence_us = ESA_SILENCE_US;
+  link->advice_us = ESA_ADVICE_US;
   link->write = write;
   link->groups = groups;
   link->group_count = group_count < ESA_MAX_GROUPS ? group_count : ESA_MAX_GROUPS;
@@ -137,6 +150,10 @@ esa_event esa_receive(esa_link *link, uint8_t byte, uint32_t now_us) {
   }
   if (!length || !link->welcomed) return ESA_NOTHING;
   if (body[0] == TEST) return ESA_GOT_TEST;
+  if (body[0] == ADVICE) {
+    link->advised_us = now_us;
+    read_advice(link, body, length);
+  }
   if (body[0] != VERDICT || length < VERDICT_BYTES) return ESA_NOTHING;
   read_verdict(&link->verdict, body);
   link->verdict_us = now_us;
@@ -148,6 +165,7 @@ void esa_update(esa_link *link, bool engaged, uint32_t now_us) {
   frame out;
   bool due = (uint32_t)(now_us - link->hello_us) >= ESA_HELLO_US;
   if ((uint32_t)(now_us - link->verdict_us) >= link->silence_us) link->silent = true;
+  if ((uint32_t)(now_us - link->advised_us) >= link->advice_us) link->action_count = 0;
   if (due) {
     link->hello_us = now_us;
     link->next_group = 0;
@@ -196,6 +214,17 @@ void esa_send_channels(esa_link *link, uint8_t group, const float *values, uint8
   put8(&out, group);
   for (uint8_t i = 0; i < count && i < ESA_MAX_CHANNELS; i++) put_float(&out, values[i]);
   finish(link, &out);
+}
+
+bool esa_advice(const esa_link *link, uint8_t group, uint8_t channel, float *value) {
+  const uint8_t *action = link->actions;
+  for (uint8_t left = link->action_count; left; left--, action += ACTION_BYTES) {
+    if (action[0] == group && action[1] == channel) {
+      *value = get_float(action + 2);
+      return true;
+    }
+  }
+  return false;
 }
 
 void esa_acknowledge(esa_link *link) {

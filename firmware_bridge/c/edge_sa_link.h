@@ -15,6 +15,8 @@ extern "C" {
 #define ESA_VERSION 1
 #define ESA_HELLO_US 250000UL
 #define ESA_SILENCE_US 1000000UL
+#define ESA_ADVICE_US 500000UL
+#define ESA_MAX_ACTIONS 6
 #define ESA_MAX_GROUPS 16
 #define ESA_MAX_GROUP_TEXT 246
 #define ESA_MAX_CHANNELS 60
@@ -96,14 +98,17 @@ typedef struct {
   esa_verdict verdict; /* the latest */
   bool silent;         /* no verdict yet, or none for silence_us */
   uint32_t silence_us; /* ESA_SILENCE_US, unless you change it after esa_init */
+  uint32_t advice_us;  /* ESA_ADVICE_US, likewise: for how long advice holds */
+  float confidence;    /* of the latest advice, from 0 to 1 */
 
   /* The library's own. */
   esa_write write;
   const char *const *groups;
-  uint8_t group_count, next_group, received;
+  uint8_t group_count, next_group, received, action_count;
   bool welcomed, engaged;
-  uint32_t hello_us, verdict_us;
+  uint32_t hello_us, verdict_us, advised_us;
   uint8_t buffer[ESA_RECEIVE_BYTES];
+  uint8_t actions[6 * ESA_MAX_ACTIONS];
 } esa_link;
 
 /* Each of `groups` reads "group:name,name,...", and must outlive the link. */
@@ -113,7 +118,8 @@ void esa_init(esa_link *link, esa_write write, const char *const *groups, uint8_
 /* Call it with every byte that arrives. */
 esa_event esa_receive(esa_link *link, uint8_t byte, uint32_t now_us);
 
-/* Call it on every pass of the main loop. It says hello, reports `engaged`, and sets `silent`. */
+/* Call it on every pass of the main loop. It says hello, reports `engaged`, sets `silent`, and
+ * ends advice that is stale. */
 void esa_update(esa_link *link, bool engaged, uint32_t now_us);
 
 void esa_send_odometry(esa_link *link, const esa_odometry *odometry, uint32_t sampled_us);
@@ -121,6 +127,10 @@ void esa_send_odometry(esa_link *link, const esa_odometry *odometry, uint32_t sa
 /* `group` counts from 0 in the order given to esa_init. */
 void esa_send_channels(esa_link *link, uint8_t group, const float *values, uint8_t count,
                        uint32_t sampled_us);
+
+/* Gives the value that is advised for a channel, which counts from 0 in its group's names. False
+ * means stop: that is the advice, or it is stale, or none has come for this channel. */
+bool esa_advice(const esa_link *link, uint8_t group, uint8_t channel, float *value);
 
 /* Acknowledges the alarm in link->verdict. Repeat it until verdict.acknowledged is set. */
 void esa_acknowledge(esa_link *link);

@@ -14,6 +14,7 @@ from edge_sa.values import Engagement, Odometry, Reading
 
 FRESH_S = 0.6  # how far apart two messages may be and still describe one moment
 NO_HEADING = 65535
+LONE_FIXES = 10  # global positions, after which no local one is expected
 ZERO = (0.0, 0.0, 0.0)
 
 # Best first. Once one has come, those after it are not used until the next boot: ArduPilot goes on
@@ -25,17 +26,22 @@ class Decoder:
     """Follows the first autopilot that it hears, or that of `system_id`, and nothing else.
 
     With an `origin`, positions are metres from that latitude, longitude and altitude, and are
-    withheld until the local frame is anchored. Without one they are the autopilot's own.
+    withheld until the local frame is anchored. Without one they are the autopilot's own, and with
+    `find_origin` their zero becomes the `origin` once a global position has placed it.
     """
 
     def __init__(
-        self, modes: Sequence[str] = (), origin: Vector | None = None, system_id: int = 0
+        self,
+        modes: Sequence[str] = (),
+        origin: Vector | None = None,
+        system_id: int = 0,
+        find_origin: bool = False,
     ) -> None:
         self.vehicle: Vehicle | None = None
         self.attitude: Message | None = None
         self.local: Odometry | None = None  # east-north-up from the autopilot's own origin
         self._modes = modes
-        self._origin = origin
+        self.origin, self._find_origin = origin, find_origin
         self._system_id = system_id
         self._timing = Timing()
         self._forget_boot()
@@ -47,7 +53,7 @@ class Decoder:
     @property
     def offset(self) -> Vector | None:
         """Return what to add to a local position, or None while that is unknown."""
-        return self._anchor.offset if self._origin else ZERO
+        return self._anchor.offset if self.origin else ZERO
 
     @property
     def engaged(self) -> bool:
@@ -87,6 +93,7 @@ class Decoder:
         self._attitude_t = -inf
         self._anchor = Anchor()
         self._first_fix: Vector | None = None
+        self._fixes = 0
         self._rank = len(POSITION_MESSAGES)
         self._reset_counter: int | None = None
         self._resets = 256 * self.reboots
@@ -103,9 +110,9 @@ class Decoder:
                 return self._from_local(kind, t, (m.x, m.y, m.z), _world_velocity(m), yaw)
         elif kind == "GLOBAL_POSITION_INT" and (fix := geometry.geodetic(m.lat, m.lon, m.alt)):
             return self._from_global(m, t, fix, yaw)
-        elif kind == "GPS_GLOBAL_ORIGIN" and self._origin and self._anchor.offset is None:
+        elif kind == "GPS_GLOBAL_ORIGIN" and self.origin and self._anchor.offset is None:
             fix = geometry.geodetic(m.latitude, m.longitude, m.altitude)
-            self._anchor.offset = geometry.project(fix, self._origin) if fix else None
+            self._anchor.offset = geometry.project(fix, self.origin) if fix else None
         return None
 
     def _is_best(self, kind: str) -> bool:
@@ -126,13 +133,18 @@ class Decoder:
 
     def _from_global(self, m: Message, t: float, fix: Vector, yaw: float) -> Odometry | None:
         self._first_fix = self._first_fix or fix
-        world = geometry.project(fix, self._origin or self._first_fix)
+        world = geometry.project(fix, self.origin or self._first_fix)
         velocity = swap_ned(m.vx / 100, m.vy / 100, m.vz / 100)
         if self.vehicle and (local := self.local) and abs(t - local.t) < FRESH_S:
             then = geometry.add((local.x, local.y, local.z), velocity, t - local.t)
             self._anchor.pair(world, then, self.vehicle.armed)
+        if self._find_origin and not self.origin and (zero := self._anchor.offset):
+            self.origin, self._anchor = geometry.unproject(zero, self._first_fix), Anchor(ZERO)
         if not self._is_best("GLOBAL_POSITION_INT"):
             return None
+        self._fixes += 1
+        if self._find_origin and not self.origin and self._fixes > LONE_FIXES:
+            self.origin = self._first_fix
         if math.isnan(yaw) and m.hdg != NO_HEADING:
             yaw = math.radians(m.hdg / 100)
         return Odometry(t, *world, swap_yaw(yaw), *velocity, self._resets)

@@ -40,6 +40,14 @@ def project(fix: Vector, origin: Vector) -> Vector:
     return east, math.radians(fix[0] - origin[0]) * EARTH_RADIUS_M, fix[2] - origin[2]
 
 
+def unproject(position: Vector, origin: Vector) -> Vector:
+    """The inverse of `project`."""
+    latitude = origin[0] + math.degrees(position[1] / EARTH_RADIUS_M)
+    parallel = EARTH_RADIUS_M * math.cos(math.radians((latitude + origin[0]) / 2))
+    longitude = math.remainder(origin[1] + math.degrees(position[0] / parallel), 360)
+    return latitude, longitude, origin[2] + position[2]
+
+
 def euler(q: Sequence[float]) -> Vector:
     """Return the roll, pitch and yaw of a quaternion w, x, y, z."""
     w, x, y, z = q
@@ -65,8 +73,8 @@ def _cross(a: Vector, b: Vector) -> Vector:
 class Anchor:
     """Where the autopilot's local origin lies in the bundle's frame, during one boot."""
 
-    def __init__(self) -> None:
-        self.offset: Vector | None = None
+    def __init__(self, offset: Vector | None = None) -> None:
+        self.offset = offset
         self._offsets: deque[Vector] = deque(maxlen=ANCHOR_PAIRS)
 
     def pair(self, world: Vector, local: Vector, armed: bool) -> None:

@@ -1,6 +1,6 @@
 """The monitor as an on-board computer on a MAVLink network."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from math import inf
 
 from edge_sa.firmware_bridge.link import WireLink
@@ -32,14 +32,13 @@ class MavlinkLink(WireLink):
         self,
         settings: LinkSettings,
         channels: Mapping[str, tuple[str, ...]] | None,
-        modes: Sequence[str],
-        origin: Vector | None,
+        decoder: Decoder,
         on_odometry: Callable[[], None] | None,
         clock: Callable[[], float],
     ) -> None:
         super().__init__(settings, channels, on_odometry, clock)
         self._scanner = Scanner()
-        self._decoder = Decoder(modes, origin, settings.system_id)
+        self._decoder = decoder
         self._codec = mav.MAVLink(None, settings.system_id or MAX_SYSTEM_ID, COMPONENT)
         self._reporter = Reporter(self._send)
         self._actions = Actions(settings, self._send)
@@ -48,6 +47,10 @@ class MavlinkLink(WireLink):
         self._pinged_at = -inf
         self._unanchored_from = inf
         self._checking = False
+
+    @property
+    def origin(self) -> Vector | None:
+        return self._decoder.origin
 
     def _check(self, now: float) -> None:
         self._maintain(now)

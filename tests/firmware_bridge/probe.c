@@ -33,6 +33,14 @@ void send_examples(void) {
   esa_acknowledge(&link);
 }
 
+/* NAN stands for a stop. */
+float advised(int group, int channel) {
+  float value;
+  return esa_advice(&link, group, channel, &value) ? value : NAN;
+}
+
+float confidence(void) { return link.confidence; }
+
 void send_longest(void) {
   float values[255];
   for (int i = 0; i < 255; i++) values[i] = 1.1f;

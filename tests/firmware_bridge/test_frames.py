@@ -12,7 +12,7 @@ from edge_sa.firmware_bridge import messages
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.framing import frame
 from edge_sa.firmware_bridge.messages import Kind
-from edge_sa.values import Channels, Engagement, Odometry
+from edge_sa.values import Advice, Channels, Engagement, Odometry
 from tests.firmware_bridge.support import PATIENCE_S, vectors, verdict, wait_for
 
 GROUPS = {"battery": ("volts",), "drive": ("speed", "steering")}
@@ -42,6 +42,38 @@ def test_readings_come_in_and_every_verdict_goes_out(keep, connect, clock):
         (report,) = controller.poll(PATIENCE_S)
         assert report[:5] == (tick, "alarm", 0.25, "channel:drive", ("stale:channel:battery",))
     assert link.problems == []
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_advice_goes_out_by_name_only_if_asked_for_and_soon_goes_stale(keep, connect, clock, asked):
+    controller = keep(Controller(GROUPS, clock))
+    actions = "drive:steering", "drive:speed"
+    link = connect(controller.port, settings={"advice": asked}, actions=actions)
+    controller.send(Odometry(1, 0, 0))
+    wait_for(link.receive)
+
+    def heard(advice):
+        link.send(verdict()._replace(advice=advice))
+        assert controller.poll(PATIENCE_S)
+        return controller.advice()
+
+    go, values = Advice(False, 0.5, (-0.25, 3.0)), {"drive:steering": -0.25, "drive:speed": 3}
+    for stop in (Advice.to_stop(2), None, Advice(False, 1, (0.0, math.inf))):
+        assert heard(go) == (values if asked else {})
+        assert controller.confidence == 0.5 * asked
+        assert heard(stop) == {}
+    heard(go)
+    clock.now += 0.5
+    assert controller.advice() == {}
+
+
+def test_advice_for_a_channel_that_the_controller_lacks_is_a_stop(connect, terminal, clock):
+    link = connect(terminal.port, settings={"advice": True}, actions=["drive:speed", "drive:gear"])
+    terminal.deliver(link, HELLO + messages.encode_group(0, "drive", GROUPS["drive"]))
+    clock.now += 4
+    link.send(verdict()._replace(advice=Advice(False, 1, (1, 2))))
+    assert terminal.read().endswith(vectors()["stop"])
+    assert link.problems == ["the controller has no channel drive:gear, so all advice is to stop"]
 
 
 def test_nothing_passes_either_way_before_the_hello(connect, terminal):

@@ -30,6 +30,7 @@ ALARM = verdict(
     health=("stale:camera", "stale:channel:drive"),
     at=(500000.25, 4649776.5, 2.0),
 )
+ACTIONS = [(0, 1, 2.5), (0, 0, -0.125)]
 
 bodies = st.binary(min_size=1, max_size=MAX_BODY_BYTES)
 
@@ -37,6 +38,7 @@ bodies = st.binary(min_size=1, max_size=MAX_BODY_BYTES)
 class CLibrary:
     def __init__(self, path):
         self.c = ctypes.CDLL(str(path))
+        self.c.advised.restype = self.c.confidence.restype = ctypes.c_float
 
     def start(self, now_us=0, welcome=True):
         self.c.start(now_us)
@@ -85,6 +87,8 @@ def test_python_writes_the_specified_vectors():
         "welcome": messages.encode(Kind.WELCOME, 1),
         "verdict": messages.encode_verdict(ALARM, 258, False, {"drive": 0}),
         "test": messages.encode(Kind.TEST),
+        "advice": messages.encode_advice(0.75, ACTIONS),
+        "stop": messages.encode_advice(0.75, [(0, 1, nan)]),
     } == VECTORS
 
 
@@ -95,6 +99,8 @@ def test_python_reads_the_specified_vectors():
         messages.decode_odometry(decoded(VECTORS["odometry"]), 7.0, 0),
         (7.0, 500000.25, 4649776.5, nan, 1.5, 2, -1, nan, 3),
     )
+    assert messages.decode_advice(decoded(VECTORS["advice"])) == (0.75, ACTIONS)
+    assert messages.decode_advice(decoded(VECTORS["stop"])) == (0, [])
     assert messages.decode_channels(decoded(VECTORS["channels"])) == (-0.125, 2.5)
     assert messages.decode_group(decoded(VECTORS["group"])) == ("drive", ("steering_rad", "speed"))
 
@@ -133,6 +139,27 @@ def test_c_notices_silence_across_the_wrap_of_its_clock(library):
     library.receive(VECTORS["test"] + VECTORS["welcome"], 499_999)
     assert library.c.update(False, 500_000) == 1
     assert library.c.update(False, start + 1) == 1
+
+
+def test_c_reads_advice_and_takes_any_that_is_stale_or_missing_for_a_stop(library):
+    start, c = 2**32 - 100_000, library.c
+    library.start(start, welcome=False).receive(VECTORS["advice"], start)
+    assert math.isnan(c.advised(0, 0))
+    library.receive(VECTORS["welcome"] + VECTORS["advice"], start)
+    c.update(True, 399_999)
+    assert (c.advised(0, 0), c.advised(0, 1), c.confidence()) == (-0.125, 2.5, 0.75)
+    assert math.isnan(c.advised(0, 2)) and math.isnan(c.advised(1, 0))
+    library.receive(VECTORS["verdict"], 399_999)
+    for now_us in (400_000, start + 1):
+        c.update(True, now_us)
+        assert math.isnan(c.advised(0, 0))
+    short = messages.encode(Kind.ADVICE, 1, 2, tail=bytes(11))
+    for ending in (VECTORS["stop"], short, frame(bytes([Kind.ADVICE]))):
+        library.receive(VECTORS["advice"] + ending)
+        assert math.isnan(c.advised(0, 0))
+    most = [(15, i, i / 2) for i in range(messages.MAX_ACTIONS)]
+    library.receive(messages.encode_advice(1, most))
+    assert [c.advised(15, i) for i in range(6)] == [0, 0.5, 1, 1.5, 2, 2.5]
 
 
 def test_c_cuts_too_many_channels_to_one_whole_frame(library):
