@@ -19,6 +19,7 @@ RETRY_S = 1.0  # between tries to open a camera
 OLDEST_STAMP_S = 5.0  # a driver's time stamp that is older than this is on another clock
 FALLBACK_RATE_HZ = 30.0  # for a file that states no rate
 NEWEST_ONLY = {"drop": "true", "max-buffers": "1", "sync": "false"}  # appsink's properties
+EVERY_FRAME = {"drop": "false", "max-buffers": "8", "sync": "false"}
 ARGUS = "nvarguscamerasrc"
 TO_BGR = "videoconvert ! video/x-raw,format=BGR"
 
@@ -30,11 +31,12 @@ MODE_KEYS = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FP
 class Camera:
     """A source of frames, for use by one thread. A device is first opened by `read`.
 
-    A camera that is `quiet` does not log that it is lost.
+    A camera that is `quiet` does not log that it is lost. One that is asked for `every_frame`
+    queues them for a late reader, instead of keeping only the newest.
     """
 
-    def __init__(self, source: str, quiet: bool = False) -> None:
-        self.ended = False
+    def __init__(self, source: str, quiet: bool = False, every_frame: bool = False) -> None:
+        self.ended, self._every_frame = False, every_frame
         self._source = source
         self._capture: Any = None
         self._file: _Playback | None = None
@@ -45,9 +47,9 @@ class Camera:
         if kind == "device":
             self._device, self._opener = Path(name), (name, cv2.CAP_V4L2)
         elif kind == "pipeline":
-            self._opener = _pipeline(name), cv2.CAP_GSTREAMER
+            self._opener = _pipeline(name, every_frame), cv2.CAP_GSTREAMER
         else:
-            self._file = _Playback(Path(source))
+            self._file = _Playback(Path(source), every_frame)
             self._capture = self._file.capture
 
     def read(self) -> Frame | None:
@@ -84,7 +86,7 @@ class Camera:
             if self._capture is None:
                 time.sleep(max(0.0, self._next_try - time.monotonic()))
                 self._capture = cv2.VideoCapture(*self._opener)
-                if self._device:
+                if self._device and not self._every_frame:
                     self._capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
                 for key, value in zip(MODE_KEYS, self._mode or (), strict=False):
                     self._capture.set(key, value)
@@ -122,13 +124,13 @@ class Camera:
 class _Playback:
     """A video file that, like a camera, makes an early reader wait and a late one miss frames."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, every_frame: bool) -> None:
         if not path.is_file():
             raise InputError(
                 f"{path}: no such video file; a camera is a number, a /dev path, csi:N, "
                 "a video file or a GStreamer pipeline"
             )
-        self.capture = open_video(path)
+        self.capture, self._every_frame = open_video(path), every_frame
         rate = self.capture.get(cv2.CAP_PROP_FPS)
         self._period: float = 1 / (rate if rate > 0 else FALLBACK_RATE_HZ)
         self._due: float | None = None
@@ -136,7 +138,7 @@ class _Playback:
     def read(self) -> Frame | None:
         now = time.monotonic()
         self._due = now if self._due is None else self._due + self._period
-        missed = max(0, int((now - self._due) / self._period))
+        missed = 0 if self._every_frame else max(0, int((now - self._due) / self._period))
         self._due += missed * self._period
         if not all(self.capture.grab() for _ in range(missed + 1)):
             return None
@@ -156,8 +158,8 @@ def _bgr(image: Array) -> Array:
     return np.ascontiguousarray(planes[..., :3] if planes.shape[2] >= 3 else planes[..., [0, 0, 0]])
 
 
-def _pipeline(source: str) -> str:
-    """Check a pipeline, and make it deliver only its newest frame, as BGR."""
+def _pipeline(source: str, every_frame: bool) -> str:
+    """Check a pipeline, and make it deliver BGR: every frame, or only its newest."""
     if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
         raise InputError(
             f"camera {source}: this OpenCV ({cv2.__version__}) has no GStreamer; use the system's: "
@@ -166,7 +168,8 @@ def _pipeline(source: str) -> str:
     head, _, sink = source.rpartition("!")
     if ARGUS in source:  # it fails on a display that is forwarded or virtual, and needs none
         os.environ.pop("DISPLAY", None)
-    unset = [f"{k}={v}" for k, v in NEWEST_ONLY.items() if not re.search(rf"\s{k}\s*=", sink)]
+    properties = EVERY_FRAME if every_frame else NEWEST_ONLY
+    unset = [f"{k}={v}" for k, v in properties.items() if not re.search(rf"\s{k}\s*=", sink)]
     pipeline = " ".join([head.strip(), "!", TO_BGR, "!", sink.strip(), *unset])
     if fault := _parse_fault(pipeline):
         raise InputError(f"camera {source}: {fault}")

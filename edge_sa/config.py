@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edge_sa.backends.settings import EngineSettings
+from edge_sa.blackbox.settings import BlackBoxSettings
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.realtime import RealtimeSettings
@@ -38,6 +39,7 @@ class Config:
     link: LinkSettings = field(default_factory=LinkSettings)
     realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
+    blackbox: BlackBoxSettings = field(default_factory=BlackBoxSettings)
 
     def __post_init__(self) -> None:
         if self.camera is not None:

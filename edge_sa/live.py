@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 class LiveTicks:
     """Pass `wake` to the link as its `on_odometry`.
 
-    Frames of another shape than the learned one are an error or, with `persist`, are left out.
+    `frame` is the one behind the latest tick's percept, if it had one. Frames of another shape
+    than the learned one are an error or, with `persist`, are left out.
     """
 
     def __init__(
@@ -41,7 +42,8 @@ class LiveTicks:
         self._monitor, self._camera, self._budget = monitor, camera, budget
         self._news = threading.Event()
         self.wake = self._news.set
-        self._percept: Percept | None = None
+        self.frame: Frame | None = None
+        self._seen: tuple[Frame, Percept] | None = None
         self._failure: Exception | None = None
         self._stopped = False
 
@@ -59,11 +61,12 @@ class LiveTicks:
         while not self._stopped:
             woken = self._news.wait(min(max(0.0, due - time.monotonic()), WAKE_S))
             self._news.clear()
-            t, percept = time.monotonic(), self._percept
+            t, seen, self.frame = time.monotonic(), self._seen, None
             samples: list[Sample] = []
-            if percept and percept is not taken:
+            if seen and seen is not taken:
+                self.frame, percept = taken = seen
                 due = soonest = t + FRAME_WAIT * tick_s
-                t, taken, samples = max(percept.t, last), percept, [percept]
+                t, samples = max(percept.t, last), [percept]
             elif t >= due:
                 due, soonest = t + tick_s, t
             elif woken and t >= soonest:
@@ -85,7 +88,7 @@ class LiveTicks:
             while not (self._stopped or camera.ended):
                 frame = camera.read()
                 if frame and self._budget.wants_frame() and self._fits(frame, learned):
-                    self._percept = self._monitor.perceive(frame)
+                    self._seen = frame, self._monitor.perceive(frame)
                     self._news.set()
         except Exception as error:
             self._failure = error

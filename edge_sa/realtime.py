@@ -50,11 +50,11 @@ def enter(settings: RealtimeSettings, warm_up: Callable[[], object]) -> None:
         _ask("lock memory", "raise LimitMEMLOCK, or turn off realtime.lock_memory", _lock_memory)
 
 
-def step_back() -> None:
-    """Put the calling thread just below the loop, so that it can't starve it by spinning."""
+def step_back(levels: int = 1) -> None:
+    """Put the calling thread below the loop, so that it can't starve it by spinning."""
     with suppress(AttributeError, OSError):
         if priority := os.sched_getparam(0).sched_priority:
-            _schedule(priority - 1)
+            _schedule(max(priority - levels, 0))
 
 
 def use_spare_time() -> None:

@@ -2,20 +2,34 @@
 
 from collections.abc import Iterable, Iterator
 
+from edge_sa.blackbox.trace import TRACE, retrace
 from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
 from edge_sa.loop import recorded_ticks, watch
 from edge_sa.manifest import CameraInfo, Manifest, Vector
 from edge_sa.monitor import Monitor, Sample
-from edge_sa.recording import Recording
+from edge_sa.recording import Recording, Sources
 from edge_sa.values import Frame, Verdict
 
 
 def replay(
     bundle: Bundle, recording: Recording, *, camera_only: bool = False, seed: int = 0
 ) -> Iterator[Verdict]:
-    """Yield the verdicts that the vehicle would have given, in constant memory."""
-    manifest = bundle.manifest
+    """Yield the verdicts that the vehicle would have given, in constant memory.
+
+    A clip from the black box gives those that it did give, if this is the bundle that it ran.
+    """
+    return begin_replay(bundle, recording, camera_only=camera_only, seed=seed)[1]
+
+
+def begin_replay(
+    bundle: Bundle, recording: Recording, *, camera_only: bool = False, seed: int = 0
+) -> tuple[Monitor, Iterator[Verdict]]:
+    """`replay`'s verdicts, and the monitor whose `now` describes the tick of the latest of them."""
+    manifest, trace = bundle.manifest, recording.path / TRACE
+    as_it_was = not (camera_only or seed) and recording.sources == Sources()
+    if as_it_was and trace.is_file() and (retraced := retrace(bundle, trace)):
+        return retraced
     check_sensors(manifest, recording, camera_only)
     origin = manifest.odometry.geo_origin if manifest.odometry else None
     monitor = Monitor(
@@ -29,7 +43,7 @@ def replay(
     )
     if manifest.camera:
         stream = _checked(stream, manifest.camera, recording)
-    return watch(monitor, recorded_ticks(stream, manifest.tick_s))
+    return monitor, watch(monitor, recorded_ticks(stream, manifest.tick_s))
 
 
 def site_offset(origin: Vector | None, site_origin: Vector | None) -> Vector:

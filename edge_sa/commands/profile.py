@@ -63,7 +63,7 @@ def main(args: argparse.Namespace) -> int:
     stream = endless(bundle, args.recording and Recording(args.recording), args.frame_size)
     with competing_load(args.load), closing(open_backend(bundle, engine)) as backend:
         harness = Harness(bundle, settings, args.paced, backend)
-        times = 1e6 * harness.measure(stream, count)
+        times, tracing = (1e6 * seconds for seconds in harness.measure(stream, count))
     stages = {name: column for name, column in zip(STAGES, times.T, strict=True) if column.any()}
     result = machine.describe() | {
         "mode": "paced" if args.paced else "flat out",
@@ -71,6 +71,7 @@ def main(args: argparse.Namespace) -> int:
         "ticks": count,
         "frame": _percentiles(times.sum(1)),
         "stages": {name: _percentiles(column) for name, column in stages.items()},
+        "blackbox": _percentiles(tracing),
         "networks": {
             name: found._asdict() if (found := backend.comparisons.get(name)) else ON_CPU
             for name in bundle.networks
@@ -104,7 +105,10 @@ def _percentiles(times: Array) -> dict[str, float]:
 def _table(result: dict[str, Any]) -> str:
     rows = [
         f"{name:8}" + "".join(f"{value:10.0f}" for value in figures.values())
-        for name, figures in {**result["stages"], "frame": result["frame"]}.items()
+        for name, figures in {
+            **result["stages"],
+            **{k: result[k] for k in ("frame", "blackbox")},
+        }.items()
     ]
     networks = [
         f"{name} runs on {found['chosen']}" + ("" if found == ON_CPU else COMPARED.format(**found))

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from edge_sa import realtime
 from edge_sa.backends.choice import open_backend
+from edge_sa.blackbox.box import BlackBox
+from edge_sa.blackbox.trace import Tracer
 from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
@@ -65,20 +67,28 @@ def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool
         backend = stack.enter_context(closing(open_backend(bundle, config.engine)))
         # The autopilot's position follows the camera's once it is sent there.
         muted = ["camera_disagrees"] * config.link.vision
-        monitor = Monitor(bundle, relative=config.relative, muted=muted, backend=backend)
+        if config.blackbox.enabled:
+            tracer = Tracer(bundle, backend, config.relative, muted)
+            monitor = tracer.monitor
+        else:
+            monitor = Monitor(bundle, relative=config.relative, muted=muted, backend=backend)
         budget = Budget(config.realtime.deadline_ms / 1000)
         live = LiveTicks(monitor, camera, budget, persist=service)
         backend.start()
         realtime.enter(config.realtime, lambda: check_encoder(bundle, monitor))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: live.stop())
-        link = None
+        link = box = None
         if config.link.port:
             link = open_bundle_link(config.link, bundle.manifest, live.wake)
             stack.callback(link.close)
+        if config.blackbox.enabled:
+            box = stack.enter_context(closing(BlackBox(config.blackbox, tracer)))
         for verdict in watch(monitor, live.ticks(link), budget):
             if link:
                 link.send(verdict)
+            if box:
+                box.add(verdict, live.frame)
             if supervision.attend(verdict, link):
                 live.stop()
     log.info("%d of %d ticks missed the deadline", budget.missed, budget.ticks)

@@ -13,12 +13,13 @@ import numpy as np
 from edge_sa import realtime
 from edge_sa.backends import Runner
 from edge_sa.backends.choice import Networks
+from edge_sa.blackbox.trace import Tracer
 from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.loop import recorded_ticks, watch
-from edge_sa.monitor import Monitor, Sample
+from edge_sa.monitor import Sample
 from edge_sa.profiling import machine
 from edge_sa.selfcheck import check_encoder
 from edge_sa.values import Array, Frame, Reading
@@ -51,7 +52,8 @@ class Harness:
     ) -> None:
         self._backend = backend
         self._runners: list[TimedRunner] = []
-        self._monitor = Monitor(bundle, backend=self._timed_backend)
+        self._tracer = Tracer(bundle, self._timed_backend)
+        self._monitor = self._tracer.monitor
         self._paced, self._zero = paced, 0.0
         self._due = self._began = self._perceived = self._encoder_s = 0.0
         self._budget = Budget(settings.deadline_ms / 1000, lambda: perf_counter() - self._zero)
@@ -62,8 +64,9 @@ class Harness:
         backend.wait()
         self._waited_s = perf_counter() - began  # which `run` does not do
 
-    def measure(self, stream: Iterable[Reading | Frame], count: int) -> Array:
-        """Seconds in each of the STAGES, for each of `count` ticks."""
+    def measure(self, stream: Iterable[Reading | Frame], count: int) -> tuple[Array, Array]:
+        """For each of `count` ticks, seconds in each of the STAGES and then for the black box."""
+        tracing = np.zeros(count)
         times, manifest = np.zeros((count, len(STAGES))), self._monitor.manifest
         with closing(Controller(manifest.channels)) as controller:
             settings = LinkSettings(controller.port, "frames")
@@ -76,6 +79,8 @@ class Harness:
                     judged = perf_counter()
                     link.send(verdict)
                     sent = perf_counter()
+                    self._tracer.tick(verdict, None)
+                    tracing[row] = perf_counter() - sent
                     encoder, decoder = self._encoder_s, self._networks_s()
                     times[row] = (
                         self._began - self._due,
@@ -88,7 +93,7 @@ class Harness:
                     self.shed_ticks += bool(self._budget.shed)
                     self.startup_s = self.startup_s or machine.age_s() - self._waited_s
                     controller.poll()
-        return times
+        return times, tracing
 
     def _timed_backend(self, network: bytes) -> Runner:
         self._runners.append(TimedRunner(self._backend(network)))

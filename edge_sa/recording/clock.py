@@ -40,7 +40,8 @@ def check_seconds(table: Table, *, steady: bool) -> None:
             f"time {bad.cells[column]!r} is neither seconds like 1234.5 "
             "nor a date like 2024-01-31T12:00:00.5",
         )
-    check_unit(table.path, times, steady=steady)
+    if not table.appended:
+        check_unit(table.path, times, steady=steady)
 
 
 def check_unit(path: Path, times: Sequence[float], *, steady: bool) -> None:

@@ -113,6 +113,11 @@ def coordinates(path: Path) -> tuple[str, Origin | None]:
     return frame, (latitude, longitude, altitude)
 
 
+def coordinates_text(frame: str, origin: Origin | None) -> str:
+    """The content of a recording.json."""
+    return json.dumps({"frame": frame, "origin": origin} if origin else {"frame": frame}) + "\n"
+
+
 def _timed_table(
     path: Path | None, *required: str, steady: bool = True, aliases: dict[str, str] = ALIASES
 ) -> Table | None:

@@ -30,7 +30,7 @@ class Recording:
 
     def __init__(self, path: str | PathLike[str], sources: Sources | None = None) -> None:
         self.path = path = Path(path)
-        sources = sources or Sources()
+        self.sources = sources = sources or Sources()
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         self.sensors, videos, files = (_folder if path.is_dir() else _file)(path, sources)

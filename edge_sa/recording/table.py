@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_sa.errors import InputError
+from edge_sa.recording.ledger import LEDGER
 from edge_sa.recording.limits import LINE_CHARACTERS, TABLE_BYTES, check_size
 
 HEADER_LINES = 50  # how far down a file the header may be
@@ -66,12 +67,15 @@ def text_lines(path: Path) -> Iterator[str]:
 
 
 class Table:
-    """A CSV file whose header is the line that names the `required` columns."""
+    """A CSV file whose header is the line that names the `required` columns.
+
+    One that is `appended` was written live by us: in seconds, and with an end to every whole line.
+    """
 
     def __init__(
         self, path: Path, required: Sequence[str], aliases: Mapping[str, str] = ALIASES
     ) -> None:
-        self.path = path
+        self.path, self.appended = path, path.with_name(LEDGER).exists()
         check_size(path, TABLE_BYTES)
         self._header_line, self._delimiter, names = self._find_header(required, aliases)
         self._width = max(i for i, name in enumerate(names) if name) + 1
@@ -110,7 +114,8 @@ class Table:
                     raise self.error(
                         line, "more cells than the header has; decimal commas need ; between cells"
                     )
-                yield Row(line, cells if len(cells) >= self._width else [], not ended)
+                whole = len(cells) >= self._width and (ended or not self.appended)
+                yield Row(line, cells if whole else [], not ended)
         except csv.Error as error:
             if ended or reader.line_num + self._header_line - 1 > line + 1:
                 raise self.error(line + 1, f"broken quotation marks ({error})") from None

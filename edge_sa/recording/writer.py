@@ -1,7 +1,6 @@
 """Writing a recording's folder."""
 
 import csv
-import json
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from edge_sa.atomic import staged
 from edge_sa.errors import InputError
 from edge_sa.recording.base import Label, Origin
-from edge_sa.recording.folder import COORDINATE_FRAMES, RESERVED_NAMES
+from edge_sa.recording.folder import COORDINATE_FRAMES, RESERVED_NAMES, coordinates_text
 from edge_sa.recording.footage import Footage
 from edge_sa.recording.table import normalised
 from edge_sa.recording.video import VideoWriter
@@ -40,8 +39,7 @@ def write_recording(
     check_new(path)
     with staged(path) as folder, ExitStack() as files:
         folder.mkdir()
-        settings = {"frame": frame, "origin": origin} if origin else {"frame": frame}
-        (folder / "recording.json").write_text(json.dumps(settings) + "\n", encoding="utf-8")
+        (folder / "recording.json").write_text(coordinates_text(frame, origin), encoding="utf-8")
         parts = _Parts(folder, files)
         for sample in samples:
             parts.add(sample)

@@ -25,18 +25,25 @@ COMMENTS = {
     "link.vision": "Send the camera's position to the autopilot.",
     "link.vision_sigma_m": "The largest standard deviation at which it is sent.",
     "link.actions": "hold, return or land, by state and cause. Without any, it only reports.",
+    "link.advice": "Send the bundle's proposed action with each verdict. Frames only.",
     "realtime.deadline_ms": "From a frame's capture to its verdict on the wire.",
     "realtime.lock_memory": "Keep the pages in use from being swapped out.",
     "realtime.core": "Pin the process to this core.",
     "realtime.priority": "SCHED_FIFO priority, from 1 to 99; 0 leaves ordinary scheduling.",
     "engine.backend": "onnxruntime, tensorrt, or auto for whichever is faster on this board.",
     "engine.precision": "Of TensorRT's engines: fp32, fp16 or int8.",
+    "blackbox.enabled": "Keep every verdict, and a clip of the sensors around each alarm.",
+    "blackbox.folder": "Outside /var/lib/edge-sa, the unit needs it in ReadWritePaths.",
+    "blackbox.cap_mb": "Beyond this many megabytes, its oldest clips and verdicts are removed.",
+    "blackbox.before_s": "Seconds that a clip holds before an alarm, at least.",
+    "blackbox.after_s": "Seconds that it goes on for after the alarm has ended.",
 }
 EXAMPLES = {  # for keys whose default TOML can't write
     "camera": "csi:0",
     "link.port": "/dev/ttyTHS1",
     "link.actions": {"alarm": {"any": "hold"}},
     "realtime.core": 2,
+    "blackbox.folder": "/var/lib/edge-sa/blackbox",
 }
 
 

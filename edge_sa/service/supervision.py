@@ -14,6 +14,7 @@ from edge_sa.values import Verdict
 BAD_CONFIG = os.EX_CONFIG  # the one exit status after which the service is not restarted
 LOOK_S = 1.0  # between pings, unless the watchdog needs more of them
 PINGS = 4  # in each of the watchdog's periods
+NAMES_S = 5.0  # between lines for which only the page or the style has changed
 STANDBY_S = 2.0  # without a break, before an update may restart the service
 
 log = logging.getLogger(__name__)
@@ -35,17 +36,21 @@ class Supervision:
         self._period = min(LOOK_S, watchdog_s / PINGS or inf)
         self._due, self._standby_since = -inf, inf
         self._status: tuple[object, ...] = ()
+        self._names, self._named_at = ("", ""), -inf
         self._bytes = 0
         self._ready = self._announced = False
 
     def attend(self, verdict: Verdict, link: WireLink | None) -> bool:
         """Log any change of state, and ping. True means: exit now, as an update is waiting."""
-        now = monotonic()
+        now, names = monotonic(), (verdict.page, verdict.style)
         if (status := (verdict.state, verdict.cause, verdict.health)) != self._status:
-            self._status = status
+            self._status, self._names = status, names
             log.info("%s", _describe(verdict))
             standby = verdict.state == "standby"
             self._standby_since = min(self._standby_since, now) if standby else inf
+        elif names != self._names and now - self._named_at >= NAMES_S:
+            self._names, self._named_at = names, now
+            log.info("%s", _describe(verdict))  # the journal limits each place by itself
         if now < self._due:
             return False
         self._due = now + self._period
@@ -81,4 +86,5 @@ class Supervision:
 
 
 def _describe(verdict: Verdict) -> str:
-    return " ".join(filter(None, (verdict.state, verdict.cause, *verdict.health)))
+    names = verdict.page and f"page:{verdict.page}", verdict.style and f"style:{verdict.style}"
+    return " ".join(filter(None, (verdict.state, verdict.cause, *verdict.health, *names)))

@@ -83,6 +83,7 @@ def test_profile_reports_each_stage_and_plots(tmp_path):
     result = json.loads(done.stdout)
     assert list(result["stages"]) == ["resize", "encoder", "filters", "decoder", "link"]
     assert result["networks"]["encoder.onnx"]["chosen"] in ("onnxruntime", "tensorrt")
+    assert 0 < result["blackbox"]["p50_us"] < result["blackbox"]["max_us"]
     frame = result["frame"]
     assert 0 < frame["p50_us"] <= frame["p99_us"] <= frame["p99.9_us"] <= frame["max_us"]
     assert (result["ticks"], result["shed"], result["memory_mb"]["resident"] > 0) == (150, 0, True)

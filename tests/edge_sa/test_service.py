@@ -160,6 +160,21 @@ def test_only_a_vehicle_that_says_it_stands_by_is_updated(
     assert answers == [False] * (len(states) - 1) + [restarts]
 
 
+def test_a_page_or_a_style_that_flickers_is_named_once_in_five_seconds(clock, caplog):
+    caplog.set_level(logging.INFO)
+    watcher = Supervision()
+    for tick in range(100):
+        clock.now, page = tick / 10, ("base", "yard")[tick % 2]
+        state = "alarm" if tick == 99 else "normal"
+        watcher.attend(verdict(state)._replace(page=page, style="drowsy" * (tick > 20)), None)
+    assert caplog.messages == [
+        "normal page:base",
+        "normal page:yard",
+        "normal page:yard style:drowsy",
+        "alarm page:yard style:drowsy",
+    ]
+
+
 def test_the_log_has_priorities_and_a_bounded_rate(capfd, monkeypatch):
     status, now = os.fstat(sys.stderr.fileno()), 0
     monkeypatch.setenv("JOURNAL_STREAM", f"{status.st_dev}:{status.st_ino}")

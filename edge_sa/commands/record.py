@@ -1,0 +1,56 @@
+"""`edge-sa record`."""
+
+import argparse
+import logging
+import signal
+from contextlib import ExitStack
+from math import inf
+from pathlib import Path
+
+from edge_sa.capture import Capture
+from edge_sa.commands.options import add_run_options, read_config
+from edge_sa.errors import InputError
+from edge_sa.firmware_bridge import open_link
+from edge_sa.recording.appender import Appender
+from edge_sa.recording.ledger import Ledger, own_files
+from edge_sa.recording.writer import check_new
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="RECORDING", help="a new folder")
+    add("--seconds", type=float, default=inf, metavar="S", help="default: until Ctrl-C")
+    add_run_options(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    config, folder = read_config(args), args.output
+    if config.camera is None and not config.link.port:
+        raise InputError(f"{folder}: has nothing to record; name a --camera, a --link or both")
+    if not args.seconds > 0:
+        raise InputError("--seconds must be above 0")
+    check_new(folder)
+    with ExitStack() as stack:
+        camera = link = None
+        if config.camera is not None:
+            from edge_sa.camera import Camera  # OpenCV is slow to import
+
+            camera = Camera(config.camera, every_frame=True)
+        if config.link.port:
+            link = open_link(config.link, find_origin=not config.relative)
+            stack.callback(link.close)
+        capture = Capture(camera, link)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: capture.stop()))
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        files = Appender(Ledger(folder, ""), "relative" if config.relative else "site", None)
+        log.info("recording to %s; Ctrl-C ends it", folder)
+        capture.run(files, args.seconds)
+    if not files.samples:
+        for path in own_files(folder, "") or ():
+            path.unlink()
+        raise InputError(f"{folder}: no sample came; check the sensors with `edge-sa doctor`")
+    lost = f"; {capture.lost} frames were lost" * bool(capture.lost)
+    print(f"{folder}: {files.frames} frames and {files.samples - files.frames} readings{lost}")
