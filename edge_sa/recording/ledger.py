@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from edge_sa.atomic import _sync
+
 LEDGER = ".written"  # the folder's name, and then each file's, one to a line
 SCRATCH = ".new"
 BLOCK = 4096  # bytes; a file takes a whole number of these
@@ -58,7 +60,7 @@ class Ledger:
     def sync(self) -> None:
         """Return once all that was written will outlast a power cut."""
         while self._unsynced:
-            sync(self.path / self._unsynced.pop())
+            _sync(self.path / self._unsynced.pop())
 
     def _enter(self, names: list[str]) -> None:
         """The ledger is on the disk before the files are, so that none is ever unaccounted for."""
@@ -89,15 +91,6 @@ class Ledger:
 def on_disk(size: int) -> int:
     """The space that a file of so many bytes takes."""
     return -(-size // BLOCK) * BLOCK
-
-
-def sync(path: Path) -> None:
-    """Put a file, or a folder's list of names, on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def own_files(folder: Path, name: str) -> list[Path] | None:
