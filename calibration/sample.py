@@ -4,6 +4,7 @@ from math import ceil
 
 import numpy as np
 
+from edge_sa.calibration.coverage import held_out_seconds
 from edge_sa.calibration.runs import Run, Thumbnail
 from edge_sa.calibration.ticks import Ticks
 from edge_sa.manifest import Manifest
@@ -50,6 +51,7 @@ def learned_tables(ticks: Ticks, labels: Array, unseen: Array) -> Tables:
     """What the model keeps of its recordings for reports and for INT8. No bundle has it."""
     rows = np.arange(len(ticks))[:: ceil(len(ticks) / MOST_TRACK)]
     tables = {"seconds": np.bincount(labels[labels >= 0], ticks.dt[labels >= 0])}
+    tables["held_out_s"] = np.array(held_out_seconds(ticks, unseen))
     if any(ticks.motions):
         track = np.c_[
             ticks.table("place", 2, False)[rows][:, [0, 1, 4, 5]], ticks.run[rows], labels[rows]
