@@ -26,7 +26,7 @@ COMMANDS = {
     "doctor": "check the installation, the sensors and the bundle",
 }
 WORKSTATION_PACKAGES = (
-    *("torch", "onnx", "onnxscript", "tqdm", "scipy", "matplotlib"),
+    *("torch", "onnx", "onnxscript", "tqdm", "scipy", "matplotlib", "plotly", "jinja2"),
     *("pyulog", "rosbags", "gpxpy", "pynmea2", "mcap", "lz4", "zstandard"),
 )
 

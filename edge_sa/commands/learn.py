@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import fields, replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from edge_sa.calibration.learn import learn
 from edge_sa.calibration.model import STORE, Model
 from edge_sa.calibration.options import DEFAULTS, Options
 from edge_sa.calibration.pages import extend
+from edge_sa.commands.outputs import check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
@@ -78,6 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="add the recordings to it as a page of its memory",
     )
     add("--name", default="", help="of that page (default: the first recording's)")
+    add("--report", type=Path, metavar="FILE.html", help="show what was learned")
     add_source_options(parser)
     parser.set_defaults(
         **{k: v for k, v in vars(DEFAULTS).items() if isinstance(v, int | float | str)}
@@ -99,6 +102,9 @@ def main(args: argparse.Namespace) -> None:
         raise InputError(
             "a map alone takes no option but --step-response; the rest need recordings"
         )
+    if args.report:
+        _check_report(args, recordings, options)
+        from edge_sa.report.learning import write_model_report  # now, in case it is not installed
     if not args.extend:
         model = learn(recordings, options)
     elif args.output.resolve() == args.extend.resolve():
@@ -113,6 +119,20 @@ def main(args: argparse.Namespace) -> None:
         model = extend(Model.open(args.extend), recordings, args.name, options)
     model.save(args.output)
     print(f"wrote {args.output}")
+    if args.report:
+        budget = None if args.extend else args.false_alarms
+        write_model_report(args.report, model, args.output.resolve().name, budget)
+        print(f"wrote {args.report}")
+
+
+def _check_report(args: argparse.Namespace, recordings: list[Recording], options: Options) -> None:
+    others = (options.step_response, *chain.from_iterable(options.styles.values()))
+    files = [file for each in (*recordings, *filter(None, others)) for file in each.files]
+    files += filter(None, (args.extend, args.map, args.encoder))
+    check_report(args.report, files, "the recordings and other inputs")
+    report, model = args.report.resolve(), args.output.resolve()
+    if report.is_relative_to(model) or model.is_relative_to(report):
+        raise InputError(f"{args.report}: name a file outside the model")
 
 
 def _listed(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from edge_sa.atomic import staged
 from edge_sa.bundle import Bundle
+from edge_sa.commands.outputs import check_output, check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.replay import replay
@@ -21,22 +22,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
     parser.add_argument("recording", type=Path, metavar="RECORDING")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write every verdict and signal")
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="show the route, signals and alarms"
+    )
+    parser.add_argument(
+        "--occlusion", action="store_true", help="add maps of what the model looks at to the report"
+    )
     parser.add_argument("--camera-only", action="store_true", help="ignore odometry and channels")
     add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     bundle, recording = Bundle.open(args.bundle), open_recording(args, args.recording)
-    verdicts = replay(bundle, recording, camera_only=args.camera_only)
-    if args.csv is None:
+    _check_outputs(args, [args.bundle, *recording.files])
+    verdicts, report = replay(bundle, recording, camera_only=args.camera_only), None
+    if args.report:
+        from edge_sa.report.replay import ReplayReport  # which a vehicle's install can't import
+
+        report = ReplayReport(bundle, recording, occlusion=args.occlusion)
+        verdicts = report.watch(verdicts)
+    if args.csv:
+        with staged(args.csv) as path, path.open("w", newline="", encoding="utf-8") as file:
+            _print_alarms(_written(verdicts, VerdictTable(file, bundle.manifest)))
+    else:
         _print_alarms(verdicts)
-        return
-    target = args.csv.resolve()
-    inputs = {path.resolve() for path in (args.bundle, *recording.files)}
-    if {target, target.parent} & inputs or target.is_dir():
-        raise InputError(f"{args.csv}: name a file outside the recording and the bundle")
-    with staged(args.csv) as path, path.open("w", newline="", encoding="utf-8") as file:
-        _print_alarms(_written(verdicts, VerdictTable(file, bundle.manifest)))
+    if report:
+        report.write(args.report)
+        print(f"wrote {args.report}")
+
+
+def _check_outputs(args: argparse.Namespace, inputs: list[Path]) -> None:
+    if args.occlusion and not args.report:
+        raise InputError("--occlusion adds to a report; name one with --report")
+    for file, check in ((args.csv, check_output), (args.report, check_report)):
+        if file:
+            check(file, inputs, "the recording and the bundle")
+    if args.csv and args.report and args.csv.resolve() == args.report.resolve():
+        raise InputError(f"{args.report}: is named by both --csv and --report")
 
 
 def _written(verdicts: Iterable[Verdict], table: VerdictTable) -> Iterator[Verdict]:

@@ -1,0 +1,1 @@
+"""Reports as single HTML files. Workstation code, imported only when one is asked for."""

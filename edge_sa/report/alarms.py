@@ -1,0 +1,210 @@
+"""The alarms of a replay, each with the moment that shows it best."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from math import inf, isfinite
+from typing import NamedTuple
+
+import cv2
+
+from edge_sa.detectors.extra import Now
+from edge_sa.fusion import LASTING
+from edge_sa.manifest import Limits, Manifest
+from edge_sa.monitor import signals_of
+from edge_sa.odometry import JUMP_HOLD_S
+from edge_sa.perception import Percept
+from edge_sa.signals import Signal
+from edge_sa.values import Array, Frame, Odometry, Verdict
+
+MOST_PICTURED = 24  # alarms
+MOST_CALM = 4  # normal moments
+WIDEST = 480  # pixels of a frame that is kept
+RECENT = 10  # frames, over which the occlusion maps filter
+FIRST_CALM_S = 2.0
+SAME_FRAME_S = 0.002  # a file may hold rounded times
+# Among the signals of one cause, those that say most. A covered lens may also look askew.
+PLAINEST = (
+    "covered",
+    "frozen",
+    "obstacle",
+    "too_slow_here",
+    "too_fast_here",
+    "turn_here",
+    "course",
+)
+
+
+class Sight(NamedTuple):
+    """The latest frame, the percepts that end with its own, and the latent that was expected."""
+
+    image: Array | None
+    percepts: tuple[Percept, ...]
+    predicted: Array
+    gains: tuple[float, ...]
+
+    def shrunk(self) -> "Sight":
+        """With no more pixels than the page shows."""
+        if self.image is None or (scale := WIDEST / self.image.shape[1]) >= 1:
+            return self
+        image = cv2.resize(self.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        return self._replace(image=image)
+
+
+class Step(NamedTuple):
+    """From one sample of the odometry to the next, which came at `t`."""
+
+    t: float = -inf
+    metres: float = 0.0
+    seconds: float = 0.0
+
+
+class Moment(NamedTuple):
+    """The tick at which a signal was farthest from typical; `strength` is 1 at its limit."""
+
+    strength: float
+    signal: Signal
+    row: int
+    verdict: Verdict
+    step: Step  # the longest of late
+    sight: Sight | None
+
+
+@dataclass
+class Alarm:
+    """`moments` has one for each cause that was named, the most often named first."""
+
+    number: int
+    start: float
+    end: float
+    causes: Counter[str] = field(default_factory=Counter)
+    moments: list[Moment] = field(default_factory=list)
+
+
+class Alarms:
+    """`all` are kept, but only the `pictured` ones with a frame. `calm` are normal sights."""
+
+    def __init__(self, manifest: Manifest, limits: Mapping[str, Limits]) -> None:
+        self.all: list[Alarm] = []
+        self.pictured: list[Alarm] = []
+        self.calm: list[Sight] = []
+        self._info, self._limits = manifest.odometry, limits
+        self._voters = [s for s in signals_of(manifest) if s.cause and s.name in manifest.limits]
+        self._open: Alarm | None = None
+        self._best: dict[Signal, Moment] = {}
+        self._high = Counter[Signal]()  # ticks at which each one gathered evidence
+        self._sight: Sight | None = None
+        self._percepts = deque[Percept](maxlen=RECENT)
+        self._gains: tuple[float, ...] = ()
+        self._odometry: Odometry | None = None
+        self._step, self._calm_s = Step(), FIRST_CALM_S
+
+    def add(self, row: int, verdict: Verdict, now: Now) -> None:
+        """Take in a tick."""
+        self._look(now)
+        if verdict.state == "alarm":
+            self._open = self._open or Alarm(len(self.all) + 1, verdict.t, verdict.t)
+            self._open.end = verdict.t
+            self._open.causes[verdict.cause] += 1
+        elif self._open:
+            self.close()
+        if verdict.state == "normal":
+            self._keep_calm(verdict.t)
+        # Evidence gathers before a cause is named, so its signal may peak while all is normal.
+        if verdict.cause or now.doubts:
+            self._weigh(row, verdict)
+        elif self._best:
+            self._best, self._high = {}, Counter()
+
+    def close(self) -> None:
+        """End the alarm that is under way, if there is one."""
+        if not (alarm := self._open):
+            return
+        main, *others = (self._moment(cause) for cause, _ in alarm.causes.most_common())
+        self._best, self._high, self._open = {}, Counter(), None
+        alarm.moments = [main._replace(sight=main.sight and main.sight.shrunk())]
+        alarm.moments += [moment._replace(sight=None) for moment in others]
+        self.all.append(alarm)
+        self.pictured.append(alarm)
+        if len(self.pictured) > MOST_PICTURED:
+            self._drop_picture()
+
+    def find_frames(self, frames: Iterable[Frame]) -> None:
+        """A black box replays percepts, so the frames of its sights must be read from its video."""
+        sights = [*self.calm, *(alarm.moments[0].sight for alarm in self.pictured)]
+        wanted = sorted({s.percepts[-1].t for s in sights if s and s.image is None}, reverse=True)
+        found: dict[float, Array] = {}
+        for frame in frames if wanted else ():
+            while wanted and wanted[-1] < frame.t + SAME_FRAME_S:
+                if abs((t := wanted.pop()) - frame.t) < SAME_FRAME_S:
+                    found[t] = frame.image
+            if not wanted:
+                break
+
+        def filled(sight: Sight) -> Sight:
+            return sight._replace(image=found.get(sight.percepts[-1].t, sight.image)).shrunk()
+
+        self.calm = [filled(sight) for sight in self.calm]
+        for main, moments in ((alarm.moments[0], alarm.moments) for alarm in self.pictured):
+            moments[0] = main._replace(sight=main.sight and filled(main.sight))
+
+    def _moment(self, cause: str) -> Moment:
+        """Of the signals that stayed high, the plainest and then the strongest."""
+        own = {signal: self._high[signal] for signal in self._best if signal.cause == cause}
+        lasting = [self._best[signal] for signal in own if 2 * own[signal] >= max(own.values())]
+        plain = [moment for moment in lasting if moment.signal.name in PLAINEST]
+        return max(plain or lasting, key=lambda m: (m.signal.name == "covered", m.strength))
+
+    def _drop_picture(self) -> None:
+        """The weakest of the commonest cause, so that a rare cause keeps its pictures."""
+        causes = Counter(alarm.moments[0].signal.cause for alarm in self.pictured)
+        alarm = max(
+            self.pictured, key=lambda a: (causes[a.moments[0].signal.cause], -a.moments[0].strength)
+        )
+        self.pictured.remove(alarm)
+        alarm.moments[0] = alarm.moments[0]._replace(sight=None)
+
+    def _weigh(self, row: int, verdict: Verdict) -> None:
+        limits = self._limits[verdict.page]
+        for signal in self._voters:
+            typical, limit = limits[signal.name]
+            strength = (verdict.signals[signal.name] - typical) / (limit - typical)
+            strength = strength if strength == strength else -inf
+            self._high[signal] += strength > LASTING[0]
+            if signal not in self._best or strength > self._best[signal].strength:
+                sight = self._sight if strength > LASTING[0] else None  # frames are large
+                self._best[signal] = Moment(strength, signal, row, verdict, self._step, sight)
+
+    def _look(self, now: Now) -> None:
+        for sample in now.samples:
+            if isinstance(sample, Odometry):
+                self._measure(sample)
+        if percept := now.percept:
+            frames = (s.image for s in now.samples if isinstance(s, Frame) and s.t == percept.t)
+            self._percepts.append(percept)
+            predicted = now.filter.blocks[bool(self._info)].predicted.copy()
+            self._sight = Sight(next(frames, None), tuple(self._percepts), predicted, self._gains)
+        elif now.view is None:
+            self._sight = None
+        self._gains = now.gains
+
+    def _measure(self, sample: Odometry) -> None:
+        last, info = self._odometry, self._info
+        if not (info and isfinite(sample.x + sample.y)) or (last and sample.t == last.t):
+            return
+        self._odometry = sample
+        if last:
+            rise = sample.z - last.z if info.axes == 3 and isfinite(sample.z - last.z) else 0.0
+            metres = ((sample.x - last.x) ** 2 + (sample.y - last.y) ** 2 + rise**2) ** 0.5
+            old = abs(sample.t - self._step.t) > JUMP_HOLD_S + 3 * info.period_s
+            if old or metres > self._step.metres:
+                self._step = Step(sample.t, metres, sample.t - last.t)
+
+    def _keep_calm(self, t: float) -> None:
+        """Spread them over a recording of unknown length, by halving them as they grow."""
+        sight = self._sight
+        if not sight or (self.calm and t - self.calm[-1].percepts[-1].t < self._calm_s):
+            return
+        self.calm.append(sight.shrunk())
+        if len(self.calm) > MOST_CALM:
+            self.calm, self._calm_s = self.calm[::2], 2 * self._calm_s

@@ -1,0 +1,162 @@
+"""The report of what a model learned."""
+
+from math import degrees
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from plotly.graph_objects import Bar, Figure, Scatter
+
+from edge_sa.bundle import Bundle
+from edge_sa.calibration.coverage import Stretch, evidence, passed_once
+from edge_sa.calibration.model import Model
+from edge_sa.calibration.route import tracks_of
+from edge_sa.calibration.ticks import Ticks
+from edge_sa.memory import FIRST, scenes_of
+from edge_sa.monitor import signals_of
+from edge_sa.odometry import Motion
+from edge_sa.report import maps
+from edge_sa.report.comparison import Chart
+from edge_sa.report.history import NO_MOTION
+from edge_sa.report.page import COLOURS, FAINT, INK, SERIES, figure, write_page
+from edge_sa.report.pictures import Painter, Picture, scene_encoder
+from edge_sa.report.planes import NOWHERE, feature_plane, site_plane
+from edge_sa.report.usual import UsualChannels
+from edge_sa.tables import Tables, section
+from edge_sa.values import Array
+
+SHOWN = 3  # frames of each kind, besides the best and the worst
+
+
+class Scene(NamedTuple):
+    """The training of one encoder. Each row is a frame, its reconstruction and their error."""
+
+    name: str
+    losses: Figure | None
+    rows: list[list[Picture]]
+    errors: dict[str, float]  # the median, for each kind of frame
+
+
+def write_model_report(path: Path, model: Model, name: str, budget: float | None = None) -> None:
+    """Create or replace the file. `budget` is the false alarms an hour that were aimed at."""
+    bundle, manifest, learned = model.bundle(), model.manifest, section(model.tables, "learned")
+    info, size = manifest.odometry, len(bundle.tables["chain/prior"])
+    seconds = _seconds(model, size)
+    once = _passed_once(model, learned)
+    write_page(
+        path,
+        "learning.html",
+        title=name,
+        manifest=manifest,
+        clusters=size,
+        seconds=float(learned["seconds"].sum()) if "seconds" in learned else None,
+        evidence=evidence(float(learned["held_out_s"]), budget) if "held_out_s" in learned else "",
+        once=once,
+        maps=_maps(bundle, learned, seconds, [points for points, _ in once]),
+        shares=None if seconds is None else _shares(seconds),
+        scenes=[_scene(model, bundle, n) for n in scenes_of(manifest)] if manifest.camera else [],
+        signals=[signal for signal in signals_of(manifest) if signal.name in manifest.limits],
+        parents=UsualChannels(bundle).parents if manifest.groups else {},
+        places=bool(info and info.places),
+    )
+
+
+def _seconds(model: Model, size: int) -> Array | None:
+    """For each cluster. Those of later pages are not known."""
+    if "learned/seconds" not in model.tables:
+        return None
+    own = model.tables["learned/seconds"]
+    own = np.pad(own, (0, len(model.tables["chain/prior"]) - len(own)))
+    return np.pad(own, (0, size - len(own)), constant_values=np.nan)
+
+
+def _passed_once(model: Model, learned: Tables) -> list[Stretch]:
+    info = model.manifest.odometry
+    if not (info and info.places and "track" in learned):
+        return []
+    x, y, _, _, run, _ = learned["track"].T
+    motions: list[Motion | None] = [NO_MOTION._replace(position=p) for p in (x + 1j * y).tolist()]
+    blank = np.zeros(len(run))
+    return passed_once(tracks_of(Ticks(run, blank, blank, motions, blank, []), info.speed), info)
+
+
+def _maps(bundle: Bundle, learned: Tables, seconds: Array | None, once: list[Array]) -> list[Chart]:
+    info, charts = bundle.manifest.odometry, []
+    x, y, speed, turn, run, _ = learned.get("track", np.zeros((0, 6))).T
+    ends = np.flatnonzero(np.diff(run)) + 1
+    if info:
+        centre = complex(*info.centre[:2])
+        traces = maps.lanes(bundle, centre)
+        if len(run):
+            points = np.insert(x + 1j * y + centre, ends, NOWHERE)
+            traces.append(maps.line(points, "recordings", FAINT, 0.9))
+        if once:
+            points = np.concatenate([np.r_[stretch, NOWHERE] for stretch in once])
+            traces.append(maps.line(points, "passed only once", COLOURS["warning"], 4))
+        if plane := site_plane(bundle, centre):
+            traces += maps.clusters(bundle, plane, seconds)
+        charts.append(Chart(maps.plane_figure(traces), "Clusters" if plane else "Site"))
+    if plane := feature_plane(bundle):
+        traces = maps.clusters(bundle, plane, seconds)
+        if len(run):
+            dots = {"mode": "markers", "marker": {"size": 2, "color": FAINT, "opacity": 0.5}}
+            points = maps.thinned(speed + 1j * degrees(1) * turn)
+            traces.insert(0, maps.line(points, "recordings", FAINT, **dots))
+        charts.append(
+            Chart(maps.plane_figure(traces, plane.axes), f"Clusters: {plane.title.lower()}")
+        )
+    return charts
+
+
+def _shares(seconds: Array) -> Figure:
+    order = np.argsort(-seconds)[: np.isfinite(seconds).sum()]
+    bars = Bar(
+        y=seconds[order],
+        customdata=order.tolist(),
+        marker={"color": SERIES[0], "line": {"width": 0}},
+        hovertemplate="cluster %{customdata}: %{y:.1f} s<extra></extra>",
+    )
+    return figure(bars, xaxis={"title": "clusters, fullest first"}, yaxis={"title": "seconds"})
+
+
+def _scene(model: Model, bundle: Bundle, number: int) -> Scene:
+    tables = section(model.tables, f"page{number}") if number else model.tables
+    name = model.manifest.pages[number - 1].name if number else FIRST
+    losses = _losses(tables["learned/losses"]) if len(tables.get("learned/losses", ())) else None
+    painter, frames = Painter(bundle), tables.get("learned/frames", tables.get("frames", ()))
+    if not (painter.draws and len(frames)):
+        return Scene(name, losses, [], {})
+    encoder = scene_encoder(bundle, number)
+    percepts = [encoder.encode(0.0, frame)._replace(scene=number) for frame in frames]
+    errors = np.array([painter.draw(percept, percept.latent)[1].mean() for percept in percepts])
+    kinds = {"from the clip": np.arange(len(frames))}
+    if (unseen := tables.get("learned/unseen")) is not None:
+        kinds = {"held out": np.flatnonzero(unseen), "trained on": np.flatnonzero(unseen == 0)}
+    kinds = {kind: rows for kind, rows in kinds.items() if len(rows)}
+    shown = {
+        int(part[len(part) // 2]): kind
+        for kind, rows in kinds.items()
+        for part in np.array_split(rows, min(SHOWN, len(rows)))
+    }
+    for kind, i in (("best", int(errors.argmin())), ("worst", int(errors.argmax()))):
+        shown[i] = f"the {kind} of {len(frames)}"
+    rows = []
+    for i, kind in shown.items():
+        image, percept = painter.fitted(frames[i].transpose(1, 2, 0).copy()), percepts[i]
+        compared = painter.compared(image, percept, percept.latent, "Reconstruction")
+        rows.append([Picture(image, "Frame", kind), *compared])
+    medians = {kind: float(np.median(errors[own])) for kind, own in kinds.items()}
+    medians["for a blank picture"] = float(np.median([(p.picture**2).mean() for p in percepts]))
+    return Scene(name, losses, rows, medians)
+
+
+def _losses(table: Array) -> Figure:
+    steps, batch, held_out = table.T.copy()
+    best, dot = held_out.argmin(), {"color": INK, "size": 9}
+    return figure(
+        Scatter(x=steps, y=batch, name="a training batch", mode="lines", line={"color": FAINT}),
+        Scatter(x=steps, y=held_out, name="held out", mode="lines", line={"color": SERIES[0]}),
+        Scatter(x=steps[[best]], y=held_out[[best]], name="kept", mode="markers", marker=dot),
+        xaxis={"title": "step"},
+        yaxis={"title": "loss"},
+    )

@@ -1,0 +1,131 @@
+"""Figures of a plane: the clusters, the lanes, and tracks over them."""
+
+from collections.abc import Sequence
+from math import ceil, degrees
+
+import numpy as np
+from plotly.graph_objects import Figure, Scatter
+
+from edge_sa.bundle import Bundle
+from edge_sa.report.page import CLUSTER, COLOURS, FAINT, figure
+from edge_sa.report.planes import NOWHERE, Plane
+from edge_sa.values import STATES, Array
+
+MOST_POINTS = 8000  # of a track, besides those where its state changes
+CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 25))
+METRES = "x, m", "y, m"
+
+
+def plane_figure(traces: Sequence[Scatter], axes: tuple[str, str] = METRES) -> Figure:
+    """Metres are drawn to scale."""
+    scale = {"scaleanchor": "x"} if axes == METRES else {}
+    return figure(
+        *traces, xaxis={"title": axes[0]}, yaxis={"title": axes[1], **scale}, showlegend=True
+    )
+
+
+def line(points: Array, name: str, colour: str, width: float = 1.5, /, **more: object) -> Scatter:
+    """Through complex points, with a gap at each NaN."""
+    style = {"mode": "lines", "hoverinfo": "skip", "line": {"color": colour, "width": width}}
+    return Scatter(x=points.real.copy(), y=points.imag.copy(), name=name, **(style | more))
+
+
+def apart(pieces: Array) -> Array:
+    """The rows end to end, with a gap after each."""
+    return np.asarray(np.c_[pieces, np.full(len(pieces), NOWHERE)].ravel())
+
+
+def thinned(points: Array) -> Array:
+    """Evenly, to at most `MOST_POINTS`."""
+    return points[:: ceil(len(points) / MOST_POINTS) or 1]
+
+
+def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list[Scatter]:
+    """An ellipse of one standard deviation for each, and its middle, coloured by `seconds`."""
+    sizes, directions = np.linalg.eigh(plane.spreads.astype(float))
+    axes = [1, 1j] @ directions * np.sqrt(sizes.clip(0))
+    ellipses = plane.middles[:, None] + axes @ [CIRCLE.real, CIRCLE.imag]
+    texts = [f"cluster {k}" for k in plane.numbers]
+    marker: dict[str, object] = {"color": CLUSTER, "size": 5}
+    if bundle.manifest.odometry:
+        paces = bundle.tables["pace/mean"][plane.numbers, :2].tolist()
+        texts = [
+            f"{text}: {speed:.1f} m/s, {degrees(turn):.0f}°/s"
+            for text, (speed, turn) in zip(texts, paces, strict=True)
+        ]
+    if plane.axes == METRES:
+        assert bundle.manifest.odometry
+        way = bundle.tables["place/mean"][plane.numbers, bundle.manifest.odometry.axes :]
+        angles = np.degrees(np.arctan2(way[:, 0], way[:, 1]))  # Plotly's are clockwise from up
+        marker |= {"symbol": "arrow-wide", "angle": angles.tolist(), "size": 8}
+    if seconds is not None:
+        own = seconds[plane.numbers]
+        texts = [
+            text + f"<br>{s:.1f} s of data" * bool(s == s)
+            for text, s in zip(texts, own, strict=True)
+        ]
+        bar = {"title": "seconds", "thickness": 10, "len": 0.6, "outlinewidth": 0}
+        marker |= {"color": own, "colorscale": "Viridis", "colorbar": bar, "size": 12}
+    group = {"legendgroup": "clusters"}
+    fill = {"fill": "toself", "fillcolor": "rgba(127, 151, 189, 0.13)"}
+    middles = {"mode": "markers", "marker": marker, "text": texts, "hoverinfo": "text"}
+    return [
+        line(apart(ellipses), "clusters", "rgba(127, 151, 189, 0.55)", 0.8, **group, **fill),
+        line(plane.middles, "middles", CLUSTER, showlegend=False, **group, **middles),
+    ]
+
+
+def lanes(bundle: Bundle, centre: complex) -> list[Scatter]:
+    """Each lane's surface and middle, if the bundle has lanes."""
+    if "lanes/segments" not in bundle.tables:
+        return []
+    segments = bundle.tables["lanes/segments"].astype(float)
+    start, end = (segments[:, i : i + 2] @ [1, 1j] + centre for i in (0, 2))
+    side = np.exp(1j * np.angle(end - start)) * 0.5j * segments[:, 4]
+    firsts = np.flatnonzero(abs(start[1:] - end[:-1]) > 1e-3 * segments[1:, 4]) + 1
+    surfaces, middles = [], []
+    for rows in np.split(np.arange(len(start)), firsts):
+        middle, out = np.r_[start[rows], end[rows[-1]]], np.r_[side[rows], side[rows[-1]]]
+        surfaces += [middle + out, (middle - out)[::-1], [NOWHERE]]
+        middles += [middle, [NOWHERE]]
+    fill = {"fill": "toself", "fillcolor": "rgba(136, 148, 162, 0.2)", "legendgroup": "lanes"}
+    dashes = {"line": {"color": FAINT, "width": 0.8, "dash": "dot"}, "legendgroup": "lanes"}
+    return [
+        line(np.concatenate(surfaces), "lanes", FAINT, 0, **fill),
+        line(np.concatenate(middles), "middles", FAINT, showlegend=False, **dashes),
+    ]
+
+
+def track(points: Array, states: Array, t: Array) -> list[Scatter]:
+    """One trace for each state. Thinning keeps every change of state."""
+    known = np.isfinite(points)
+    changes = np.flatnonzero((np.diff(states) != 0) | np.diff(known))
+    rows = np.unique(np.r_[thinned(np.arange(len(points))), changes, changes + 1, len(points) - 1])
+    points, states, t, traces = points[rows], states[rows], t[rows], []
+    for state, colour in COLOURS.items():
+        own = states == STATES.index(state)
+        if not (own & known[rows]).any():
+            continue
+        shown = own | np.r_[False, own[:-1]]  # up to the tick at which it ends
+        kept = shown | np.r_[False, shown[:-1]]
+        hover = {"hoverinfo": None, "customdata": t[kept], "hovertemplate": "%{customdata:.1f} s"}
+        width = 4 if state in ("warning", "alarm") else 1.8
+        traces.append(line(np.where(shown, points, NOWHERE)[kept], state, colour, width, **hover))
+    return traces
+
+
+def pins(points: Array, numbers: Sequence[int]) -> Scatter:
+    """Numbered alarms, each of which leads to its card."""
+    return line(
+        points,
+        "alarms",
+        COLOURS["alarm"],
+        mode="markers+text",
+        text=[str(number) for number in numbers],
+        ids=[f"alarm-{number}" for number in numbers],
+        textfont={"color": "white", "size": 11},
+        marker={"size": 19, "color": COLOURS["alarm"], "line": {"color": "white", "width": 1.5}},
+        hoverinfo=None,
+        hovertemplate="alarm %{text}<extra></extra>",
+        showlegend=False,
+    )

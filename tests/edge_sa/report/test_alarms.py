@@ -1,0 +1,187 @@
+"""What a report says and shows of an alarm."""
+
+import re
+from copy import copy, deepcopy
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from edge_sa.detectors.neighbour import Neighbour
+from edge_sa.recording import Recording, write_recording
+from edge_sa.report import alarms, occlusion, timeline
+from edge_sa.report.pictures import Painter
+from edge_sa.report.sentences import LEADS, Sentences
+from edge_sa.simulator import Drive, Event
+from edge_sa.values import CAUSES, Channels
+from tests.support import changed
+
+
+def numbers(sentence):
+    return [float(text) for text in re.findall(r"-?\d+\.?\d*", sentence)]
+
+
+@pytest.fixture
+def told(watched, model, camera_bundle, tmp_path):
+    """The sentence on each cause that an event raises."""
+
+    def run(event, camera=False, change=None):
+        stream = Drive(seconds=event.end + 3, seed=40, camera=camera, events=[event]).stream()
+        write_recording(tmp_path / "drive", changed(stream, Channels, change or (lambda s: s)))
+        return watched(camera_bundle if camera else model.bundle(), tmp_path / "drive").sentences
+
+    return run
+
+
+def test_every_cause_has_words():
+    assert {*CAUSES} <= LEADS.keys()
+
+
+def test_a_stop_an_obstacle_and_a_covered_lens(seen):
+    said = seen.sentences
+    assert re.fullmatch(r"Too slow: 0\.[01] m/s where [23]\.\d m/s is usual here\.", said["speed"])
+    assert re.fullmatch(r"Something .* chance of (100|9\d)% where 0% is usual\.", said["scene"])
+    assert re.fullmatch(r".* contrast of 0\.0\d where 0\.37 is usual\.", said["camera_fault"])
+
+
+def test_a_jump_is_measured(told):
+    metres, seconds, usual = numbers(told(Event("jump", 6, 3))["position_jump"])
+    assert (metres, seconds) == (pytest.approx(5, abs=0.3), pytest.approx(0.05, abs=0.02))
+    assert usual == pytest.approx(2.8 * seconds, abs=0.03)
+
+
+def test_a_u_turn_names_both_directions(told):
+    said = told(Event("uturn", 5, 9))
+    actual, usual, apart = numbers(said["wrong_way"])
+    assert 170 < apart == pytest.approx(min(abs(actual - usual), 360 - abs(actual - usual)))
+    assert re.match(r"Turning \d\d°/s (left|right) where|Travelling towards", said["turning"])
+
+
+def test_weaving_gives_its_width(told):
+    sway, most = numbers(told(Event("weave", 4, 25, 1.5))["weaving"])
+    assert 0.2 < most < sway < 1
+
+
+def test_sliding_off_the_route_gives_the_distance(told):
+    distance, usual = numbers(told(Event("walk_off", 4, 30))["off_route"])
+    assert usual < 1 and distance == pytest.approx(0.4 * 30, abs=4)
+
+
+def test_the_camera_s_disagreement_is_in_metres(told):
+    apart, most = numbers(told(Event("jump", 5, 6), camera=True)["camera_disagrees"])
+    assert most < apart == pytest.approx(5, abs=1.2)
+
+
+def test_a_frozen_picture_barely_changes(told):
+    change, usual = numbers(told(Event("frozen", 4, 2), camera=True)["camera_fault"])
+    assert change < 2 and 15 < usual <= 37
+
+
+def test_a_channel_is_in_its_own_units(told):
+    def stuck(s):
+        return s._replace(values=(*s.values[:2], 35.0)) if s.t > 10 else s
+
+    said = told(Event("dim", 10, 3), change=stuck)["channel:control"]
+    assert said.startswith("control:steering_deg is 35 where ")
+    assert "expected from control:steering_cmd_deg" in said
+    assert abs(numbers(said)[1]) < 25
+
+
+def test_a_neighbour_is_set_against_its_nearest_usual_place(seen, camera_bundle):
+    places = np.array([[6.5, 0, 0, 0], [3, -2.5, 0, 0], [2, 1, 0, 0]])  # the last is for none
+    bundle = replace(camera_bundle, tables={**camera_bundle.tables, "neighbour/block/mean": places})
+    history = copy(seen.report.history)
+    history.limits = {"": {"interaction": (0.5, 2.5)}}
+    moment = seen.report.alarms.all[0].moments[0]
+    signals = {"interaction": 9.0, "neighbour_forward": 2.2, "neighbour_left": 1.0}
+    moment = moment._replace(
+        signal=Neighbour.signals(bundle.manifest)[0],
+        verdict=moment.verdict._replace(signals=signals),
+    )
+    assert Sentences(bundle, history, 0j).about(moment) == (
+        "Another vehicle is 2.2 m ahead and 1.0 m to the left, "
+        "where the nearest usual place is 3.0 m ahead and 2.5 m to the right."
+    )
+
+
+def test_a_signal_without_a_sentence_gives_its_value_and_limit(seen):
+    moment = seen.report.alarms.all[0].moments[0]
+    moment = moment._replace(signal=moment.signal._replace(name="klda", cause="sequence"))
+    value, typical, limit = numbers(seen.report.sentences.about(moment))
+    assert value == pytest.approx(moment.verdict.signals["klda"], rel=0.01)
+    assert (typical, limit) == pytest.approx(seen.report.history.limits[""]["klda"], rel=0.01)
+
+
+def test_the_heat_map_is_the_monitor_s_own_error(seen, camera_bundle):
+    moment, painter = seen.report.alarms.all[1].moments[0], Painter(camera_bundle)
+    sight, signals = moment.sight, moment.verdict.signals
+    percept = sight.percepts[-1]
+    errors = painter.draw(percept, sight.predicted)[1]
+    assert errors.mean() == pytest.approx(signals["predicted_image"], rel=1e-4)
+    assert painter.draw(percept, percept.latent)[1].mean() == pytest.approx(
+        signals["reconstruction"], rel=1e-4
+    )
+    clean = next(
+        f for f in Drive(seconds=32, seed=40).stream(vehicle=False) if f.t > percept.t - 0.01
+    )
+    box = (abs(clean.image - sight.image.astype(float)).mean(2) > 30).reshape(16, 6, 32, 4)
+    inside = box.mean((1, 3)) > 0.5
+    assert errors[inside].mean() > 4 * errors[~inside].mean()
+
+
+def test_occlusion_finds_nothing_where_there_is_nothing_to_hide(seen, camera_bundle):
+    sight = seen.report.alarms.calm[0]
+    image = sight.image.copy()
+    image[:, :64] = image[:, 64:].mean((0, 1))
+    image[:, :64] = image.mean((0, 1))
+    maps = occlusion.Occlusion(camera_bundle).maps(sight._replace(image=image))
+    assert (maps[:, :, 7:].mean((1, 2)) > 10 * maps[:, :, :3].mean((1, 2))).all()
+    assert not np.allclose(maps[1], maps[2], rtol=0.05)
+
+
+def test_few_alarms_keep_a_frame_and_each_cause_keeps_one(
+    watched, camera_bundle, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(alarms, "MOST_PICTURED", 2)
+    monkeypatch.setattr(alarms, "WIDEST", 64)
+    events = [Event("obstacle", 3, 1), *(Event("covered", t, 2) for t in (6, 11, 16))]
+    Drive(seconds=20, seed=40, events=events).save(tmp_path / "drive")
+    found = watched(camera_bundle, tmp_path / "drive").report.alarms
+    kept = [m for alarm in found.all for m in alarm.moments if m.sight]
+    assert len(found.all) == 4 and len(found.calm) <= alarms.MOST_CALM
+    assert [m.signal.cause for m in kept] == ["scene", "camera_fault"]
+    assert {m.sight.image.shape for m in kept} == {(48, 64, 3)}
+
+
+def test_frames_are_found_for_a_replay_of_percepts(seen, eventful):
+    found, times = deepcopy(seen.report.alarms), Recording(eventful).frame_times()
+    sights = [alarm.moments[0].sight for alarm in found.all]
+    for alarm, sight in zip(found.all, sights, strict=True):
+        alarm.moments[0] = alarm.moments[0]._replace(sight=sight._replace(image=None))
+    found.find_frames(islice(Recording(eventful).footage.frames(), np.searchsorted(times, 25)))
+    first, second, lost = (alarm.moments[0].sight.image for alarm in found.all)
+    assert (first == sights[0].image).all() and (second == sights[1].image).all() and lost is None
+
+
+def test_thinning_keeps_peaks_and_gaps():
+    values = np.random.default_rng(0).normal(size=36_001)
+    values[[7, 20_001, 36_000]], values[9000:9100] = (50, -50, 40), np.nan
+    rows = timeline.peaks(values, 1000)
+    assert len(rows) <= 2000 and {7, 20_001, 36_000} <= {*rows}
+    assert np.isnan(values[rows]).any()
+
+
+def test_a_long_signal_is_whole_near_an_alarm(seen, monkeypatch):
+    monkeypatch.setattr(timeline, "MOST_BINS", 10)
+    history = seen.report.history
+    trace = timeline.Timeline(history, np.arange(60, 90)).signal("too_slow").data[0]
+    assert {*history.columns["t"][60:90]} <= {*trace.x} and len(trace.x) <= 50
+    assert np.nanmax(trace.y) == pytest.approx(np.nanmax(history.columns["too_slow"]))
+
+
+def test_the_user_s_own_encoder_has_no_expected_frame(watched, camera_bundle, eventful, tmp_path):
+    manifest = camera_bundle.manifest
+    manifest = replace(manifest, camera=replace(manifest.camera, borrowed=True))
+    watched(replace(camera_bundle, manifest=manifest), eventful).report.write(tmp_path / "a.html")
+    assert {*re.findall(r"<figcaption><b>(.*?)<", (tmp_path / "a.html").read_text())} == {"Frame"}
