@@ -14,13 +14,18 @@ from edge_sa.values import STATES, Array
 MOST_POINTS = 8000  # of a track, besides those where its state changes
 CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 25))
 METRES = "x, m", "y, m"
+FAR_M, FAR_MARGIN = 1e4, 100  # coordinates such as UTM need so many pixels
 
 
 def plane_figure(traces: Sequence[Scatter], axes: tuple[str, str] = METRES) -> Figure:
     """Metres are drawn to scale."""
     scale = {"scaleanchor": "x"} if axes == METRES else {}
     return figure(
-        *traces, xaxis={"title": axes[0]}, yaxis={"title": axes[1], **scale}, showlegend=True
+        *traces,
+        xaxis={"title": axes[0]},
+        yaxis={"title": axes[1], **scale},
+        showlegend=True,
+        margin={"l": FAR_MARGIN} if any((abs(trace.y) > FAR_M).any() for trace in traces) else {},
     )
 
 

@@ -25,12 +25,12 @@ COLOURS = {  # in the order that they are drawn, so that an alarm is never hidde
     "warning": "#eda321",
     "alarm": "#d6332f",
 }
-SERIES = ("#2f62ad", "#c2702a", "#8d6bb8", "#2b9771", "#b8467e", "#6f7b2b")
+SERIES = ("#2f62ad", "#c2702a", "#8d6bb8", "#3aa0b8", "#b8467e", "#6f7b2b")
 JPEG_QUALITY = 88
-AXIS = {"gridcolor": "#edf0f4", "zeroline": False, "exponentformat": "none", "automargin": True}
+AXIS = {"gridcolor": "#edf0f4", "zeroline": False, "exponentformat": "none"}
 THEME = {
     "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
-    "margin": {"l": 52, "r": 12, "t": 8, "b": 36},
+    "margin": {"l": 58, "r": 12, "t": 28, "b": 44},  # automatic ones never settle on some maps
     "legend": {
         "orientation": "h",
         "x": 0,

@@ -101,7 +101,7 @@ class ReplayReport:
             about=self.sentences.about,
             cards=cards,
             calm=[self._pictures(sight) for sight in alarms.calm] if self._occlusion else [],
-            maps=self._maps(),
+            maps=self.maps(),
             score=timeline.score(WARNING, ALARM),
             words=timeline.words(words),
             strips=len(words),
@@ -130,7 +130,8 @@ class ReplayReport:
             gaps = np.minimum(gaps, abs(t - alarm.moments[0].verdict.t))
         return np.argsort(gaps)[: (gaps <= AROUND_S).sum()]
 
-    def _maps(self) -> list[Chart]:
+    def maps(self) -> list[Chart]:
+        """The track over the site, and over the clusters if those have no place on it."""
         history, bundle, charts = self.history, self._bundle, []
         if np.isfinite(history.positions).any():
             plane = site_plane(bundle, self._centre)

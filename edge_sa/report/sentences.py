@@ -89,14 +89,16 @@ class Sentences:
                     f"Swaying by {signals['sway']:.2f} m to each side, "
                     f"where up to {limit:.2f} m is normal."
                 )
-            case "lane_off" | "lane_askew" | "lane_against":
+            case "lane_off" | "lane_askew" | "lane_against" as name:
                 lane = self._usual.lane(motion.position)
-                return (
-                    f"{lane.distance:.2f} m from the middle of the nearest lane, whose edge is at "
-                    f"{lane.width / 2:.2f} m, and travelling towards "
-                    f"{bearing(motion.direction):.0f}° where it runs towards "
-                    f"{bearing(lane.direction):.0f}°."
-                )
+                edge = lane.width / 2
+                offset = f"{lane.distance:.2f} m from its middle where its edge is at {edge:.2f} m"
+                way = _apart(motion.direction, lane.direction)
+                if name == "lane_against":
+                    return f"Going against the lane: {way}"
+                if name == "lane_off":
+                    return f"Outside the nearest lane: {offset}."
+                return f"Straying in the lane: {offset}, and {way}"
         return ""
 
     def _motion(self, moment: Moment, motion: Motion) -> str:
@@ -121,13 +123,14 @@ class Sentences:
         if name == "off_route":
             (line, own), ground = self._usual.route(motion.position, cluster), info.centre[2]
             part = f" and {own.distance:.1f} m from the part that its motion fits"
-            heights = (
-                f", and at a height of {motion.height + ground:.1f} m "
-                f"where {usual.height + ground:.1f} m is usual"
-            )
+            if abs(motion.height - usual.height) > own.distance:
+                return (
+                    f"At a height of {motion.height + ground:.1f} m "
+                    f"where {usual.height + ground:.1f} m is usual here."
+                )
             return (
-                f"{line.distance:.1f} m from the route{part * (own.distance > 1.5 * line.distance)}"
-                f", where {line.width:.1f} m is usual{heights * (info.axes == 3)}."
+                f"{line.distance:.1f} m from the route{part * (own.distance > 2 * line.distance)}, "
+                f"where {line.width:.1f} m is usual."
             )
         return ""
 
@@ -179,7 +182,7 @@ def _turn(rate: float) -> str:
 
 
 def _climb(rate: float) -> str:
-    return f"{abs(rate):.1f} m/s {'down' if rate < 0 else 'up'}"
+    return f"{abs(rate):.1f} m/s {'down' if round(rate, 1) < 0 else 'up'}"
 
 
 def _apart(actual: complex, usual: complex) -> str:

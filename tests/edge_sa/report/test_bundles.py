@@ -8,6 +8,7 @@ import shutil
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from edge_sa.calibration.learn import Options, learn
@@ -19,7 +20,7 @@ from edge_sa.recording import Recording, write_recording
 from edge_sa.report import learning
 from edge_sa.report.timeline import Timeline
 from edge_sa.simulator import Drive, Event, intersection
-from edge_sa.values import Channels, Verdict
+from edge_sa.values import Channels, Odometry, Verdict
 from edge_sa.verdict_table import VerdictTable
 from tests.support import changed
 
@@ -54,6 +55,23 @@ def test_without_a_route_clusters_are_of_speed_and_turn(watched, shown, tmp_path
     assert re.match(r"Too slow: 0\.\d m/s where [12]\.\d m/s .* learned", found.sentences["speed"])
     assert {"Route", "Speed and turn", "clusters", "alarm"} <= shown(found)
     assert {"Site", "Clusters: speed and turn", "Coverage"} <= shown(model)
+
+
+def test_a_drone_above_its_route_on_a_site_with_another_origin(watched, tmp_path):
+    def higher(s):
+        return s._replace(y=s.y - 111.2, z=s.z + np.clip(s.t - 5, 0, 4), vz=s.vz + (5 < s.t < 9))
+
+    laps, flight = Drive("drone", seconds=90, camera=False), Drive("drone", 16, 3, camera=False)
+    write_recording(tmp_path / "laps", laps.stream(), frame="geo", origin=(47.0, 8.0, 0.0))
+    stream = changed(flight.stream(), Odometry, higher)
+    write_recording(tmp_path / "flight", stream, frame="geo", origin=(47.001, 8.0, 0.0))
+    found = watched(learn([Recording(tmp_path / "laps")]).bundle(), tmp_path / "flight")
+    height, usual = map(float, re.findall(r"(\d\.\d) m", found.sentences["off_route"]))
+    assert height - usual == pytest.approx(4, abs=0.6)
+    assert re.match(r"Going (0\.[89]|1\.\d) m/s up where 0\.\d m/s", found.sentences["speed"])
+    traces = {trace.name: trace for trace in found.report.maps()[0].figure.data}
+    middles, last = traces["middles"], found.verdicts[-1]
+    assert np.hypot(middles.x - last.x, middles.y - last.y).min() < 2
 
 
 def test_channels_alone(watched, shown, tmp_path):
