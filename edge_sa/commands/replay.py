@@ -13,7 +13,7 @@ from edge_sa.bundle import Bundle
 from edge_sa.commands.outputs import check_output, check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
-from edge_sa.replay import replay
+from edge_sa.replay import begin_replay
 from edge_sa.values import STATES, Verdict
 from edge_sa.verdict_table import VerdictTable
 
@@ -35,12 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     bundle, recording = Bundle.open(args.bundle), open_recording(args, args.recording)
     _check_outputs(args, [args.bundle, *recording.files])
-    verdicts, report = replay(bundle, recording, camera_only=args.camera_only), None
+    monitor, verdicts = begin_replay(bundle, recording, camera_only=args.camera_only)
+    report = None
     if args.report:
         from edge_sa.report.replay import ReplayReport  # which a vehicle's install can't import
 
         report = ReplayReport(bundle, recording, occlusion=args.occlusion)
-        verdicts = report.watch(verdicts)
+        verdicts = report.watch(monitor, verdicts)
     if args.csv:
         with staged(args.csv) as path, path.open("w", newline="", encoding="utf-8") as file:
             _print_alarms(_written(verdicts, VerdictTable(file, bundle.manifest)))

@@ -1,8 +1,7 @@
 """The report of a replay."""
 
 from collections import Counter
-from collections.abc import Iterator
-from inspect import getgeneratorlocals
+from collections.abc import Iterable, Iterator
 from math import nan
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from plotly.graph_objects import Figure, Scatter
 from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
 from edge_sa.fusion import ALARM, WARNING
-from edge_sa.monitor import signals_of
+from edge_sa.monitor import Monitor, signals_of
 from edge_sa.recording import Recording
 from edge_sa.replay import site_offset
 from edge_sa.report import maps
@@ -60,12 +59,11 @@ class ReplayReport:
             self._centre = complex(*info.centre[:2]) - complex(*offset[:2])
         self.sentences = Sentences(bundle, self.history, self._centre)
 
-    def watch(self, verdicts: Iterator[Verdict]) -> Iterator[Verdict]:
-        """Yield the verdicts of `replay` as they come."""
-        now = getgeneratorlocals(verdicts)["monitor"].now  # type: ignore[arg-type]
+    def watch(self, monitor: Monitor, verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
+        """Take what `begin_replay` returns, and yield its verdicts as they come."""
         for verdict in verdicts:
-            self.alarms.add(self.history.ticks, verdict, now)
-            self.history.add(verdict, now)
+            self.alarms.add(self.history.ticks, verdict, monitor.now)
+            self.history.add(verdict, monitor.now)
             yield verdict
         self.alarms.close()
         if footage := self._recording.footage:

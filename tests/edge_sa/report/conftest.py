@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from edge_sa.recording import Recording
-from edge_sa.replay import replay
+from edge_sa.replay import begin_replay
 from edge_sa.report.replay import ReplayReport
 from edge_sa.simulator import Drive, Event
 
@@ -30,9 +30,9 @@ class Watched(NamedTuple):
 def watched():
     """Replay a recording's folder into a report."""
 
-    def run(bundle, path, *, occlusion=False, **options):
-        report = ReplayReport(bundle, Recording(path), occlusion=occlusion)
-        return Watched(report, list(report.watch(replay(bundle, Recording(path), **options))))
+    def run(bundle, path):
+        report = ReplayReport(bundle, Recording(path))
+        return Watched(report, list(report.watch(*begin_replay(bundle, Recording(path)))))
 
     return run
 

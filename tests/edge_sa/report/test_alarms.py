@@ -1,20 +1,20 @@
 """What a report says and shows of an alarm."""
 
 import re
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pytest
 
 from edge_sa.detectors.neighbour import Neighbour
-from edge_sa.recording import Recording, write_recording
+from edge_sa.recording import write_recording
 from edge_sa.report import alarms, occlusion, timeline
 from edge_sa.report.pictures import Painter
 from edge_sa.report.sentences import LEADS, Sentences
 from edge_sa.simulator import Drive, Event
-from edge_sa.values import CAUSES, Channels
+from edge_sa.values import CAUSES, Channels, Frame
+from tests.edge_sa.blackbox.boxes import keep, traced
 from tests.support import changed
 
 
@@ -154,14 +154,19 @@ def test_few_alarms_keep_a_frame_and_each_cause_keeps_one(
     assert {m.sight.image.shape for m in kept} == {(48, 64, 3)}
 
 
-def test_frames_are_found_for_a_replay_of_percepts(seen, eventful):
-    found, times = deepcopy(seen.report.alarms), Recording(eventful).frame_times()
-    sights = [alarm.moments[0].sight for alarm in found.all]
-    for alarm, sight in zip(found.all, sights, strict=True):
-        alarm.moments[0] = alarm.moments[0]._replace(sight=sight._replace(image=None))
-    found.find_frames(islice(Recording(eventful).footage.frames(), np.searchsorted(times, 25)))
-    first, second, lost = (alarm.moments[0].sight.image for alarm in found.all)
-    assert (first == sights[0].image).all() and (second == sights[1].image).all() and lost is None
+def test_a_clip_from_the_black_box_shows_its_own_frame(watched, camera_bundle, tmp_path):
+    drive = Drive(seconds=10, seed=40, events=[Event("obstacle", 5, 2)])
+    (clip,) = keep(tmp_path / "box", *traced(camera_bundle, drive.stream()))
+    found = watched(camera_bundle, clip)
+    (alarm,) = found.report.alarms.all
+    sight = alarm.moments[0].sight
+    frames = (sample for sample in drive.stream() if isinstance(sample, Frame))
+    frame = min(frames, key=lambda f: abs(sight.image - f.image.astype(float)).mean())
+    assert frame.t == sight.percepts[-1].t == alarm.moments[0].verdict.t
+    alarm.moments[0] = alarm.moments[0]._replace(sight=sight._replace(image=None))
+    found.report.alarms.find_frames([frame._replace(t=frame.t + 0.1)])
+    found.report.write(tmp_path / "a.html")
+    assert "from the encoder&#39;s small copy" in (tmp_path / "a.html").read_text()
 
 
 def test_thinning_keeps_peaks_and_gaps():

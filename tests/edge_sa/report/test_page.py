@@ -12,7 +12,7 @@ from edge_sa.calibration.model import Model
 from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
 from edge_sa.recording import Label, Recording
-from edge_sa.replay import replay
+from edge_sa.replay import begin_replay
 from edge_sa.report.learning import write_model_report
 from edge_sa.report.page import COLOURS
 from edge_sa.report.replay import ReplayReport
@@ -116,7 +116,7 @@ def test_names_stay_text(laps, opened, tmp_path):
     model = learn([Renamed(laps)])
     write_model_report(tmp_path / "learn.html", model, HOSTILE)
     report = ReplayReport(model.bundle(), Renamed(path))
-    list(report.watch(replay(model.bundle(), Renamed(path))))
+    list(report.watch(*begin_replay(model.bundle(), Renamed(path))))
     report.write(tmp_path / "replay.html")
     for name, title in (("learn", HOSTILE), ("replay", "<i>run?")):
         page = opened(tmp_path / f"{name}.html")
