@@ -5,8 +5,8 @@ import numpy as np
 from edge_sa.calibration.lesson import Learned, Lesson, plain_words
 from edge_sa.calibration.ticks import Ticks
 from edge_sa.calibration.vocabulary import moments
-from edge_sa.detectors.advice import HORIZON_S
 from edge_sa.detectors.channels import RADIANS
+from edge_sa.detectors.goals import HORIZON_S, REACH, Goals
 from edge_sa.errors import InputError
 from edge_sa.manifest import Manifest, OdometryInfo
 from edge_sa.odometry import MOVING
@@ -19,7 +19,7 @@ LONGEST_LAG_S = 1.5  # from an action to the motion that it gives
 UNSEEN = 0.5  # ticks' worth of every other action in each cluster
 VIDEO_RIDGE = 200.0  # ticks' worth of no dependence on the video
 GOAL_REACH = 0.4, 0.5  # ticks count towards a cluster's goal within these: of travel, of direction
-ALONE = 2.5  # seconds of travel from a neighbour, beyond which it does not bend the line
+PASSING = 0.15, 0.1  # resolution of a neighbour's lead and of its speed, in seconds of travel
 
 
 def action_columns(manifest: Manifest) -> list[int]:
@@ -90,15 +90,14 @@ def _outcomes(ticks: Ticks, info: OdometryInfo, words: Array) -> Array:
 
 
 def _goals(lesson: Lesson, info: OdometryInfo) -> Tables:
-    """For each cluster: its middle, its way, where the vehicle is a moment after passing that
-    middle, how that moves for each metre farther on, and its speed by then."""
+    """The table of `Goals`, from times without a neighbour near, and how a neighbour bends them."""
     ticks = lesson.ticks
     place = ticks.table("place", 2, False)
     position, direction = place[:, :2] @ [1, 1j], place[:, 2:4] @ [1, 1j]
     goal, speed = ticks.later(position, HORIZON_S), ticks.later(place[:, 4], HORIZON_S / 2)
     known, weight = np.isfinite(goal + position + speed), np.ones(len(ticks))
     if ticks.neighbour is not None:
-        weight[np.hypot(*ticks.neighbour[:, :2].T) < ALONE * info.speed] = 0.01
+        weight[np.hypot(*ticks.neighbour[:, :2].T) < REACH * info.speed] = 0.01
     mean, rows = lesson.model.tables["place/mean"], []
     for middle, way in zip(
         mean[:, :2] @ [1, 1j], mean[:, info.axes :][:, :2] @ [1, 1j], strict=True
@@ -112,18 +111,20 @@ def _goals(lesson: Lesson, info: OdometryInfo) -> Tables:
         gram = X.T * shares @ X + np.diag([0, 1e-3 * shares.sum()])
         fit = np.linalg.solve(gram, X.T * shares @ goal[known])
         rows.append([middle, way, *fit, np.average(speed[known], weights=shares)])
-    goals = np.array(rows)
-    if ticks.interactions is None:
-        return {"goal": goals.view(float)}
-    # How each way of interacting shifts the goal to the left, and changes the speed.
-    middle, way, usual, onward, usual_speed = goals[lesson.labels].T
-    usual = usual + onward * ((position - middle) * way.conjugate()).real
-    left = ((goal - usual) * np.exp(-1j * np.angle(onward))).imag
-    words, size = (
-        np.where(lesson.labels < 0, -1, ticks.interactions),
-        len(lesson.model.tables["neighbour/hidden"]),
-    )
-    return {
-        "goal": goals.view(float),
-        "aside": moments(np.c_[left, speed - usual_speed.real], words, size)[0],
-    }
+    table = np.array(rows).view(float)
+    if ticks.neighbour is None:
+        return {"goal": table}
+    goals, passing = Goals(table, info.speed), np.full((len(ticks), 4), np.nan)
+    for row in np.flatnonzero(known & (weight < 1)):
+        motion, (offset, velocity) = ticks.motions[row], ticks.neighbour[row].view(complex)
+        assert motion
+        own, facing = motion.position, motion.facing
+        usual, way, usual_speed = goals.at(own, facing)
+        lead = goals.lead(
+            own, facing, own + facing * offset, facing * np.exp(1j * np.angle(velocity))
+        )
+        left = ((goal[row] - usual) * way.conjugate()).imag
+        passing[row] = lead, abs(velocity), left, speed[row] - usual_speed
+    scale = np.multiply(PASSING, info.speed)
+    tables, words = plain_words("passing", passing[:, :2], scale, lesson.rng)
+    return {"goal": table, "aside": moments(passing[:, 2:], words, words.max() + 1)[0], **tables}

@@ -56,6 +56,12 @@ def other_line(frames: Tensor, length: int) -> Tensor:
     return _warp(frames, *(change.repeat_interleave(length) for change in changes))
 
 
+def magnified(frames: Tensor, factors: Tensor) -> Tensor:
+    """The middle of each frame, so many times as large."""
+    none = torch.zeros_like(factors)
+    return _warp(frames, none, none, -factors.log(), none, none)
+
+
 def other_light(frames: Tensor) -> Tensor:
     """Another exposure, tint and shading, with sensor noise."""
     count, _, height, width = frames.shape

@@ -23,7 +23,7 @@ FEATURES = {
     "lanes": Feature(("odometry",)),
     "coupling": Feature(("channels", "odometry or a camera")),
     "networks": Feature(("a camera",)),
-    "flow": Feature(("a camera",)),
+    "flow": Feature(("a camera",), "a camera alone"),
     "light": Feature(("a camera",), "a camera"),
     "reckoning": Feature(("odometry",), "odometry"),
 }
@@ -38,6 +38,7 @@ def chosen(manifest: Manifest, added: Collection[str], dropped: Collection[str])
         "odometry": info,
         "a route": info and info.route,
         "a camera": manifest.camera,
+        "a camera alone": manifest.camera and not info,
         "channels": manifest.groups,
         "odometry or a camera": info or manifest.camera,
     }

@@ -22,6 +22,7 @@ FLOW, LATENT, HIDDEN = (2, 4, 8), 8, 64
 TEXTURE = 0.01  # mean square slope below which a window's flow shrinks towards zero
 STEPS, BATCH, DIVERGENCE = 600, 256, 0.003
 STATE_FLOOR = 0.15
+NOISE = 0.3  # share of each window's variance that is taken to be its own
 
 
 def lucas_kanade(before: Tensor, after: Tensor) -> Tensor:
@@ -106,4 +107,14 @@ def learn_flow(lesson: Lesson) -> Learned:
         FLOW_ENCODER: to_onnx(encoder, pictures, ["latent", "flow"]),
         FLOW_DECODER: to_onnx(decoder, {"latents": (2, LATENT), "flow": (1, *FLOW)}, ["errors"]),
     }
-    return Learned(prefixed("flow", **block), networks=networks)
+    usual, cov = moments(as_array(data.flatten(1)), labels, lesson.size)
+    # Shaking moves many windows together, so the gauge looks where they don't.
+    cov = (cov.mean(0) + NOISE * np.diag(cov.mean(0).diagonal() + 1e-6)) / (1 + NOISE)
+    gauge = np.linalg.solve(cov, usual.T).T
+    # A cluster's mean fits its own frames too well, so held-out ones say what a pace of 1 is.
+    flow, k = as_array(data.flatten(1))[held_out], lesson.labels[held_out]
+    found, expected = ((gauge[k] * values).sum(1) for values in (flow, usual[k]))
+    usual *= max(np.median((found + 1e-6) / (expected + 1e-6)), 0.1)
+    return Learned(
+        prefixed("flow", **prefixed("block", **block), usual=usual, gauge=gauge), networks=networks
+    )

@@ -1,6 +1,6 @@
 """A network that spots the neighbour, and the vocabulary of how the two vehicles interact."""
 
-from math import radians
+from math import radians, tan
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ from edge_sa.values import Array
 REACH = 5.0  # a neighbour beyond it is none
 AHEAD_RAD, ASIDE_RAD = radians(35), radians(60)  # taken to be in the camera's view, and out of it
 STEPS, BATCH = 1000, 48
+NEARER = 3.5  # the most that a frame is magnified
 POSITION = 4.0  # the weight of its loss, against one for the neighbour's presence
 RESOLUTION, FLOOR = 0.1, 0.12
 VELOCITY_MEMORY_S = 1.0
@@ -82,11 +83,11 @@ def learn_neighbour(lesson: Lesson) -> Learned:
     spotted = np.full((len(ticks), 3), np.nan)
     with torch.no_grad():
         spotted[rows] = as_array(torch.cat([spotter(part.float()) for part in pixels.split(512)]))  # type: ignore[no-untyped-call]
-    errors = abs(spotted[:, 1:] @ [1, 1j] / stride / offsets - 1)[ahead & lesson.unseen]
-    tables, words = _vocabulary(lesson, ticks.neighbour, abs(offsets) < REACH, spotted[:, 0])
+    held_out = ahead & lesson.unseen
+    errors = abs(spotted[held_out, 1:] @ [1, 1j] / stride / offsets[held_out] - 1)
+    tables = _vocabulary(lesson, ticks.neighbour, abs(offsets) < REACH, spotted[:, 0])
     tables = prefixed("neighbour", **tables, spread=np.array([np.nanmedian(errors)]))
     network = to_onnx(spotter, {"frame": (1, *THUMBNAIL)}, ["neighbour"])
-    ticks.interactions = words
     return Learned(tables, networks={SPOTTER: network})
 
 
@@ -109,7 +110,11 @@ def _trained(
             targets[batch].to(device).T,
         )
         if spotter.training:
-            frames = augment.other_light(frames)
+            # Magnified, a neighbour looks nearer than any that was recorded.
+            zoom = NEARER ** (2 * torch.rand_like(depth) - 1).clamp(min=0)
+            zoom = torch.minimum(zoom, tan(AHEAD_RAD) / tangent.abs()).clamp(min=1)
+            frames = augment.other_light(augment.magnified(frames, zoom))
+            depth, tangent = depth - zoom.log(), tangent * zoom
         odds, found_depth, found_tangent = spotter.heads(frames)
         errors: Tensor = (found_depth - depth).abs() + (found_tangent - tangent).abs()
         found: Tensor = functional.binary_cross_entropy_with_logits(odds, present)
@@ -120,8 +125,8 @@ def _trained(
     return spotter
 
 
-def _vocabulary(lesson: Lesson, states: Array, near: Array, chances: Array) -> tuple[Tables, Array]:
-    """Its tables, and each tick's word. A word knows how often its neighbour is out of view."""
+def _vocabulary(lesson: Lesson, states: Array, near: Array, chances: Array) -> Tables:
+    """A word also knows how often its neighbour is out of view."""
     manifest, ticks = lesson.model.manifest, lesson.ticks
     assert manifest.odometry
     stride, states = manifest.odometry.speed, np.where(near[:, None], states, np.nan)
@@ -139,4 +144,4 @@ def _vocabulary(lesson: Lesson, states: Array, near: Array, chances: Array) -> t
     missed = np.bincount(labels[seen], chances[seen] <= SEEN, len(nodes))
     hidden = (missed + 1) / (np.bincount(labels[seen], minlength=len(nodes)) + 2)
     chain = chain_tables(nodes, labels, ticks.dt, ticks.follows)
-    return {**chain, **prefixed("block", **block), "hidden": hidden}, labels
+    return {**chain, **prefixed("block", **block), "hidden": hidden}

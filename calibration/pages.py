@@ -130,8 +130,8 @@ def _scene_page(
 ) -> Model:
     """A whole small model of the clips, with an encoder of its own."""
     manifest = model.manifest
-    if "flow" in manifest.features or (manifest.camera and manifest.camera.borrowed):
-        raise InputError("shows a new scene, which a model with flow or --encoder can't add")
+    if manifest.camera and manifest.camera.borrowed:
+        raise InputError("shows a new scene, which a model with your own encoder can't add")
     if len(ticks.framed(1)) * manifest.tick_s < LEAST_S:
         raise InputError(f"shows a new scene, and learning one takes {LEAST_S:.0f} s of video")
     from edge_sa.calibration.video import VideoLearner  # PyTorch is slow to import
@@ -153,6 +153,9 @@ def _scene_page(
         [ticks.frames[row] for row in ticks.framed(1)[:: len(ticks) // SAMPLE_FRAMES]]
     )
     tables = {**own.tables, **learn_light(lesson).tables, "frames": frames}
+    # The flow is judged in the first scene alone, but the filter needs a row for every cluster.
+    flow = {name: table for name, table in model.tables.items() if name.startswith("flow/")}
+    tables |= {name: table[[0] * fitting.size] for name, table in flow.items()}
     if "channels" not in page.levels:
         tables = {
             name: table for name, table in tables.items() if not name.startswith("dependence/")

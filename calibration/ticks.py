@@ -26,7 +26,6 @@ class Ticks:
     channels: Array
     frames: list[Array | None]
     neighbour: Array | None = None  # its offset and its velocity, forward and to the left
-    interactions: Array | None = None  # the word for that, once those are learned
 
     def __len__(self) -> int:
         return len(self.t)

@@ -52,10 +52,11 @@ class Fusion:
         self._cause, self._cause_age, self._score = 0, inf, 0.0
 
     def doubts(self) -> frozenset[str]:
-        """Every cause that holds, whether or not it is the one that is named."""
+        """The name and the cause of every signal that holds, not only the first."""
         if self._score < HOLDS:
             return NO_DOUBTS
-        return frozenset(compress(self._causes, self._sums.evidence >= HOLDS))
+        holds = self._sums.evidence >= HOLDS
+        return frozenset((*compress(self._names, holds), *compress(self._causes, holds)))
 
     def judge(
         self, values: Mapping[str, float], dt: float, page: int = 0

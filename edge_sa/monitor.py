@@ -246,7 +246,7 @@ class Monitor:
             evidence, restart = self._motion.observe(t, self._sighting(t), calm, signals)
             self._motion.feed(kernel.blocks[0])
             motion = now.motion = self._motion.motion
-            now.located = self._motion.located
+            now.located, now.reported = self._motion.located, self._motion.reported
             if restart:
                 kernel.restart()
         if self._video:

@@ -10,25 +10,26 @@ from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.coupling import words_of
 from edge_sa.detectors.extra import Extra, Now
+from edge_sa.detectors.goals import Goals, Passing
 from edge_sa.odometry import Motion
 from edge_sa.tables import section
 from edge_sa.values import Advice as Proposal
 from edge_sa.values import Array
 
-HORIZON_S = 1.0
 RISK = 0.05, 0.15  # sigmas across the way and of the speed, in seconds of travel
 HABIT, VIDEO = 0.3, 0.1  # powers of those probabilities, where there is a risk to weigh as well
 NEAR = 1.0  # between actions that are blended, in their channels' standard deviations
+# Causes and signals. An odd speed or turn is not among them, as that is what advice mends.
 LOST = frozenset(
-    {
+    (
         "position_jump",
         "camera_fault",
         "camera_disagrees",
         "wrong_way",
         "off_route",
         "neighbour",
-        "scene",
-    }
+        "obstacle",
+    )
 )
 
 
@@ -42,23 +43,31 @@ class Advice(Extra):
         }
         self._stride = info.speed if info and info.places else 0.0
         self._moves, self._sees = bool(info), "G" in tables
+        self._lost = LOST if self._stride else LOST | {"scene"}
         self._views = words_of(bundle.tables, "action/view") if self._sees else None
+        self._goals = Goals(tables["goal"], self._stride) if self._stride else None
+        self._passing, self._aside = None, np.zeros(2)
+        if self._goals and "neighbour" in manifest.features:
+            self._passing = Passing(self._goals, bundle.tables, self._stride)
         self._habit = np.log(tables["configurator"])
         actions = tables["mean"] / tables["spread"]
         self._near = np.linalg.norm(actions[:, None] - actions, axis=2) <= NEAR
         self._stop = Proposal.to_stop(len(manifest.actions))
 
     def judge(self, now: Now, signals: dict[str, float]) -> None:
-        blind = "aside" in self._tables and now.neighbour is None
+        if self._passing and now.reported:
+            own = now.reported
+            self._aside = self._passing.step(now.dt, own.position, own.facing, now.neighbour)
+        blind = self._passing and now.view is None
         unplaced = not (now.motion and now.located) if self._moves else now.view is None
         # No action was shown for the clusters that later pages of the memory added.
-        if blind or unplaced or not 0 <= now.cluster < len(self._habit) or now.doubts & LOST:
+        if blind or unplaced or not 0 <= now.cluster < len(self._habit) or now.doubts & self._lost:
             now.advice = self._stop
             return
         tables = self._tables
         actions, energy = tables["mean"], -self._habit[now.cluster]
-        if self._stride and now.motion:
-            energy = HABIT * energy + self._risk(now, now.motion)
+        if self._goals and now.reported:
+            energy = HABIT * energy + self._risk(self._goals, now.reported)
         if self._views and now.view is not None:
             self._views.sample[...] = now.view
             self._views.match()
@@ -70,16 +79,12 @@ class Advice(Extra):
         values = np.clip(near @ actions / near.sum(), *tables["range"])
         now.advice = Proposal(False, float(near.sum() / chances.sum()), tuple(values.tolist()))
 
-    def _risk(self, now: Now, motion: Motion) -> Array:
+    def _risk(self, goals: Goals, motion: Motion) -> Array:
         """Half the squared Mahalanobis distance from each action's outcome to the goal (8.3)."""
-        tables = self._tables
-        middle, way, goal, onward, speed = tables["goal"][now.cluster].view(complex).tolist()
-        goal += onward * ((motion.position - middle) * way.conjugate()).real
-        if now.neighbour is not None:
-            left, faster = now.neighbour @ tables["aside"]
-            goal, speed = goal + 1j * left * onward / (abs(onward) or 1), speed + faster
-        ahead = (goal - motion.position) * motion.facing.conjugate()
-        speeds, curvatures = tables["outcome"].T
+        goal, way, speed = goals.at(motion.position, motion.facing)
+        left, faster = self._aside.tolist()
+        ahead = (goal + 1j * left * way - motion.position) * motion.facing.conjugate()
+        speeds, curvatures = self._tables["outcome"].T
         across = (curvatures * abs(ahead) ** 2 / 2 - ahead.imag) / RISK[0]
-        along = (speeds - speed.real) / RISK[1]
+        along = (speeds - speed - faster) / RISK[1]
         return np.asarray((across * across + along * along) / (2 * self._stride**2))

@@ -25,6 +25,7 @@ class Now:
     shed: Shed = Shed.NOTHING
     state: State = "starting"  # of the verdict before
     motion: Motion | None = None  # in the odometry's own coordinates while it is not `located`
+    reported: Motion | None = None  # the same, but fixed coordinates are not drawn to the route
     located: bool = False
     cluster: int = -1  # that fits the odometry best, or else the camera
     percept: Percept | None = None
@@ -32,9 +33,9 @@ class Now:
     sight: tuple[complex, complex, float] | None = None  # the camera's position, velocity, sigma
     channels: Array | None = None  # each one's standardised value and rate
     filtered: Array | None = None  # their low-pass filters, as `Dependence` has them
-    doubts: frozenset[str] = frozenset()  # the causes that held at the tick before
+    doubts: frozenset[str] = frozenset()  # the signals and causes that held at the last tick
     # The rest is what the optional detectors conclude.
-    neighbour: Array | None = None  # probability of each way of interacting
+    neighbour: complex | None = None  # forward and to the left, if this tick's frame shows one
     position: complex = complex(nan, nan)  # the best estimate, while there is no odometry
     style: str = ""
     advice: Advice | None = None

@@ -1,6 +1,6 @@
 """How the picture moves: the optical flow of the OF-AMJPF (Slavic, 5.3)."""
 
-from math import nan
+from math import exp, nan
 
 from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
@@ -14,6 +14,9 @@ from edge_sa.tables import section
 from edge_sa.values import Shed
 
 APART = 0.3, 2.5  # ticks between two frames that give a flow
+PACE_S = 3.0
+USUAL = 10.0  # evidence for the usual pace, which decides where there is hardly any flow
+BACKWARD, FAST = 0.2, 1.3  # paces beyond which the view runs backwards, and too fast
 
 
 class Flow(Extra):
@@ -21,9 +24,17 @@ class Flow(Extra):
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         self._tick_s = tick_s = bundle.manifest.tick_s
-        self.block = Block(**section(bundle.tables, "flow"), tick_s=tick_s, dof=4.0, weight=0.0)
+        self.block = Block(
+            **section(bundle.tables, "flow/block"), tick_s=tick_s, dof=4.0, weight=0.0
+        )
         self._encoder = backend(bundle.networks[FLOW_ENCODER])
         self._decoder = backend(bundle.networks[FLOW_DECODER])
+        self._flow = self._encoder.outputs["flow"].reshape(-1)
+        self._usual, self._gauge = (
+            bundle.tables[f"flow/{name}"].reshape(len(self.block.mean), self._flow.size)
+            for name in ("usual", "gauge")
+        )
+        self._found = self._expected = 0.0
         self._before: Percept | None = None
         self._block: BlockFilter | None = None
 
@@ -32,6 +43,9 @@ class Flow(Extra):
         return [
             Signal("flow_reconstruction", "observation", "camera", "scene", times=3.0),
             Signal("flow_prediction", "observation", "camera", "scene", times=2.0),
+            Signal("flow_backward", "state", "camera", "wrong_way", 0.3),
+            Signal("flow_fast", "state", "camera", "speed", 0.2),
+            Signal("flow_pace", "state", "camera"),
             Signal("flow_db1", "state", "camera"),
             Signal("flow_db2", "state", "camera", "scene", times=1.5),
         ]
@@ -40,7 +54,7 @@ class Flow(Extra):
         before, after, encoder = self._before, now.percept, self._encoder
         self._before, self._block = after or before, None
         block.y[...] = nan
-        if not (before and after) or now.shed >= Shed.DECODER:
+        if not (before and after) or after.scene or now.shed >= Shed.DECODER:
             return
         ticks = (after.t - before.t) / self._tick_s
         if APART[0] < ticks < APART[1]:
@@ -59,3 +73,11 @@ class Flow(Extra):
         errors = decoder.outputs["errors"].tolist()
         signals["flow_reconstruction"], signals["flow_prediction"] = errors
         signals["flow_db1"], signals["flow_db2"] = block.db1, block.db2
+        # The flow as a multiple of the cluster's usual one, by least squares over the recent past.
+        gauge, kept = self._gauge[now.cluster], exp(-now.dt / PACE_S)
+        weight = 1 / (1 + float(self._flow @ self._flow) / self._flow.size)  # jolts count less
+        self._found = kept * self._found + weight * float(gauge @ self._flow)
+        self._expected = kept * self._expected + weight * float(gauge @ self._usual[now.cluster])
+        pace = (self._found + USUAL) / (self._expected + USUAL)
+        signals["flow_backward"], signals["flow_pace"] = max(BACKWARD - pace, 0.0), pace
+        signals["flow_fast"] = max(pace - FAST, 0.0)

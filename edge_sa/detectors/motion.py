@@ -70,6 +70,7 @@ class MotionDetector:
         self.block = Block(**section(tables, "motion"), tick_s=tick_s, dof=4.0)
         self.track = Track(info, centre)
         self.motion: Motion | None = None
+        self.reported: Motion | None = None  # the same, without what seems drift in fixed ones
         self.cluster = -1  # that fits it best
         self.located = not (relative and info.places)
         self._info, self._relative, self._jumps, self._slack = info, relative, 0, 1.0
@@ -97,7 +98,7 @@ class MotionDetector:
         # After a silence, wheel odometry may have started again from anywhere.
         if self._alignment and (jumped or (fresh and self._relative)):
             self._alignment.clear()
-        self.motion = motion = self.track.motion(t)
+        self.motion = self.reported = motion = self.track.motion(t)
         if motion is None:
             return None, False
         signals["jump"] = float(t - self.track.jump_t < max(JUMP_HOLD_S, 3 * info.period_s))
@@ -112,6 +113,7 @@ class MotionDetector:
             placed = self._alignment.follow(motion, seen, calm)
             self.located, self.motion = placed is not None, placed or motion
             self._slack = self._alignment.slack
+            self.reported = self.motion if self._relative else motion
         if not self.located:
             return None, False
         if info.places:

@@ -52,9 +52,10 @@ class Neighbour(Extra):
     def judge(self, now: Now, signals: dict[str, float]) -> None:
         kernel, (block,) = self._kernel, self._kernel.blocks
         spotted = now.percept.neighbour if now.percept else ()
-        block.y[...] = nan
+        block.y[...], now.neighbour = nan, None
         self._oddness *= exp(-now.dt / HOLD_S)
         if spotted and spotted[0] > SEEN:
+            now.neighbour = complex(spotted[1], spotted[2])
             self._sight(now.t, spotted[1], spotted[2])
         else:
             np.multiply(self._hidden, UNSEEN_LOOKS * now.dt * bool(spotted), out=kernel.evidence)
@@ -62,9 +63,8 @@ class Neighbour(Extra):
         if kernel.surprise > RESTART_SURPRISE:
             kernel.restart(RESTART_SHARE)
         if now.view is None:
-            now.neighbour = None
             return
-        now.neighbour = weights = kernel.cluster_weights()
+        weights = kernel.cluster_weights()
         signals["interaction"], signals["neighbour_innovation"] = self._oddness, block.innovation
         if weights[-1] < 0.5:
             offset, velocity = (block.mean.astype(float) / (1 - weights[-1])).view(complex).tolist()

@@ -11,7 +11,7 @@ from edge_sa.simulator.events import CAMERA_KINDS, Event
 from edge_sa.values import Array, Frame, Reading
 
 DIM_LIGHT = 0.75
-DUSK_LIGHT = 0.14, 0.11, 0.08  # of blue, green and red, once it has fallen
+DUSK_LIGHT = 0.078, 0.057, 0.038  # of blue, green and red, once it has fallen
 DUSK_NOISE = 2.0  # grey levels, which do not fade with the light
 COVERED_LIGHT = 0.08
 COVERED_BLUR = 0.7  # width of a box filter, in frame widths

@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
-from edge_sa.calibration.evaluation import position_errors, score, true_positions
+from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
@@ -20,7 +20,7 @@ from edge_sa.values import Odometry
 from tests.benchmarks import camera_studies, motion_studies
 from tests.benchmarks.baseline import Baseline
 from tests.benchmarks.figures import at_least, at_most, print_row
-from tests.benchmarks.recordings import altered, public, simulated
+from tests.benchmarks.recordings import altered, public
 
 RIGHT_CAUSES = {
     "stop": {"speed"},
@@ -29,7 +29,7 @@ RIGHT_CAUSES = {
 }
 FAULTS = ("frozen", "covered", "blurred", "askew", "elsewhere", "obstacle", "obstacle")
 SIMULATED = ("simulator", "styles", "crossing", "light", "neighbour", "advice", "scenes")
-SIMULATED_HOURS, SIMULATED_TRAINING_S = 10, 120
+SIMULATED_HOURS = 10
 
 
 def restarted(recording, random):
@@ -89,21 +89,14 @@ def donkey(run, tests, seed):
 
 
 def positioning(mean, median, run, tests, seed):
-    """Over the frames of all test runs together."""
-    errors = []
-    for test in tests.values():
-        estimates = np.array([(v.t, v.x, v.y) for v in run(test, camera_only=True)])
-        errors.append(position_errors(estimates, true_positions(test)))
-    errors = np.concatenate(errors)
+    errors = camera_studies.camera_errors(partial(run, camera_only=True), tests)
     yield at_most("camera alone: mean error, m", mean, errors.mean())
     if median:
         yield at_most("camera alone: median error, m", median, np.median(errors))
 
 
-def simulator(options):
-    seed = options.seed
-    drives = [Drive(seconds=SIMULATED_TRAINING_S, seed=100 * seed + i, start=i / 2) for i in (0, 1)]
-    bundle = learn([simulated(drive) for drive in drives], options).bundle()
+def simulator(seed, **options):
+    bundle = camera_studies.courtyard(seed, **options).bundle()
     alarms = 0
     for i in range(2 * SIMULATED_HOURS):
         drive = Drive(seconds=1800, seed=100 * seed + 10 + i, start=i * 0.37 % 1)
@@ -126,16 +119,20 @@ STUDIES = motion_studies.STUDIES | camera_studies.STUDIES
 
 def measure(name, seed, added=(), dropped=()):
     """The figures of one set or study and one seed; seed None is the baseline."""
-    options = Options(seed=seed or 0, added=added, dropped=dropped)
+    options = {"added": added, "dropped": dropped}
     if name not in SETS:
         if seed is None:
             return []
-        return list(simulator(options) if name == "simulator" else STUDIES[name](seed))
+        return list(simulator(seed, **options) if name == "simulator" else STUDIES[name](seed))
     train, tests = public(name)
     if seed is None:
         baseline = Baseline(train)
         return list(SETS[name](lambda test, **_: baseline.replay(test), tests, 0))
-    return list(SETS[name](partial(replay, learn(train, options).bundle()), tests, seed))
+    return list(
+        SETS[name](
+            partial(replay, learn(train, Options(seed=seed, **options)).bundle()), tests, seed
+        )
+    )
 
 
 def main():
