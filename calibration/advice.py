@@ -120,11 +120,10 @@ def _goals(lesson: Lesson, info: OdometryInfo) -> Tables:
         assert motion
         own, facing = motion.position, motion.facing
         usual, way, usual_speed = goals.at(own, facing)
-        lead = goals.lead(
-            own, facing, own + facing * offset, facing * np.exp(1j * np.angle(velocity))
-        )
+        other = own + facing * offset, facing * np.exp(1j * np.angle(velocity))
+        lead, pace = goals.lead(own, facing, *other), abs(velocity) / max(goals.at(*other)[2], 1e-3)
         left = ((goal[row] - usual) * way.conjugate()).imag
-        passing[row] = lead, abs(velocity), left, speed[row] - usual_speed
+        passing[row] = lead, pace * info.speed, left, speed[row] - usual_speed
     scale = np.multiply(PASSING, info.speed)
     tables, words = plain_words("passing", passing[:, :2], scale, lesson.rng)
     return {"goal": table, "aside": moments(passing[:, 2:], words, words.max() + 1)[0], **tables}

@@ -18,7 +18,7 @@ from edge_sa.tables import Tables
 from edge_sa.values import Array
 
 RESOLUTION = 0.15  # of clusters, in standard deviations
-SHRINKAGE, ANOMALY_SHRINKAGE = 0.02, 2.0  # of their variances
+SHRINKAGE, ANOMALY_SHRINKAGE = 0.02, 5.0  # of their variances
 
 log = logging.getLogger(__name__)
 

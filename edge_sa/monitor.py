@@ -122,7 +122,7 @@ class Monitor:
         self._filter = SwitchingFilter(chain, blocks + joined, manifest.particles, seed)
         self._group_blocks = self._filter.blocks[first_group : len(blocks)]
         self._joined = list(zip(joining, self._filter.blocks[len(blocks) :], strict=True))
-        self.now = Now(self._filter)
+        self.now = Now(self._filter, relative=bool(self._motion and self._motion.relative))
         if self._channels:
             self.now.channels, self.now.filtered = self._channels.states, self._channels.filtered
         if manifest.camera:

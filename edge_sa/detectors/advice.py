@@ -18,6 +18,7 @@ from edge_sa.values import Array
 
 RISK = 0.05, 0.15  # sigmas across the way and of the speed, in seconds of travel
 HABIT, VIDEO = 0.3, 0.1  # powers of those probabilities, where there is a risk to weigh as well
+ASIDE, BACK_S = 0.25, 3.0  # of a stride from the usual line, and the time to return from there
 NEAR = 1.0  # between actions that are blended, in their channels' standard deviations
 # Causes and signals. An odd speed or turn is not among them, as that is what advice mends.
 LOST = frozenset(
@@ -46,7 +47,7 @@ class Advice(Extra):
         self._lost = LOST if self._stride else LOST | {"scene"}
         self._views = words_of(bundle.tables, "action/view") if self._sees else None
         self._goals = Goals(tables["goal"], self._stride) if self._stride else None
-        self._passing, self._aside = None, np.zeros(2)
+        self._passing, self._aside, self._passing_t = None, np.zeros(2), -np.inf
         if self._goals and "neighbour" in manifest.features:
             self._passing = Passing(self._goals, bundle.tables, self._stride)
         self._habit = np.log(tables["configurator"])
@@ -55,19 +56,22 @@ class Advice(Extra):
         self._stop = Proposal.to_stop(len(manifest.actions))
 
     def judge(self, now: Now, signals: dict[str, float]) -> None:
-        if self._passing and now.reported:
-            own = now.reported
+        # Following the drift would take the vehicle's own error for drift, and never mend it.
+        own = now.motion if now.relative else now.reported
+        if self._passing and own:
             self._aside = self._passing.step(now.dt, own.position, own.facing, now.neighbour)
+            if abs(self._aside[0]) > ASIDE * self._stride:
+                self._passing_t = now.t
         blind = self._passing and now.view is None
         unplaced = not (now.motion and now.located) if self._moves else now.view is None
         # No action was shown for the clusters that later pages of the memory added.
-        if blind or unplaced or not 0 <= now.cluster < len(self._habit) or now.doubts & self._lost:
+        if blind or unplaced or not 0 <= now.cluster < len(self._habit) or self._is_lost(now):
             now.advice = self._stop
             return
         tables = self._tables
         actions, energy = tables["mean"], -self._habit[now.cluster]
-        if self._goals and now.reported:
-            energy = HABIT * energy + self._risk(self._goals, now.reported)
+        if self._goals and own:
+            energy = HABIT * energy + self._risk(self._goals, own)
         if self._views and now.view is not None:
             self._views.sample[...] = now.view
             self._views.match()
@@ -78,6 +82,14 @@ class Advice(Extra):
         near = chances * self._near[best]
         values = np.clip(near @ actions / near.sum(), *tables["range"])
         now.advice = Proposal(False, float(near.sum() / chances.sum()), tuple(values.tolist()))
+
+    def _is_lost(self, now: Now) -> bool:
+        lost = now.doubts & self._lost
+        if 0 <= now.t - self._passing_t < BACK_S:  # it has left the usual line on purpose
+            lost -= {"off_route"}
+        if "facing" in now.doubts:  # any view that no recording had can look like an obstacle
+            lost -= {"obstacle"}
+        return bool(lost)
 
     def _risk(self, goals: Goals, motion: Motion) -> Array:
         """Half the squared Mahalanobis distance from each action's outcome to the goal (8.3)."""

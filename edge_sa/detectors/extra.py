@@ -25,7 +25,8 @@ class Now:
     shed: Shed = Shed.NOTHING
     state: State = "starting"  # of the verdict before
     motion: Motion | None = None  # in the odometry's own coordinates while it is not `located`
-    reported: Motion | None = None  # the same, but fixed coordinates are not drawn to the route
+    reported: Motion | None = None  # always in the odometry's own coordinates
+    relative: bool = False  # whether those restart anywhere
     located: bool = False
     cluster: int = -1  # that fits the odometry best, or else the camera
     percept: Percept | None = None

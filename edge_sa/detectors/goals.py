@@ -1,6 +1,6 @@
 """Where the demonstrations went next from any point of the route, alone and beside a neighbour."""
 
-from math import inf
+from math import copysign, inf, sqrt
 
 import numpy as np
 
@@ -13,6 +13,7 @@ HORIZON_S = 1.0
 REACH = 4.5  # a neighbour beyond it does not bend the line
 SIGHTING, SPEED_SPREAD, SPEED_WANDER = 0.3, 0.4, 0.05  # sigmas; the last is over a second
 OTHER = 1.2  # a sighting this far from the neighbour is of another
+CAUTION = 1.5  # sigmas
 FORGET_S = 12.0
 
 
@@ -39,7 +40,10 @@ class Goals:
 
 
 class Passing:
-    """Follows the neighbour along the route, also while it is alongside and out of view."""
+    """Follows the neighbour along the route, also while it is alongside and out of view.
+
+    Its speed is what it would be where the route's is the typical one, so corners don't change it.
+    """
 
     def __init__(self, goals: Goals, tables: Tables, stride: float) -> None:
         self._goals, self._stride = goals, stride
@@ -58,8 +62,10 @@ class Passing:
             self._sight(own + facing * seen, facing)
         if self._unseen_s >= FORGET_S or abs(self._position - own) > REACH * self._stride:
             return np.zeros(2)
+        lead = self._goals.lead(own, facing, self._position, self._way)
+        # In doubt the neighbour is nearer, so the vehicle pulls out sooner and back in later.
         self._words.sample[...] = (
-            self._goals.lead(own, facing, self._position, self._way),
+            copysign(max(abs(lead) - CAUTION * sqrt(self._P[0]), 0), lead),
             self._speed,
         )
         self._words.match()
@@ -67,9 +73,10 @@ class Passing:
         return np.asarray(chances @ self._aside / chances.sum())
 
     def _advance(self, dt: float) -> None:
-        ahead = self._goals.at(self._position, self._way)[0] - self._position
+        goal, _, usual = self._goals.at(self._position, self._way)
+        ahead = goal - self._position
         self._way = ahead / abs(ahead) if ahead else self._way
-        self._position += self._speed * dt * self._way
+        self._position += self._speed * usual / self._stride * dt * self._way
         position, both, speed = self._P
         wander = (SPEED_WANDER * self._stride) ** 2 * dt
         self._P = (

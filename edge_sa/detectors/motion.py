@@ -70,10 +70,10 @@ class MotionDetector:
         self.block = Block(**section(tables, "motion"), tick_s=tick_s, dof=4.0)
         self.track = Track(info, centre)
         self.motion: Motion | None = None
-        self.reported: Motion | None = None  # the same, without what seems drift in fixed ones
+        self.reported: Motion | None = None  # always in the odometry's own
         self.cluster = -1  # that fits it best
         self.located = not (relative and info.places)
-        self._info, self._relative, self._jumps, self._slack = info, relative, 0, 1.0
+        self._info, self.relative, self._jumps, self._slack = info, relative, 0, 1.0
         self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_facets(info.axes))
         self._place, self._alignment = self._pace, None
         if info.places:
@@ -96,7 +96,7 @@ class MotionDetector:
         jumped, self._jumps = self.track.jumps != self._jumps, self.track.jumps
         fresh = self.motion is None
         # After a silence, wheel odometry may have started again from anywhere.
-        if self._alignment and (jumped or (fresh and self._relative)):
+        if self._alignment and (jumped or (fresh and self.relative)):
             self._alignment.clear()
         self.motion = self.reported = motion = self.track.motion(t)
         if motion is None:
@@ -113,7 +113,6 @@ class MotionDetector:
             placed = self._alignment.follow(motion, seen, calm)
             self.located, self.motion = placed is not None, placed or motion
             self._slack = self._alignment.slack
-            self.reported = self.motion if self._relative else motion
         if not self.located:
             return None, False
         if info.places:

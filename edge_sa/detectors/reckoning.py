@@ -17,6 +17,7 @@ from edge_sa.values import Array
 
 SETTLE_S = 2.0  # the speed goes over from the last measured one in about this long
 CAMERA_MEMORY_S = 1.0  # its errors persist, so it gives one independent position in this long
+UNKNOWN_HEADING = 6.0  # its variance
 OUTLIER = 4.0  # squared sigmas from which the camera's position counts ever less
 
 
@@ -75,11 +76,12 @@ class Reckoning(Extra):
             speed, turn = pace.real, pace.imag
         self._speed += (speed - self._speed) * min(dt / SETTLE_S, 1)
         rotation, step = turned(1j * turn * dt), self._speed * dt
-        self._position += step * self._way * turned(0.5j * turn * dt)
+        # The mean of a step whose heading is unsure is shorter than the step.
+        self._position += step * self._way * turned(0.5j * turn * dt - self._P[2] / 2)
         self._way *= rotation
         position, both, way = self._P
         position += 2 * step * both.real + step * step * way + along * dt
-        way = min(way + heading * dt, 2.0)  # which is that of a heading that is not known at all
+        way = min(way + heading * dt, UNKNOWN_HEADING)
         self._P = position, (both + step * self._P[2]) * rotation.conjugate(), way
 
     def _correct(self, seen: complex, noise: float) -> None:

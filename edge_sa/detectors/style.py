@@ -1,8 +1,9 @@
 """Which of several labelled styles the driving is most like (Slavic, 6.3)."""
 
+from cmath import polar
 from collections import deque
 from collections.abc import Iterable, Sequence
-from math import exp, log1p
+from math import exp, log1p, remainder, tau
 
 import numpy as np
 
@@ -18,8 +19,9 @@ from edge_sa.values import Array, Verdict
 
 WINDOW_S = 60.0  # of time under way
 LEAST_S = 30.0  # before a style is named
-RATE_S = 0.4  # over which rates of change are taken
-MANNER = 5  # values that describe it
+SPEED_S, COURSE_S, TURN_S = 0.4, 0.15, 0.2  # over which their rates of change are taken
+CORNER = 0.3  # rad/s
+MANNER = 6  # values that describe it
 PAIRS = np.triu_indices(MANNER, 1)
 LEVELS = 3  # of anomaly: the cluster's likelihood, the state's innovation, and KLDA
 
@@ -31,14 +33,15 @@ def cost_names(manifest: Manifest) -> tuple[str, ...]:
 
 def classify(manifest: Manifest, verdicts: Iterable[Verdict]) -> dict[str, float]:
     """Each style's chance over a whole drive, the likeliest first; empty if none was named."""
-    names, total, count = cost_names(manifest), np.zeros(len(manifest.styles)), 0
-    for verdict in verdicts:
-        if verdict.style:
-            total, count = total + [verdict.signals[name] for name in names], count + 1
-    if not count:
+    names = cost_names(manifest)
+    rows = np.array([(v.t, *(v.signals[name] for name in names)) for v in verdicts if v.style])
+    if not len(rows):
         return {}
-    odds = np.exp((total.min() - total) / count)
-    return {manifest.styles[i]: float(odds[i] / odds.sum()) for i in np.argsort(total)}
+    # Minutes that don't overlap, back from the end.
+    ends = np.arange(rows[-1, 0], rows[0, 0] - 1e-6, -WINDOW_S)
+    costs = rows[np.searchsorted(rows[:, 0], ends), 1:].mean(0)
+    odds = np.exp(costs.min() - costs)
+    return {manifest.styles[i]: float(odds[i] / odds.sum()) for i in np.argsort(costs)}
 
 
 class Manner:
@@ -46,23 +49,30 @@ class Manner:
 
     def __init__(self, speed: float) -> None:
         self._sideways, self._speed = Sideways(speed, None), speed
-        self._smooth: tuple[float, float] | None = None
+        self._smooth: tuple[float, float, float] | None = None  # speed, course and turn
 
     def step(self, dt: float, motion: Motion | None) -> tuple[float, ...] | None:
-        """Speed and turn, the rates of both, and the sideways error; or None while at rest."""
-        if motion is None:
+        """The speed and its gain, the size of the turn, that outside corners, its rate of change,
+        and the sideways error; or None while at rest."""
+        if motion is None or abs(motion.velocity) < MOVING * self._speed:
             self._smooth = None
             return None
-        speed, turn = abs(motion.velocity), motion.turn
-        last_speed, last_turn = self._smooth or (speed, turn)
-        gain = 1 - exp(-dt / RATE_S)
-        self._smooth = (
-            last_speed + gain * (speed - last_speed),
-            last_turn + gain * (turn - last_turn),
-        )
-        rates = (speed - self._smooth[0]) / RATE_S, (turn - self._smooth[1]) / RATE_S
-        error, _ = self._sideways.step(dt, motion, -1)
-        return (speed, turn, *rates, error) if speed > MOVING * self._speed else None
+        speed, course = polar(motion.velocity)
+        usual_speed, usual_course, usual_turn = self._smooth or (speed, course, motion.turn)
+        usual_speed, gain = _trailing(speed, usual_speed, dt, SPEED_S)
+        course = usual_course + remainder(course - usual_course, tau)
+        usual_course, turn = _trailing(course, usual_course, dt, COURSE_S)
+        usual_turn, jerk = _trailing(turn, usual_turn, dt, TURN_S)
+        self._smooth = usual_speed, usual_course, usual_turn
+        wander = abs(turn) * exp(-((motion.turn / CORNER) ** 2))
+        sideways, _ = self._sideways.step(dt, motion, -1)
+        return speed, max(gain, 0.0), abs(turn), wander, jerk, sideways
+
+
+def _trailing(value: float, mean: float, dt: float, seconds: float) -> tuple[float, float]:
+    """A mean that trails a value by so long, and the value's rate of change."""
+    share = 1 - exp(-dt / seconds)
+    return mean + share * (value - mean), share * (value - mean) / dt if dt else 0.0
 
 
 class Rivals:
@@ -84,7 +94,7 @@ class Rivals:
 
 
 def summary(sums: Array) -> Array:
-    """The mean speed, the spreads and correlations of the manner, and then the mean anomalies."""
+    """The manner's means, spreads and correlations, and then the mean anomalies."""
     means = sums / sums[0]
     products, anomalies = np.split(means, [(MANNER + 1) ** 2])
     products, anomalies = products.reshape(MANNER + 1, -1), anomalies.reshape(-1, 2 * LEVELS)
@@ -92,7 +102,7 @@ def summary(sums: Array) -> Array:
     spreads = np.sqrt(np.maximum(cov.diagonal(), 1e-12))
     correlations = (cov / np.outer(spreads, spreads))[PAIRS]
     rivalry = (anomalies - anomalies.mean(0))[1:].ravel()
-    return np.concatenate([products[0, 1:2], np.log(spreads), correlations, rivalry])
+    return np.concatenate([products[0, 1:], np.log(spreads), correlations, rivalry])
 
 
 class Style(Extra):
@@ -111,7 +121,7 @@ class Style(Extra):
         self._costs: list[float] = []
 
     def judge(self, now: Now, signals: dict[str, float]) -> None:
-        manner = self._manner.step(now.dt, now.motion)
+        manner = self._manner.step(now.dt, now.reported)
         if manner and now.state != "standby":
             self._second += self._rivals.step(now.dt, manner)
         if self._second[0] >= 1:

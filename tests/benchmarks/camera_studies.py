@@ -186,15 +186,12 @@ def scenes(seed):
 
 
 def reversed_lap(seed):
+    """There is one real lap, so every fifth second of it is kept from the page, and judged."""
     train, tests = public("donkey")
-    end = tests["reversed"].frame_times()[-1]
-    clip, rest = (during(tests["reversed"], span) for span in ((0, 0.75 * end), (0.75 * end, end)))
+    clip = altered(tests["reversed"], lambda stream: (s for s in stream if s.t % 5 < 4))
     bundle = extend(learn(train, Options(seed=seed)), [clip], options=Options(seed=seed)).bundle()
-    yield at_most(
-        "donkey: % of the reversed run's last quarter in alarm",
-        5,
-        alarm_share(replay(bundle, rest)),
-    )
+    unseen = [verdict for verdict in replay(bundle, tests["reversed"]) if verdict.t % 5 >= 4]
+    yield at_most("donkey: % of the reversed lap's unseen seconds in alarm", 5, alarm_share(unseen))
     yield at_most(
         "alarms the first way round", 0, score(replay(bundle, tests["laps"]), []).false_alarms
     )
@@ -202,9 +199,9 @@ def reversed_lap(seed):
 
 def traffic(seed):
     """Recordings of following and of overtaking, and a model that also learns to act from them."""
-    kinds = ("following", 120), ("overtaking", 240), ("overtaking", 240)
+    kinds = ("following", 120), *[("overtaking", 300)] * 4
     drives = [
-        Drive(seconds=s, seed=100 * seed + i, start=i / 3, traffic=kind)
+        Drive(seconds=s, seed=100 * seed + i, start=i / 5, traffic=kind)
         for i, (kind, s) in enumerate(kinds)
     ]
     recordings = [simulated(drive) for drive in drives]
