@@ -94,7 +94,7 @@ def learn_flow(lesson: Lesson) -> Learned:
         total: Tensor = decoder(latent, flow) + DIVERGENCE * divergence
         return total.mean()
 
-    optimise("optical flow", vae, loss, STEPS)
+    optimise("optical flow", vae, loss, min(lesson.most_steps or STEPS, STEPS))
     states, usable = as_array(encoder.encode(data)), ticks.regular(manifest.tick_s)
     labels = np.where(lesson.unseen, -1, lesson.labels)
     # Each cluster draws the flow back to its own, so that a lasting change stays an error.

@@ -59,7 +59,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         fitting = Fitting(ticks, manifest, options, channels, video)
         model = fitting.model({**model.tables, **sample_tables(data.runs, manifest)})
         rehearsal = Rehearsal(data, ticks, model.bundle())
-        model, refit = _with_extras(model, fitting, ticks, rehearsal)
+        model, refit = _with_extras(model, fitting, ticks, rehearsal, options.steps)
     except InputError as error:
         raise InputError(f"{names}: {error}") from None
     if SPOTTER in model.networks:
@@ -123,7 +123,7 @@ def _with_maps_and_styles(model: Model, options: Options) -> Model:
 
 
 def _with_extras(
-    model: Model, fitting: Fitting, ticks: Ticks, rehearsal: Rehearsal
+    model: Model, fitting: Fitting, ticks: Ticks, rehearsal: Rehearsal, steps: int | None
 ) -> tuple[Model, Callable[[Array], Tables]]:
     """Add the optional detectors. Also return how to fit again with some ticks held out."""
     refits: list[Callable[[Array], Tables]] = [fitting.tables]
@@ -136,6 +136,7 @@ def _with_extras(
             rehearsal.percepts,
             fitting.unseen,
             fitting.rng,
+            steps,
         )
         tables, refit, networks = learner(lesson)
         refits += [refit] if refit else []

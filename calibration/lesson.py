@@ -31,6 +31,7 @@ class Lesson:
     percepts: list[Percept | None]
     unseen: Array  # whether the tick's frame is held out from the networks
     rng: np.random.Generator
+    most_steps: int | None = None  # of training, for any network
 
     @property
     def size(self) -> int:

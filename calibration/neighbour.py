@@ -79,7 +79,14 @@ def learn_neighbour(lesson: Lesson) -> Learned:
             f"too little to learn from: the neighbour must be ahead for {LEAST_S:.0f} s"
         )
     pixels = torch.from_numpy(np.array([ticks.frames[row] for row in rows]))
-    spotter = _trained(Spotter(stride), pixels, offsets[rows], ahead[rows], lesson.unseen[rows])
+    spotter = _trained(
+        Spotter(stride),
+        pixels,
+        offsets[rows],
+        ahead[rows],
+        lesson.unseen[rows],
+        min(lesson.most_steps or STEPS, STEPS),
+    )
     spotted = np.full((len(ticks), 3), np.nan)
     with torch.no_grad():
         spotted[rows] = as_array(torch.cat([spotter(part.float()) for part in pixels.split(512)]))  # type: ignore[no-untyped-call]
@@ -92,7 +99,7 @@ def learn_neighbour(lesson: Lesson) -> Learned:
 
 
 def _trained(
-    spotter: Spotter, pixels: Tensor, offsets: Array, ahead: Array, unseen: Array
+    spotter: Spotter, pixels: Tensor, offsets: Array, ahead: Array, unseen: Array, steps: int
 ) -> Spotter:
     absent = ~((abs(np.angle(offsets)) < ASIDE_RAD) & (abs(offsets) < 1.3 * REACH))
     safe = np.where(ahead, offsets, 1)
@@ -121,7 +128,7 @@ def _trained(
         found += POSITION * (present * errors).mean()
         return found
 
-    optimise("neighbour", spotter, loss, STEPS)
+    optimise("neighbour", spotter, loss, steps)
     return spotter
 
 

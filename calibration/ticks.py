@@ -51,8 +51,8 @@ class Ticks:
     def framed(self, stretch: int) -> Array:
         """The ticks whose frames networks learn from: all, or else evenly spread stretches."""
         rows = np.flatnonzero([frame is not None for frame in self.frames])
-        passed = np.arange(len(rows)) // max(stretch, 1) * (MOST_FRAMES / max(len(rows), 1))
-        return np.asarray(rows[passed % 1 < MOST_FRAMES / max(len(rows), 1)])
+        number, share = np.arange(len(rows)) // max(stretch, 1), MOST_FRAMES / max(len(rows), 1)
+        return np.asarray(rows[np.floor((number + 1) * share) > np.floor(number * share)])
 
     def regular(self, tick_s: float) -> Array:
         """Whether each tick comes about one tick's time after the one before."""

@@ -25,13 +25,13 @@ def staged(target: Path) -> Iterator[Path]:
     try:
         yield new
         for path in (*new.rglob("*"), new):
-            _sync(path)
+            sync(path)
         if not (new.is_dir() and target.is_dir()):
             new.replace(target)
         elif not exchange(new, target):
             target.rename(old)
             new.replace(target)
-        _sync(target.parent)
+        sync(target.parent)
     finally:
         if old.exists() and not target.exists():
             old.rename(target)
@@ -55,7 +55,7 @@ def link(path: Path, target: str | Path) -> None:
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
         Path(scratch, "new").symlink_to(target)
         Path(scratch, "new").replace(path)
-    _sync(path.parent)
+    sync(path.parent)
 
 
 def exchange(first: Path, second: Path) -> bool:
@@ -64,7 +64,8 @@ def exchange(first: Path, second: Path) -> bool:
     return bool(swap and swap(AT_CWD, bytes(first), AT_CWD, bytes(second), RENAME_EXCHANGE) == 0)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Have a file or a folder written to its disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

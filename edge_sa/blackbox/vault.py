@@ -8,7 +8,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from edge_sa.atomic import _sync
+from edge_sa.atomic import sync
 from edge_sa.recording.ledger import BLOCK, Ledger, on_disk, own_files
 
 VERDICTS = "verdicts"  # the kind of a log's entry; a clip's is its cause
@@ -52,7 +52,7 @@ class Vault:
         if hidden := ledger.path.name.startswith("."):
             ledger.sync()
             ledger.path = ledger.path.rename(self._path / ledger.path.name[1:])
-            _sync(self._path)
+            sync(self._path)
         return hidden
 
     def end(self, ledger: Ledger) -> None:

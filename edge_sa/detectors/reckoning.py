@@ -12,12 +12,13 @@ from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.channels import FILTERS, PACE
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.odometry import Motion
+from edge_sa.odometry import VELOCITY_S, Motion
 from edge_sa.values import Array
 
 SETTLE_S = 2.0  # the speed goes over from the last measured one in about this long
 CAMERA_MEMORY_S = 1.0  # its errors persist, so it gives one independent position in this long
 UNKNOWN_HEADING = 6.0  # its variance
+UNKNOWN = complex(nan, nan)
 OUTLIER = 4.0  # squared sigmas from which the camera's position counts ever less
 
 
@@ -36,7 +37,9 @@ class Reckoning(Extra):
     readouts = ("position_sigma",)
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
-        tables = bundle.tables
+        tables, info = bundle.tables, bundle.manifest.odometry
+        assert info
+        self._late_s = 2.5 * info.period_s
         # Variance gained each second, along the way and in the heading: by clusters, by channels.
         self._wander = tables["reckoning/wander"].reshape(2, 2).tolist()
         self._weights = None
@@ -46,24 +49,27 @@ class Reckoning(Extra):
         speeds = tables["pace/mean"][:, 0]
         self._paces = speeds + 1j * tables["arcs"].reshape(len(speeds), 2)[:, 1]
         self._last: Motion | None = None
-        self._position, self._way, self._speed = complex(nan, nan), 1 + 0j, 0.0
+        self._position, self._way, self._speed = UNKNOWN, 1 + 0j, 0.0
         self._P = 0.0, 0j, 0.0  # of the position, of both, and of the heading
 
     def judge(self, now: Now, signals: dict[str, float]) -> None:
-        if now.motion:
-            self._last, self._position = now.motion if now.located else None, complex(nan, nan)
-            now.position = self._position
+        # It starts as soon as the odometry is late, so that it misses nothing of a turn.
+        if now.motion and now.age_s < self._late_s:
+            self._last = now.motion if now.located else None
+            now.position = self._position = UNKNOWN
             return
         if last := self._last:
             self._last, self._position, self._speed = None, last.position, abs(last.velocity)
-            self._way = last.direction if abs(last.direction) > 0.99 else last.facing
+            way = last.direction * turned(0.5j * last.turn * VELOCITY_S)  # which is a mean
+            self._way = way if abs(way) > 0.99 else last.facing
             along, heading = self._wander[0]
-            self._P = along, 0j, heading
+            self._P = along / 10, 0j, heading / 10
         if isfinite(self._position.real):
             self._predict(now)
             if now.sight and now.percept and now.dt > 0:
                 self._correct(now.sight[0], now.sight[2] ** 2 * max(CAMERA_MEMORY_S / now.dt, 1))
-            now.position, signals["position_sigma"] = self._position, sqrt(self._P[0])
+            if not now.motion:
+                now.position, signals["position_sigma"] = self._position, sqrt(self._P[0])
 
     def _predict(self, now: Now) -> None:
         dt, (along, heading) = now.dt, self._wander[0]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from edge_sa.atomic import _sync
+from edge_sa.atomic import sync
 
 LEDGER = ".written"  # the folder's name, and then each file's, one to a line
 SCRATCH = ".new"
@@ -60,7 +60,7 @@ class Ledger:
     def sync(self) -> None:
         """Return once all that was written will outlast a power cut."""
         while self._unsynced:
-            _sync(self.path / self._unsynced.pop())
+            sync(self.path / self._unsynced.pop())
 
     def _enter(self, names: list[str]) -> None:
         """The ledger is on the disk before the files are, so that none is ever unaccounted for."""

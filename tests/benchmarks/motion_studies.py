@@ -238,13 +238,14 @@ def coupling(seed):
         learn(chases, Options(seed=seed, added=added)).bundle() for added in (["coupling"], [])
     )
     for obstacle in (True, False):
-        cases = [pursuit.chases(1, 100 * seed + 1 + i, obstacle) for i in range(20)]
+        cases = [pursuit.chases(1, 100 * seed + 1 + i, obstacle) for i in range(30)]
+        cases = [case for case in cases if case[1] or not obstacle][:20]  # some meet before it
         with_it, without = (
             sum(any(v.state == "alarm" for v in verdicts(b, samples)) for samples, _ in cases)
             for b in (alone(coupled), plain)
         )
         name = f"follower: chases of 20 in alarm, {'with' if obstacle else 'without'} an obstacle"
-        figure = at_least(name, 18, with_it) if obstacle else at_most(name, 0, with_it)
+        figure = at_least(name, 20, with_it) if obstacle else at_most(name, 0, with_it)
         yield figure._replace(detail=f"{without} from the default signals")
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from filterpy.kalman import JulierSigmaPoints, unscented_transform
 
 from edge_sa.cython_ext import Block, Transitions
 
@@ -39,6 +40,12 @@ def random_model(rng, clusters, sizes, bins=3, **options):
     return chain, blocks
 
 
+def with_networks(rng, block, hidden):
+    K, n = block.mean.shape
+    W1, W2 = rng.normal(size=(K, hidden, n)) / np.sqrt(n), 0.05 * rng.normal(size=(K, n, hidden))
+    return block._replace(W1=W1, b1=rng.normal(size=(K, hidden)), W2=W2)
+
+
 def transition_row(chain, cluster, dwell, dt):
     rates = chain.rates[min(int(dwell / chain.bin_s[cluster]), len(chain.rates) - 1), cluster]
     rates = np.where(np.arange(len(rates)) == cluster, 0, rates)
@@ -61,7 +68,14 @@ def kalman(block, k, x, P, dt, y, noise):
     for _ in range(strides):
         h = dt / block.tick_s / strides
         A = np.eye(n) + h * (block.A[k] - np.eye(n))
-        x, P = A @ x + h * block.b[k], A @ P @ A.T + h * block.Q[k]
+        if block.W1 is None:
+            x, P = A @ x, A @ P @ A.T
+        else:
+            points = JulierSigmaPoints(n, kappa=1)
+            X = points.sigma_points(x, P)
+            X = X @ A.T + h * np.maximum(X @ block.W1[k].T + block.b1[k], 0) @ block.W2[k].T
+            x, P = unscented_transform(X, points.Wm, points.Wc)
+        x, P = x + h * block.b[k], P + h * block.Q[k]
     C = np.eye(m, n) if block.C is None else block.C[k]
     predicted = C @ x + block.d[k]
     signals = {"db2": bhattacharyya(x, P, block.mean[k], block.cov[k])}

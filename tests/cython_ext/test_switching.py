@@ -8,7 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tests.cython_ext.reference import ReferenceFilter, kalman, random_model, transition_row
+from tests.cython_ext.reference import (
+    ReferenceFilter,
+    kalman,
+    random_model,
+    transition_row,
+    with_networks,
+)
 
 CLOSE = {"rtol": 2e-3, "atol": 2e-4}
 
@@ -22,18 +28,23 @@ def linked(rng, blocks):
 
 @pytest.mark.parametrize("share", [True, False])
 @pytest.mark.parametrize(
-    ("clusters", "particles", "sizes", "dof"),
+    ("clusters", "particles", "sizes", "dof", "hidden"),
     [
-        (5, 21, [(4, 4, False)], np.inf),
-        (37, 19, [(6, 3, False)], 4.0),
-        (300, 9, [(1, 1, False)], 4.0),
-        (18, 17, [(9, 13, True), (6, 6, False)], 5.0),
+        (5, 21, [(4, 4, False)], np.inf, 0),
+        (37, 19, [(6, 3, False)], 4.0, 0),
+        (300, 9, [(1, 1, False)], 4.0, 0),
+        (18, 17, [(9, 13, True), (6, 6, False)], 5.0, 0),
+        (20, 18, [(8, 11, True)], 6.0, 16),
+        (4, 7, [(3, 3, False)], 4.0, 5),
     ],
 )
-def test_every_step_matches_the_numpy_filter(kernels, clusters, particles, sizes, dof, share):
+def test_every_step_matches_the_numpy_filter(
+    kernels, clusters, particles, sizes, dof, hidden, share
+):
     rng = np.random.default_rng(clusters)
     chain, blocks = random_model(rng, clusters, sizes, dof=dof)
     blocks = linked(rng, blocks) if len(blocks) == 2 else blocks
+    blocks = [with_networks(rng, block, hidden) if hidden else block for block in blocks]
     kernel = kernels.SwitchingFilter(chain, blocks, particles, seed=3, share=share)
     reference = ReferenceFilter(chain, blocks, particles)
     resamplings = 0
@@ -55,6 +66,8 @@ def test_every_step_matches_the_numpy_filter(kernels, clusters, particles, sizes
         assert_allclose(
             [h[2] for h in kernel.hypotheses()], [h.dwell for h in reference.hypotheses], **CLOSE
         )
+        chosen = [h.cluster for h in reference.hypotheses]
+        assert_allclose(kernel.cluster_weights(), np.bincount(chosen, weights, clusters), **CLOSE)
         if informed:
             assert_allclose(kernel.klda, reference.klda, **CLOSE)
             assert_allclose(kernel.surprise, reference.surprise, **CLOSE)
