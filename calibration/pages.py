@@ -47,7 +47,7 @@ def extend(
         raise InputError(
             "the model's memory is full; remove a page, or learn from everything again"
         )
-    if manifest.odometry and "arcs" not in model.tables:
+    if "lanes" in manifest.features and "arcs" not in model.tables:
         raise InputError("a model from a map alone has no memory; change the map, or learn with it")
     data = Collection.like(manifest, np.shape(model.tables.get("sample/frames", ()))[1:])
     for clip in clips:

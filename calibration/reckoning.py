@@ -8,6 +8,7 @@ from edge_sa.calibration.vocabulary import ridge
 from edge_sa.detectors.channels import FILTERS, PACE
 from edge_sa.detectors.reckoning import channel_pace
 from edge_sa.odometry import TURN_S, VELOCITY_S
+from edge_sa.tables import Tables
 from edge_sa.values import Array
 
 FOLDS = 3
@@ -16,12 +17,17 @@ FLOORS = 0.05, 0.01  # after a second: share of its travel, and radians
 
 
 def learn_reckoning(lesson: Lesson) -> Learned:
-    """The channels are used if they do better on held-out stretches than a straight line does."""
+    """The channels are used if they do better on held-out stretches than the clusters do."""
     manifest, ticks = lesson.model.manifest, lesson.ticks
     assert manifest.odometry
     pace = ticks.table("pace", 2)
     floors = np.square([FLOORS[0] * manifest.odometry.speed, FLOORS[1]])
-    blind = _wander(pace - [np.nanmean(pace[:, 0]), 0], ticks, manifest.tick_s) + floors
+    span = min(round(SPAN_S / manifest.tick_s), len(ticks) // 2)
+    # Without a route, which cluster came next says little about another day.
+    expected = np.array([np.nanmean(pace[:, 0]) * span * manifest.tick_s, 0])
+    if manifest.odometry.route:
+        expected = _by_clusters(lesson.model.tables, span, manifest.tick_s)[lesson.labels[:-span]]
+    blind = _wander(pace, ticks, span, expected) + floors
     tables = {"reckoning/wander": np.array([blind, blind])}
     if lesson.channels is None:
         return Learned(tables)
@@ -36,7 +42,7 @@ def learn_reckoning(lesson: Lesson) -> Learned:
         errors[held] = pace[held] - np.transpose(
             channel_pace(weights, lesson.channels.filtered[held])
         )
-    wander = _wander(errors, ticks, manifest.tick_s) + floors
+    wander = _wander(errors, ticks, span, 0.0) + floors
     if known.mean() > 0.5 and wander[1] < blind[1]:
         tables["reckoning/wander"][1] = wander
         tables["reckoning/weights"] = _fit(lesson.channels.filtered[known], pace[known])
@@ -52,8 +58,19 @@ def _fit(filtered: Array, pace: Array) -> Array:
     return np.column_stack([speed, turn, curvature / scale])
 
 
-def _wander(errors: Array, ticks: Ticks, tick_s: float) -> Array:
-    """The variance that the sums of each column gain in a second."""
-    sums = np.cumsum(np.nan_to_num(errors) * ticks.dt[:, None], 0)
-    span = min(round(SPAN_S / tick_s), len(sums) // 2)
-    return np.asarray(np.mean((sums[span:] - sums[:-span]) ** 2, 0) / (span * tick_s))
+def _by_clusters(tables: Tables, span: int, tick_s: float) -> Array:
+    """The distance and the rotation that each cluster leads to in so many ticks, on average."""
+    moves = tables["chain/rates"].mean(0) * tick_s
+    moves /= np.maximum(moves.sum(1, keepdims=True), 1)
+    moves += np.diag(1 - moves.sum(1))
+    pace, total = np.c_[tables["pace/mean"][:, 0], tables["arcs"][:, 1]], np.zeros((len(moves), 2))
+    for _ in range(span):
+        total = pace * tick_s + moves @ total
+    return total
+
+
+def _wander(rates: Array, ticks: Ticks, span: int, expected: Array | float) -> Array:
+    """The variance about what is `expected` that the sums of each column gain in a second."""
+    sums = np.cumsum(np.nan_to_num(rates) * ticks.dt[:, None], 0)
+    errors = sums[span:] - sums[:-span] - expected
+    return np.asarray(np.mean(errors**2, 0) / (span * ticks.dt.mean()))

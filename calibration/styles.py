@@ -53,7 +53,7 @@ def _manners(name: str, recordings: Sequence[Recording], manifest: Manifest) -> 
         ticks = tabulate(data.runs, replace(manifest, groups={}))
         for span in ticks.spans():
             manner = Manner(manifest.odometry.speed)
-            rows += [manner.step(ticks.dt[row], ticks.motions[row]) for row in span]
+            rows += [manner.step(ticks.motions[row]) for row in span]
     if sum(map(bool, rows)) * manifest.tick_s < WINDOW_S:
         raise InputError(f"style {name}: too little to learn from; it needs a minute under way")
     missing = np.full(len(next(filter(None, rows))), np.nan)

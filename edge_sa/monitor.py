@@ -247,7 +247,6 @@ class Monitor:
             self._motion.feed(kernel.blocks[0])
             motion = now.motion = self._motion.motion
             now.located, now.reported = self._motion.located, self._motion.reported
-            now.age_s = t - self._motion.track.latest_t
             if restart:
                 kernel.restart()
         if self._video:

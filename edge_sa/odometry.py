@@ -27,10 +27,11 @@ class Motion(NamedTuple):
     direction: complex  # of travel: of length 1 while moving, and 0 at rest
     turn: float  # rad/s, to the left
     facing: complex  # of length 1
+    measured_t: float = nan  # of the latest sample; the position is carried on from there
 
     def placed(self, rotation: complex, shift: complex) -> "Motion":
         """The same motion in other horizontal coordinates."""
-        position, height, velocity, climb, direction, turn, facing = self
+        position, height, velocity, climb, direction, turn, facing, measured_t = self
         return Motion(
             rotation * position + shift,
             height,
@@ -39,6 +40,7 @@ class Motion(NamedTuple):
             rotation * direction,
             turn,
             rotation * facing,
+            measured_t,
         )
 
     def state(self, axes: int) -> tuple[float, ...]:
@@ -130,7 +132,7 @@ class Track:
             self._facing = direction / abs(direction)
         ahead = t - latest
         position, height = self._position + velocity * ahead, self._height + climb * ahead
-        return Motion(position, height, velocity, climb, direction, turn, self._facing)
+        return Motion(position, height, velocity, climb, direction, turn, self._facing, latest)
 
     def _step(self, t: float, step: complex, rise: float, resets: int) -> tuple[complex, float]:
         """The step itself or, after noting a jump, the one that was expected."""

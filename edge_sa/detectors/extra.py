@@ -26,7 +26,6 @@ class Now:
     state: State = "starting"  # of the verdict before
     motion: Motion | None = None  # in the odometry's own coordinates while it is not `located`
     reported: Motion | None = None  # always in the odometry's own coordinates
-    age_s: float = 0.0  # of the latest odometry
     relative: bool = False  # whether those restart anywhere
     located: bool = False
     cluster: int = -1  # that fits the odometry best, or else the camera

@@ -17,6 +17,7 @@ from edge_sa.values import Array
 
 SETTLE_S = 2.0  # the speed goes over from the last measured one in about this long
 CAMERA_MEMORY_S = 1.0  # its errors persist, so it gives one independent position in this long
+FIRST_HEADING_RAD = 0.1  # its sigma
 UNKNOWN_HEADING = 6.0  # its variance
 UNKNOWN = complex(nan, nan)
 OUTLIER = 4.0  # squared sigmas from which the camera's position counts ever less
@@ -54,7 +55,7 @@ class Reckoning(Extra):
 
     def judge(self, now: Now, signals: dict[str, float]) -> None:
         # It starts as soon as the odometry is late, so that it misses nothing of a turn.
-        if now.motion and now.age_s < self._late_s:
+        if now.motion and now.t - now.motion.measured_t < self._late_s:
             self._last = now.motion if now.located else None
             now.position = self._position = UNKNOWN
             return
@@ -62,8 +63,7 @@ class Reckoning(Extra):
             self._last, self._position, self._speed = None, last.position, abs(last.velocity)
             way = last.direction * turned(0.5j * last.turn * VELOCITY_S)  # which is a mean
             self._way = way if abs(way) > 0.99 else last.facing
-            along, heading = self._wander[0]
-            self._P = along / 10, 0j, heading / 10
+            self._P = (self._speed * self._late_s) ** 2, 0j, FIRST_HEADING_RAD**2
         if isfinite(self._position.real):
             self._predict(now)
             if now.sight and now.percept and now.dt > 0:

@@ -49,14 +49,18 @@ class Manner:
 
     def __init__(self, speed: float) -> None:
         self._sideways, self._speed = Sideways(speed, None), speed
+        self._t = 0.0
         self._smooth: tuple[float, float, float] | None = None  # speed, course and turn
 
-    def step(self, dt: float, motion: Motion | None) -> tuple[float, ...] | None:
+    def step(self, motion: Motion | None) -> tuple[float, ...] | None:
         """The speed and its gain, the size of the turn, that outside corners, its rate of change,
         and the sideways error; or None while at rest."""
         if motion is None or abs(motion.velocity) < MOVING * self._speed:
             self._smooth = None
             return None
+        # Rates are over the samples' own times, or it would matter where the ticks fall.
+        dt, self._t = motion.measured_t - self._t, motion.measured_t
+        dt = dt if self._smooth and dt > 0 else 0.0
         speed, course = polar(motion.velocity)
         usual_speed, usual_course, usual_turn = self._smooth or (speed, course, motion.turn)
         usual_speed, gain = _trailing(speed, usual_speed, dt, SPEED_S)
@@ -72,7 +76,7 @@ class Manner:
 def _trailing(value: float, mean: float, dt: float, seconds: float) -> tuple[float, float]:
     """A mean that trails a value by so long, and the value's rate of change."""
     share = 1 - exp(-dt / seconds)
-    return mean + share * (value - mean), share * (value - mean) / dt if dt else 0.0
+    return mean + share * (value - mean), (value - mean) * (share / dt if dt else 1 / seconds)
 
 
 class Rivals:
@@ -121,7 +125,7 @@ class Style(Extra):
         self._costs: list[float] = []
 
     def judge(self, now: Now, signals: dict[str, float]) -> None:
-        manner = self._manner.step(now.dt, now.reported)
+        manner = self._manner.step(now.reported)
         if manner and now.state != "standby":
             self._second += self._rivals.step(now.dt, manner)
         if self._second[0] >= 1:

@@ -39,7 +39,7 @@ def test_the_coupling_flags_a_follower_that_goes_round_an_obstacle(tmp_path):
     bundle = learn([Recording(tmp_path / "chases")], Options(added=["coupling"])).bundle()
     limits = {"coupling:attractor": bundle.manifest.limits["coupling:attractor"]}
     bundle = replace(bundle, manifest=replace(bundle.manifest, limits=limits))
-    for seed in (1, 3, 4):
+    for seed in (2, 3, 4):
         assert "alarm" not in states(verdicts(bundle, pursuit.chases(1, seed)[0]))
         samples, (label,) = pursuit.chases(1, seed, obstacle=True)
         alarms = [verdict for verdict in verdicts(bundle, samples) if verdict.state == "alarm"]

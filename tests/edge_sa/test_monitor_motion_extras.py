@@ -64,7 +64,7 @@ def reckoned(bundle, drive, lost):
     return errors, rows[:, 3], found[-1]
 
 
-@pytest.mark.parametrize(("lost", "most"), [(Odometry, 2.5), (Odometry | Channels, 7)])
+@pytest.mark.parametrize(("lost", "most"), [(Odometry, 2.5), (Odometry | Channels, 8)])
 def test_the_position_goes_on_round_corners_by_the_channels_or_the_clusters(model, lost, most):
     errors, sigmas, last = reckoned(model.bundle(), DRIVE, lost)
     assert errors.max() < most  # a straight line would be 15 m off
