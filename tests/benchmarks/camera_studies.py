@@ -49,7 +49,8 @@ def video_dynamics(seed):
     }
     plain = {}
     for added in ([], ["networks"], ["flow"], ["flow", "networks"]):
-        bundle = learn(train, Options(seed=seed, added=added)).bundle()
+        dropped = {"flow"} - {*added}
+        bundle = learn(train, Options(seed=seed, added=added, dropped=dropped)).bundle()
         for case, recording in cases.items():
             found = list(replay(bundle, recording, camera_only=True))
             share, worst = alarm_share(found), at_most if case == "normal laps" else at_least
