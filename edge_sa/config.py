@@ -9,8 +9,10 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edge_sa.backends.settings import EngineSettings
 from edge_sa.blackbox.settings import BlackBoxSettings
+from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
+from edge_sa.firmware_bridge.messages import MAX_ACTIONS
 from edge_sa.realtime import RealtimeSettings
 from edge_sa.sources import CameraSource
 
@@ -77,3 +79,19 @@ def _toml_type(hint: Any) -> Any:
     if is_dataclass(hint) or get_origin(hint) is Mapping:
         return dict
     return get_args(hint)[0] if get_args(hint) else hint  # TOML has no None
+
+
+def check_sources(bundle: Bundle, config: Config) -> None:
+    """Refuse a configuration with which this bundle could never judge anything."""
+    manifest = bundle.manifest
+    if config.camera is None and manifest.camera and not manifest.odometry:
+        raise InputError(f"{bundle.path}: can't do without a camera; name one with --camera")
+    if config.camera is not None and not manifest.camera:
+        raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
+    if config.camera is None and not config.link.port:
+        raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
+    if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
+        cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
+        raise InputError(
+            f"{bundle.path}: link.advice needs 1 to {MAX_ACTIONS} actions, and this bundle {cause}"
+        )

@@ -1,15 +1,10 @@
-"""What a configuration's sensors are, and whether they suit a bundle. Nothing is opened here."""
+"""What the name of a camera stands for. Nothing is opened here."""
 
 import os
 import re
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge.messages import MAX_ACTIONS
-
-if TYPE_CHECKING:
-    from edge_sa.config import Config
 
 MODE = re.compile(r"(.+?)(?::([1-9]\d*)x([1-9]\d*)(?:@([1-9]\d*))?)?", re.ASCII | re.DOTALL)
 CSI_WIDTH = 640  # that the hardware scales to, so that the CPU converts few pixels
@@ -65,19 +60,3 @@ def _csi(sensor: int, mode: Mode) -> str:
         f"width={mode.width},height={mode.height},framerate={mode.rate_hz}/1 ! "
         f"nvvidconv ! video/x-raw,width={width},height={height},format=BGRx ! appsink"
     )
-
-
-def check_sources(bundle: Bundle, config: "Config") -> None:
-    """Refuse a configuration with which this bundle could never judge anything."""
-    manifest = bundle.manifest
-    if config.camera is None and manifest.camera and not manifest.odometry:
-        raise InputError(f"{bundle.path}: can't do without a camera; name one with --camera")
-    if config.camera is not None and not manifest.camera:
-        raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
-    if config.camera is None and not config.link.port:
-        raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
-    if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
-        cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
-        raise InputError(
-            f"{bundle.path}: link.advice needs 1 to {MAX_ACTIONS} actions, and this bundle {cause}"
-        )

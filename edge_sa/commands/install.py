@@ -5,11 +5,11 @@ import logging
 from pathlib import Path
 
 from edge_sa.commands.options import add_run_options, read_config
+from edge_sa.config import check_sources
 from edge_sa.errors import InputError
 from edge_sa.service import units
 from edge_sa.service.installation import Installation
 from edge_sa.service.shelf import open_checked
-from edge_sa.sources import check_sources
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from edge_sa.blackbox.trace import Tracer
 from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
-from edge_sa.config import Config
+from edge_sa.config import Config, check_sources
 from edge_sa.errors import InputError
 from edge_sa.live import LiveTicks
 from edge_sa.loop import watch
@@ -24,7 +24,6 @@ from edge_sa.selfcheck import check_encoder
 from edge_sa.service.journal import journal
 from edge_sa.service.shelf import Shelf
 from edge_sa.service.supervision import BAD_CONFIG, Supervision
-from edge_sa.sources import check_sources
 
 if TYPE_CHECKING:
     from edge_sa.camera import Camera

@@ -47,6 +47,12 @@ def median_us(step, inputs, repeats=3):
     return min(medians)
 
 
+def medians_us(steps, inputs, stretch=100):
+    """Each step's median over the inputs. They take turns, so that a busy spell slows them all."""
+    parts = [inputs[i : i + stretch] for i in range(0, len(inputs), stretch)]
+    return np.median([[median_us(step, part, 1) for step in steps] for part in parts], 0)
+
+
 def print_row(*cells, header=False):
     print("|", " | ".join(cells), "|", flush=True)
     if header:

@@ -7,10 +7,11 @@ import sys
 import numpy as np
 
 from edge_sa.cython_ext import Block, SwitchingFilter, Transitions
-from tests.benchmarks.figures import at_least, at_most, median_us
-from tests.cython_ext.reference import random_model
+from tests.benchmarks.figures import at_least, at_most, median_us, medians_us
+from tests.cython_ext.reference import random_model, with_networks
 
 EGOCART = {"clusters": 249, "particles": 150, "state": 20, "observed": 128}
+AMJPF = {"clusters": 50, "particles": 128, "state": 8, "observed": 32, "hidden": 16}
 
 
 def peer_step(workload, share):
@@ -64,12 +65,13 @@ def against_peers(folder):
             )
 
 
-def random_kernel(clusters, particles, state, observed, **options):
+def random_kernel(clusters, particles, state, observed, hidden=0):
     """A filter with signals, its tables, and inputs drawn from its own model."""
     rng = np.random.default_rng(0)
     chain, (block,) = random_model(rng, clusters, [(state, observed, observed != state)], bins=1)
     chain = chain._replace(rates=chain.rates / 3)  # about one move a second
-    kernel = SwitchingFilter(chain, [block], particles, **options)
+    block = with_networks(rng, block, hidden) if hidden else block
+    kernel = SwitchingFilter(chain, [block], particles)
     x, k, inputs = np.zeros(state), 0, []
     for _ in range(300):
         k = (
@@ -121,14 +123,31 @@ def numpy_step(chain, block, particles):
     def log_determinant(matrices):
         return 2 * np.log(np.einsum("pii->pi", np.linalg.cholesky(matrices))).sum(1)
 
+    def linear(s, x, P):
+        F = A[s]
+        return (F @ x[..., None])[..., 0], F @ P @ F.transpose(0, 2, 1)
+
+    def unscented(s, x, P):
+        factor = np.linalg.cholesky(P) * (n + 1) ** 0.5
+        X = x[..., None] + np.concatenate([0 * factor[..., :1], factor, -factor], 2)
+        X = A[s] @ X + W2[s] @ np.maximum(W1[s] @ X + b1[s, :, None], 0)
+        mean = X @ shares
+        X -= mean[..., None]
+        return mean, (X * shares) @ X.transpose(0, 2, 1)
+
+    predict = linear if block.W1 is None else unscented
+    if predict is unscented:
+        W1, b1, W2 = (table.astype("f4") for table in (block.W1, block.b1, block.W2))
+        shares = np.r_[2, np.ones(2 * n)].astype("f4") / (2 * n + 2)
+
     def step(y, evidence):
         nonlocal s, x, P
         likelihood, rows = np.exp(evidence - evidence.max()), Pi[s]
         sums = (rows * likelihood).cumsum(1)
         p, q = (0.999 * v / v.sum() + 0.001 / K for v in (rows.sum(0), likelihood))
         s = (sums < rng.random((particles, 1), "f4") * sums[:, -1:]).sum(1)
-        share, F = sums[:, -1] / sums[:, -1].sum(), A[s]
-        x, P = (F @ x[..., None])[..., 0] + b[s], F @ P @ F.transpose(0, 2, 1) + Q[s]
+        share, (x, P) = sums[:, -1] / sums[:, -1].sum(), predict(s, x, P)
+        x, P = x + b[s], P + Q[s]
         between, offset = (P + cov[s]) / 2, x - mean[s]
         db2 = (offset * np.linalg.solve(between, offset[..., None])[..., 0]).sum(1) / 8
         db2 += log_determinant(between) / 2 - (log_determinant(P) + log_cov[s]) / 4
@@ -152,12 +171,13 @@ def numpy_step(chain, block, particles):
 
 
 def against_numpy():
-    step, inputs, chain, block = random_kernel(**EGOCART)
-    peer = numpy_step(chain, block, EGOCART["particles"])
-    gap = np.median([np.abs(step(*given) - peer(*given)).max() for given in inputs[:100]])
-    ours, theirs = median_us(step, inputs), median_us(peer, inputs[:100])
-    detail = f"{ours:.0f} against {theirs:.0f} µs; estimates {gap:.3f} apart"
-    yield at_least("Egocart size, with signals: speed-up over NumPy", 20, theirs / ours, detail)
+    for name, size in (("Egocart size", EGOCART), ("a network for each cluster", AMJPF)):
+        step, inputs, chain, block = random_kernel(**size)
+        peer = numpy_step(chain, block, size["particles"])
+        gap = np.median([np.abs(step(*given) - peer(*given)).max() for given in inputs[:100]])
+        ours, theirs = medians_us([step, peer], inputs)
+        detail = f"{ours:.0f} against {theirs:.0f} µs; estimates {gap:.3f} apart"
+        yield at_least(f"{name}, with signals: speed-up over NumPy", 20, theirs / ours, detail)
 
 
 def scaling():

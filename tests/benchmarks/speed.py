@@ -15,7 +15,7 @@ import edge_sa
 from edge_sa.demo import BUNDLE
 from edge_sa.profiling.machine import describe
 from edge_sa.simulator import Drive
-from tests.benchmarks import filters, frames
+from tests.benchmarks import features, filters, frames
 from tests.benchmarks.figures import at_most, print_row
 from tests.benchmarks.frames import timed
 
@@ -68,6 +68,8 @@ def figures(folder, bundle, recording, ticks):
     yield from frames.whole_frame(bundle, recording)
     yield from filters.against_numpy()
     yield from filters.scaling()
+    yield from features.features()
+    yield from features.pages()
     yield from commands(folder)
     yield from frames.start_up(bundle, recording / "video.mp4")
     yield from frames.endurance(bundle, ticks)
