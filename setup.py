@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 SOURCES = Path("edge_sa/cython_ext")
 GENERATED = Path("build/cython")
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast", "-Wno-psabi"]
+FLAGS += ["-fstrict-overflow", "-fno-wrapv"]  # Python's own flags keep some loops from vectorising
 FLAGS += ["-DCYTHON_INLINE=__attribute__((always_inline))inline"]  # so that sizes become constants
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
