@@ -46,6 +46,7 @@ setup(
             "initializedcheck": False,
             "cdivision": True,
             "auto_pickle": False,
+            "binding": False,  # plain C methods, which Python calls faster
         },
     ),
     options={"build_ext": {"parallel": True}},

@@ -47,8 +47,9 @@ class Perceiver(nn.Module):
     def percept(self, seen: Tensor, even: Tensor, contrast: Tensor) -> tuple[Tensor, ...]:
         mean, variance, places, faults = self.heads(seen)
         # Confidence is the probability that lies around the likeliest cluster.
-        offsets = self.centres - self.centres.index_select(0, places.argmax(1))[:, None]
-        near = (offsets * offsets).sum(2) < NEAR**2
+        centres = self.centres.T  # a broadcast along the short axis would be slow
+        offsets = centres - centres.index_select(1, places.argmax(1))
+        near = (offsets * offsets).sum(0) < NEAR**2
         confidence = (places.softmax(1) * near).sum(1, keepdim=True)
         condition = torch.cat([confidence, faults.sigmoid(), contrast.log()], 1)
         return mean, variance, places, condition, functional.avg_pool2d(even, 2)

@@ -39,20 +39,29 @@ static inline vi lane_numbers(void) {
     return *(const vi *)numbers;
 }
 
-/* Lane i is x[index[i] % LANES]. */
-static inline vf permute(vf x, vi index) {
+/* Lane i is the one at index[i] % (2 LANES), among those of x and then y. */
+static inline vf permute_two(vf x, vf y, vi index) {
 #if defined(__clang__)
     vf moved;
-    for (int i = 0; i < LANES; i++) moved[i] = x[index[i] & (LANES - 1)];
+    for (int i = 0; i < LANES; i++) moved[i] = (index[i] & LANES ? y : x)[index[i] & (LANES - 1)];
     return moved;
 #else
-    return __builtin_shuffle(x, index);
+    return __builtin_shuffle(x, y, index);
 #endif
 }
 
-/* Lane i is row[index[i] % LANES] where index[i] / LANES is `group`, and other[i] elsewhere. */
-static inline vf pick(vf row, vi index, int group, vf other) {
-    return blend((index & -LANES) == group * LANES, permute(row, index), other);
+static inline vf permute(vf x, vi index) { return permute_two(x, x, index & (LANES - 1)); }
+
+static inline vi in_group(vi rows, int group) { return (rows & -LANES) == group * LANES; }
+
+/* Each row's value from the group `second` if it lies there, and otherwise from the other one. */
+static inline vf pick(vf other, vf values, vi rows, int second) {
+    return permute_two(other, values, (rows & (LANES - 1)) | (in_group(rows, second) & LANES));
+}
+
+/* `picked` for the rows that lie in either group, and `kept` for the rest. */
+static inline vf merge(vf picked, vf kept, vi rows, int first, int second) {
+    return blend(in_group(rows, first) | in_group(rows, second), picked, kept);
 }
 
 static inline float vsum(vf x) {

@@ -19,7 +19,8 @@ cdef extern from "lanes.h" nogil:
     vf at_most(vf a, vf b)
     uint32_t groups_from(vi index, int first)
     int __builtin_ctz(uint32_t bits)
-    vf pick(vf row, vi index, int group, vf other)
+    vf pick(vf other, vf values, vi rows, int second)
+    vf merge(vf picked, vf kept, vi rows, int first, int second)
     vf vlog(vf x)
     vf vexp(vf x)
 
@@ -135,5 +136,9 @@ cdef inline void gather(
         second = selection.groups[min(i + 1, count - 1)]
         a = table + <Py_ssize_t>first * width
         b = table + <Py_ssize_t>second * width
-        for j in range(columns):
-            out[j] = pick(b[j], rows, second, pick(a[j], rows, first, out[j]))
+        if i == 0:
+            for j in range(columns):
+                out[j] = pick(a[j], b[j], rows, second)
+        else:
+            for j in range(columns):
+                out[j] = merge(pick(a[j], b[j], rows, second), out[j], rows, first, second)

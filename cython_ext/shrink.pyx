@@ -6,6 +6,7 @@ cdef class Shrinker:
     """Area-average an 8-bit, three-channel image into planar floats. See `_api.pyi`."""
 
     cdef float[::1] totals  # for one row of output, at the input's width
+    cdef int32_t[:, ::1] spans  # of each column: its first and last pixel, and their overlaps
     cdef int width, height
 
     def __cinit__(self, int width, int height):
@@ -13,12 +14,24 @@ cdef class Shrinker:
             raise ValueError("the image is empty")
         self.width, self.height = width, height
         self.totals = np.zeros(3 * width + 1, np.float32)
+        self.divide(1)
+
+    cdef divide(self, int columns):
+        cdef int column, first, last
+        self.spans = np.zeros((columns, 4), np.int32)
+        for column in range(columns):
+            first, last = column * self.width // columns, ((column + 1) * self.width - 1) // columns
+            self.spans[column, 0], self.spans[column, 1] = first, last
+            self.spans[column, 2] = overlap(first, self.width, column, columns)
+            self.spans[column, 3] = overlap(last, self.width, column, columns) * (last > first)
 
     def __call__(self, const uint8_t[:, :, ::1] image, float[:, :, ::1] out):
         if (image.shape[0], image.shape[1], image.shape[2]) != (self.height, self.width, 3):
             raise ValueError(f"the image is not {self.width}x{self.height} with three channels")
         if out.shape[0] != 3:
             raise ValueError("the output needs three planes")
+        if self.spans.shape[0] != out.shape[2]:
+            self.divide(out.shape[2])
         cdef int row
         with nogil:
             for row in range(out.shape[1]):
@@ -51,9 +64,8 @@ cdef class Shrinker:
         cdef float head, tail, scale = 1.0 / self.width
         cdef int x, c, column, first, last
         for column in range(columns):
-            first, last = column * self.width // columns, ((column + 1) * self.width - 1) // columns
-            head = overlap(first, self.width, column, columns)
-            tail = overlap(last, self.width, column, columns) if last > first else 0
+            first, last = self.spans[column, 0], self.spans[column, 1]
+            head, tail = self.spans[column, 2], self.spans[column, 3]
             for c in range(4):
                 sums[c] = 0
             for x in range(first + 1, last):

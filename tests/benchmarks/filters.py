@@ -3,6 +3,7 @@
 import runpy
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from edge_sa.cython_ext import Block, SwitchingFilter, Transitions
 from tests.benchmarks.figures import at_least, at_most, median_us, medians_us
 from tests.cython_ext.reference import random_model, with_networks
 
+ROUNDS = 3
 EGOCART = {"clusters": 249, "particles": 150, "state": 20, "observed": 128}
 AMJPF = {"clusters": 50, "particles": 128, "state": 8, "observed": 32, "hidden": 16}
 
@@ -39,30 +41,37 @@ def peer_step(workload, share):
 
 
 def against_peers(folder):
-    """`folder` holds common.py, b_numba.py and b_jax.py, which print a row for each variant."""
-    common, rows = runpy.run_path(str(folder / "common.py")), []
-    for script in ("b_numba.py", "b_jax.py"):
+    """`folder` holds common.py, b_numba.py and b_jax.py, which print a row for each variant.
+
+    The two sides take turns, and the best round of each counts.
+    """
+    common, rows, times = runpy.run_path(str(folder / "common.py")), [], {}
+    workloads = {case: common["model"](case) for case in common["CASES"]}
+    inputs = {
+        case: list(zip(workload["Y"].astype("f4"), workload["R"].astype("f4"), strict=True))
+        for case, workload in workloads.items()
+    }
+    for script in ("b_numba.py", "b_jax.py") * ROUNDS:
         output = subprocess.check_output([sys.executable, "-B", script], cwd=folder, text=True)
         rows += [line.split() for line in output.splitlines()]
-    for case, (n, m, _, particles) in common["CASES"].items():
+        for case, share in product(workloads, (False, True)):
+            us = median_us(peer_step(workloads[case], share), inputs[case])
+            times.setdefault((case, share), []).append(us)
+    for (case, share), ours in times.items():
         name, _, theirs, _, steps, error = min(
             (r for r in rows if r[1:2] == [case]), key=lambda r: float(r[2])
         )
-        workload = common["model"](case)
-        inputs = list(zip(workload["Y"].astype("f4"), workload["R"].astype("f4"), strict=True))
-        for share, target in ((False, 5), (True, 10)):
-            step = peer_step(workload, share)
-            means = np.array([step(*arguments)[:m].copy() for arguments in inputs[: int(steps)]])
-            ours = median_us(step, inputs)
-            our_error = np.sqrt(np.mean((means - workload["X"][: len(means), :m])[5:] ** 2))
-            mode = "as shipped" if share else "no sharing"
-            yield at_least(
-                f"state {n}, {particles} particles, {mode}: speed-up",
-                target,
-                float(theirs) / ours,
-                f"{ours:.2f} against {theirs} µs ({name}); "
-                f"error {our_error:.3f} against {float(error):.3f}",
-            )
+        (n, m, _, particles), step = common["CASES"][case], peer_step(workloads[case], share)
+        means = np.array([step(*given)[:m].copy() for given in inputs[case][: int(steps)]])
+        our_error = np.sqrt(np.mean((means - workloads[case]["X"][: len(means), :m])[5:] ** 2))
+        mode = "as shipped" if share else "no sharing"
+        yield at_least(
+            f"state {n}, {particles} particles, {mode}: speed-up",
+            10 if share else 5,
+            float(theirs) / min(ours),
+            f"{min(ours):.2f} against {theirs} µs ({name}); "
+            f"error {our_error:.3f} against {float(error):.3f}",
+        )
 
 
 def random_kernel(clusters, particles, state, observed, hidden=0):

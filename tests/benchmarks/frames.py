@@ -22,7 +22,7 @@ from edge_sa.values import Frame
 from tests.benchmarks.figures import at_least, at_most, median_us
 from tests.support import EDGE_SA
 
-SIZE = 640, 480
+SIZE, ROUNDS = (640, 480), 7
 
 
 def timed(*command):
@@ -64,9 +64,12 @@ def whole_frame(bundle, recording):
     # Frames are decoded between the timings, as in `profile`, so both sides find the same caches.
     stream = endless(Bundle.open(bundle), Recording(recording), SIZE)
     frames = ((sample.image,) for sample in stream if isinstance(sample, Frame))
-    theirs = median_us(plain, islice(frames, 2000), repeats=1)
-    options = "--frame-size", "{}x{}".format(*SIZE), "--json", "--ticks", "10000"
-    result = json.loads(subprocess.check_output([*EDGE_SA, "profile", bundle, recording, *options]))
+    command = *EDGE_SA, "profile", bundle, recording, "--frame-size", "{}x{}".format(*SIZE)
+    plains, results = [], []
+    for _ in range(ROUNDS):  # in turns, and the best round of each side counts
+        plains.append(median_us(plain, islice(frames, 2000), repeats=1))
+        results.append(json.loads(subprocess.check_output([*command, "--json"])))
+    theirs, result = min(plains), min(results, key=lambda result: result["frame"]["p50_us"])
     p50, p99 = result["frame"]["p50_us"], result["frame"]["p99_us"]
     stages = ", ".join(f"{name} {times['p50_us']:.0f}" for name, times in result["stages"].items())
     yield at_least(
