@@ -90,6 +90,8 @@ def check_sources(bundle: Bundle, config: Config) -> None:
         raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
     if config.camera is None and not config.link.port:
         raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
+    if config.relative or config.link.protocol == "frames":  # which knows no latitude
+        manifest.check_frame("relative" if config.relative else "site", config.link.port)
     if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
         cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
         raise InputError(

@@ -93,6 +93,17 @@ class Manifest:
             groups.setdefault(COMMAND, self.command)
         return groups
 
+    def check_frame(self, frame: str, source: object) -> None:
+        """Refuse coordinates that can't be laid on a map, if there is no route to find them by."""
+        info = self.odometry
+        if not info or info.places or "lanes" not in self.features:
+            return
+        if frame == "relative" or (frame, info.frame) == ("site", "geo"):
+            raise InputError(
+                f'{source}: its "{frame}" coordinates have no place on the map of lanes, which is '
+                f'in "{info.frame}" ones'
+            )
+
     @classmethod
     def parse(cls, content: Mapping[str, Any], path: Path) -> "Manifest":
         """The inverse of `dataclasses.asdict` and JSON."""

@@ -74,6 +74,7 @@ def check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -
             else ""
         )
         raise refuse(f"has no odometry, which this bundle was learned with{hint}")
+    manifest.check_frame(recording.frame, recording.path)
     shared = manifest.groups.keys() & recording.channels.keys()
     if not (manifest.odometry or manifest.camera or shared):
         raise refuse(f"has none of this bundle's channel groups: {', '.join(manifest.groups)}")

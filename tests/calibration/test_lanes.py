@@ -13,6 +13,7 @@ from edge_sa.calibration.lane_map import read_lane_map
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.cli import main
 from edge_sa.errors import InputError
+from edge_sa.export.bundle import export
 from edge_sa.recording import Recording, write_recording
 from edge_sa.replay import replay
 from edge_sa.selfcheck import check_bundle
@@ -88,6 +89,15 @@ def test_a_geodetic_map_lines_up_with_a_recording_of_another_origin(saved, tmp_p
         assert {verdict.state for verdict in replay(bundle, Recording(path))} - {
             "normal"
         } == states - {"normal"}
+
+
+def test_coordinates_that_have_no_place_on_the_map_are_refused(saved, crossing, laps, refusal):
+    geodetic = saved(lane()).with_name("bundle")
+    export(learn([], Options(map=saved(lane()))), geodetic)
+    assert '"site" coordinates have no place' in refusal("replay", geodetic, laps)
+    assert "have no place" in refusal("run", geodetic, "--link", "port", "--protocol", "frames")
+    Drive(seconds=5, camera=False, frame="relative").save(wheels := geodetic.with_name("wheels"))
+    assert '"relative" coordinates' in refusal("replay", crossing.path, wheels)
 
 
 @pytest.mark.parametrize(
