@@ -20,6 +20,7 @@ RISK = 0.05, 0.15  # sigmas across the way and of the speed, in seconds of trave
 HABIT, VIDEO = 0.3, 0.1  # powers of those probabilities, where there is a risk to weigh as well
 ASIDE, BACK_S = 0.25, 3.0  # of a stride from the usual line, and the time to return from there
 NEAR = 1.0  # between actions that are blended, in their channels' standard deviations
+AS_LIKELY = 4.5  # log odds against a cluster that still fits: three sigmas
 # Causes and signals. An odd speed or turn is not among them, as that is what advice mends.
 LOST = frozenset(
     (
@@ -64,12 +65,11 @@ class Advice(Extra):
                 self._passing_t = now.t
         blind = self._passing and now.view is None
         unplaced = not (now.motion and now.located) if self._moves else now.view is None
-        # No action was shown for the clusters that later pages of the memory added.
-        if blind or unplaced or not 0 <= now.cluster < len(self._habit) or self._is_lost(now):
+        if blind or unplaced or (cluster := self._shown(now)) < 0 or self._is_lost(now):
             now.advice = self._stop
             return
         tables = self._tables
-        actions, energy = tables["mean"], -self._habit[now.cluster]
+        actions, energy = tables["mean"], -self._habit[cluster]
         if self._goals and own:
             energy = HABIT * energy + self._risk(self._goals, own)
         if self._views and now.view is not None:
@@ -82,6 +82,14 @@ class Advice(Extra):
         near = chances * self._near[best]
         values = np.clip(near @ actions / near.sum(), *tables["range"])
         now.advice = Proposal(False, float(near.sum() / chances.sum()), tuple(values.tolist()))
+
+    def _shown(self, now: Now) -> int:
+        """The cluster, or -1 where only those of later pages fit, for which no action was shown."""
+        if now.cluster < len(self._habit):
+            return now.cluster
+        evidence = now.filter.evidence
+        cluster = int(evidence[: len(self._habit)].argmax())
+        return cluster if evidence[now.cluster] - evidence[cluster] < AS_LIKELY else -1
 
     def _is_lost(self, now: Now) -> bool:
         lost = now.doubts & self._lost

@@ -104,9 +104,7 @@ class History:
 
     def motion(self, row: int) -> Motion | None:
         """At one tick."""
-        position, height, velocity, climb, direction, turn, facing, _ = self._table[
-            row, 2:
-        ].tolist()
+        position, height, velocity, climb, direction, turn, facing = self._table[row, 2:9].tolist()
         if position != position:
             return None
         return Motion(position, height.real, velocity, climb.real, direction, turn.real, facing)

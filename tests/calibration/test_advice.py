@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edge_sa.calibration.learn import Options, learn
+from edge_sa.calibration.pages import extend
 from edge_sa.detectors.goals import Goals, Passing
 from edge_sa.recording import Recording
 from edge_sa.simulator import Drive, Event
@@ -18,8 +19,13 @@ DRIVE = Drive(seconds=45, seed=40, camera=False)
 
 
 @pytest.fixture(scope="module")
-def bundle(laps):
-    return learn([Recording(laps)], Options(actions=ACTIONS)).bundle()
+def advising(laps):
+    return learn([Recording(laps)], Options(actions=ACTIONS))
+
+
+@pytest.fixture(scope="module")
+def bundle(advising):
+    return advising.bundle()
 
 
 def test_there_is_no_advice_unless_it_was_learned(model):
@@ -45,6 +51,16 @@ def test_it_stays_in_range_and_proposes_a_stop_when_lost(bundle):
     values = np.array([verdict.advice.values for verdict in found if not verdict.advice.stop])
     low, high = bundle.tables["action/range"]
     assert (low <= values).all() and (values <= high).all() and 15 < high[0] <= 42.5
+
+
+def test_a_page_takes_no_advice_away_and_adds_none(advising, tmp_path):
+    turning = replace(DRIVE, seconds=60, events=[Event("stop", 8, 4), Event("uturn", 20, 100)])
+    turning.save(tmp_path / "clip")
+    bundle = extend(advising, [Recording(tmp_path / "clip")]).bundle()
+    found = between(verdicts(bundle, replace(DRIVE, seed=41).stream()), 3, 45)
+    assert "clip" in {v.page for v in found} and not any(v.advice.stop for v in found)
+    backwards = between(verdicts(bundle, turning.stream()), 30, 60)
+    assert {(v.state, v.advice.stop) for v in backwards} == {("normal", True)}
 
 
 def test_it_stays_out_until_a_neighbour_that_it_no_longer_sees_is_behind():
