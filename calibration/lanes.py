@@ -20,7 +20,7 @@ from edge_sa.recording import Recording
 from edge_sa.tables import Tables, prefixed
 from edge_sa.values import COMMAND, Array, Odometry
 
-ROUTE_WIDTH = 5 * LINE_FLOOR  # metres at 1 m/s, and twice that at 4 m/s
+ROUTE_WIDTH = 10 * LINE_FLOOR  # metres at 1 m/s, and twice that at 4 m/s
 LONGEST_DELAY_S, DELAY_STEP_S, SPAN_S = 2.0, 0.01, 0.5
 LEAST_FIT = 0.8  # share of the motion that the commands must explain
 SLOWEST_PERIOD_S = 0.5  # of the odometry that a map's model allows for

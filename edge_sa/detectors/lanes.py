@@ -12,9 +12,9 @@ from edge_sa.signals import Signal
 from edge_sa.values import COMMAND, Channels
 
 WINDOWS = ("mi_reactive", "mi_predictive", "mi_mixed1", "mi_mixed2", "mi_mixed3")
-VOTING = 2  # the first mixed window, which is the paper's best
+VOTING = 3  # the window that is half past and half future
 THRESHOLD_BITS = 1.25  # the paper's
-QUIET_BITS, LIMIT_BITS = 0.75, 0.25  # a signal that votes is what exceeds the first
+QUIET_BITS, LIMIT_BITS = 0.7, 0.15  # a signal that votes is what exceeds the first
 CAUSES = {"lane_against": "wrong_way", "lane_off": "off_route", "lane_askew": "weaving"}
 NO_COMMAND = complex(nan, nan)
 

@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -189,6 +190,23 @@ def crossing(seed):
         )
 
 
+def voting(prefix, bundle):
+    """The bundle in which only the signals that begin so can raise an alarm."""
+    limits = {k: v for k, v in bundle.manifest.limits.items() if k.startswith(prefix)}
+    return replace(bundle, manifest=replace(bundle.manifest, limits=limits))
+
+
+def lanes(seed):
+    train, tests = public("icab")
+    bundle = voting("lane_", learn(train, Options(seed=seed, added=["lanes"])).bundle())
+    results = [score(replay(bundle, test), test.labels()) for test in tests.values()]
+    found = sum(len(result.delays_s) for result in results)
+    yield at_least("icab, by the lanes alone: events found of 20", None, found)
+    yield at_most("false alarms", None, sum(result.false_alarms for result in results))
+    ours, plain = (min(r.auc[name] for r in results) for name in ("mi_mixed2", "tracking_error"))
+    yield at_least("AUC of mi_mixed2, worst run", None, ours, f"{plain:.3g} for tracking_error")
+
+
 def steering_late(seconds):
     def late(sample):
         return sample._replace(
@@ -211,14 +229,7 @@ def coupling(seed):
     train, tests = public("icab")
     bundle = learn(train, Options(seed=seed, added=["coupling"])).bundle()
 
-    def alone(bundle):
-        """Only the coupling votes."""
-        limits = {
-            name: bundle.manifest.limits[name]
-            for name in bundle.manifest.limits
-            if "coupling" in name
-        }
-        return replace(bundle, manifest=replace(bundle.manifest, limits=limits))
+    alone = partial(voting, "coupling")
 
     def alarms(bundle, recording):
         labels = [label._replace(kind="ignore") for label in recording.labels()]
@@ -268,5 +279,5 @@ def pages(seed):
 
 
 STUDIES = {
-    study.__name__: study for study in (rotation, weaving, styles, crossing, coupling, pages)
+    study.__name__: study for study in (rotation, weaving, styles, crossing, lanes, coupling, pages)
 }
