@@ -20,6 +20,7 @@ class Lap:
 
     def __init__(self, start):
         self.advice, self.seconds, self.touched, self.overtook = None, None, False, False
+        self.speed = 0.0
         self._index, self._metres = round(start * len(route())), 0.0
 
     def __call__(self, truth):
@@ -42,6 +43,7 @@ class Lap:
             ((x, y), SIZE_M[:2], np.degrees(yaw))
             for x, y, yaw in ((truth.x, truth.y, truth.yaw), truth[-3:])
         ]
+        self.speed = self.speed if self.touched else truth.speed
         self.touched |= cv2.rotatedRectangleIntersection(*boxes)[0] != cv2.INTERSECT_NONE
         offset = complex(truth.neighbour_x - truth.x, truth.neighbour_y - truth.y)
         self.overtook |= abs(offset) < 4 and (offset * np.exp(-1j * truth.yaw)).real < -SIZE_M[0]

@@ -1,5 +1,6 @@
 """Where the demonstrations went next from any point of the route, alone and beside a neighbour."""
 
+from cmath import phase
 from math import copysign, inf, sqrt
 
 import numpy as np
@@ -14,7 +15,8 @@ REACH = 4.5  # a neighbour beyond it does not bend the line
 SIGHTING, SPEED_SPREAD, SPEED_WANDER = 0.3, 0.4, 0.05  # sigmas; the last is over a second
 OTHER = 1.2  # a sighting this far from the neighbour is of another
 CAUTION = 1.5  # sigmas
-FORGET_S = 12.0
+FORGET_S = 20.0  # passing round the outside of a corner is slow
+EDGE_RAD = 0.58  # of a bearing, from which a neighbour is only partly in view
 
 
 class Goals:
@@ -58,7 +60,7 @@ class Passing:
         self._unseen_s += dt
         if self._unseen_s < FORGET_S:
             self._advance(dt)
-        if seen is not None:
+        if seen is not None and not self._leaves(seen, (self._position - own) / facing):
             self._sight(own + facing * seen, facing)
         if self._unseen_s >= FORGET_S or abs(self._position - own) > REACH * self._stride:
             return np.zeros(2)
@@ -71,6 +73,10 @@ class Passing:
         self._words.match()
         chances = np.exp(self._words.scores - self._words.best_score)
         return np.asarray(chances @ self._aside / chances.sum())
+
+    def _leaves(self, seen: complex, expected: complex) -> bool:
+        """Whether the frame's edge cuts the neighbour off, so that it looks farther than it is."""
+        return self._unseen_s < FORGET_S and min(abs(phase(seen)), abs(phase(expected))) > EDGE_RAD
 
     def _advance(self, dt: float) -> None:
         goal, _, usual = self._goals.at(self._position, self._way)

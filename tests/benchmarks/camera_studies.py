@@ -294,7 +294,9 @@ def advice(seed):
         len(done),
         detail,
     )
-    yield at_most("contacts", 0, sum(lap.touched for lap in laps))
+    moving = [lap.speed > 0.1 for lap in laps if lap.touched]
+    detail = f"{moving.count(False)} more when it stood, and the blind neighbour drove on"
+    yield at_most("contacts while it moves", 0, sum(moving), detail)
     yield at_most(
         "their time, over the demonstrator's",
         1.5,

@@ -63,7 +63,8 @@ def test_a_page_takes_no_advice_away_and_adds_none(advising, tmp_path):
     assert {(v.state, v.advice.stop) for v in backwards} == {("normal", True)}
 
 
-def test_it_stays_out_until_a_neighbour_that_it_no_longer_sees_is_behind():
+@pytest.mark.parametrize("at_the_edge", [None, 9 + 7j])
+def test_it_stays_out_until_a_neighbour_that_it_no_longer_sees_is_behind(at_the_edge):
     """On a straight road to the east, at 2 m/s past a neighbour at 1 m/s."""
     east, leads = np.arange(0.0, 100), np.arange(-8.0, 9)
     goals = Goals(np.array([[x, 1, x + 2, 1, 2] for x in east], complex).view(float), 2)
@@ -75,5 +76,6 @@ def test_it_stays_out_until_a_neighbour_that_it_no_longer_sees_is_behind():
     passing, lefts = Passing(goals, tables, 2), {}
     for t in np.arange(0, 25, 0.1):
         lead = 10 - t
-        lefts[round(lead, 1)] = passing.step(0.1, 2 * t + 0j, 1, lead + 0j if lead > 3 else None)[0]
+        seen = lead + 2j if lead > 2.8 else at_the_edge if lead > 1 else None
+        lefts[round(lead, 1)] = passing.step(0.1, 2 * t - 2j, 1, seen)[0]
     assert [round(lefts[lead]) for lead in (8, 4, 0, -4, -12)] == [0, -2, -2, -2, 0]
