@@ -47,10 +47,12 @@ def median_us(step, inputs, repeats=3):
     return min(medians)
 
 
-def medians_us(steps, inputs, stretch=100):
-    """Each step's median over the inputs. They take turns, so that a busy spell slows them all."""
+def medians_us(pair, inputs, stretch=40):
+    """Two steps' medians, over the stretch of inputs with the median ratio. They take turns, so
+    that a busy spell slows both."""
     parts = [inputs[i : i + stretch] for i in range(0, len(inputs), stretch)]
-    return np.median([[median_us(step, part, 1) for step in steps] for part in parts], 0)
+    times = [[median_us(step, part, 1) for step in pair] for part in parts]
+    return sorted(times, key=lambda both: both[0] / both[1])[len(times) // 2]
 
 
 def print_row(*cells, header=False):
