@@ -9,6 +9,7 @@ import pytest
 
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.recording import write_recording
+from edge_sa.values import STATES
 from tests.firmware_bridge.board import BRAKE, RELEASE, SELF_DRIVE, Board
 from tests.firmware_bridge.support import PATIENCE_S, Clock, Terminal, learn_bundle, verdict
 
@@ -48,7 +49,8 @@ class LiveCart:
 
     def states(self):
         """The changes of state that `run` has logged."""
-        return [line.removeprefix("edge-sa: ") for line in self._log.read_text().splitlines()]
+        lines = (line.removeprefix("edge-sa: ") for line in self._log.read_text().splitlines())
+        return [line for line in lines if line.startswith(STATES)]
 
     def logged(self, state):
         return any(line.startswith(state) for line in self.states())
