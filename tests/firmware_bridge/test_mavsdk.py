@@ -32,8 +32,8 @@ class Peer:
         self.actions = action_server.ActionServer(self.sdk.server_component())
         self.telemetry = telemetry.TelemetryServer(self.sdk.server_component())
         self.actions.set_allowable_flight_modes(action_server.AllowableFlightModes(*[True] * 7))
-        self.actions.set_armed_state(True)
         self.actions.set_flight_mode_internal(action_server.FlightMode.MISSION)
+        self.actions.set_armed_state(True)  # last, or that change of mode could seem a pilot's
         self.actions.subscribe_flight_mode_change(lambda _, mode, __: self.modes.append(mode.name))
 
     def relay(self):
