@@ -16,6 +16,7 @@ lint: $(VENV)/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	PATH=$(BIN):$$PATH cython-lint cython_ext/*.pyx
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 accuracy: $(VENV)/dev

@@ -30,7 +30,7 @@ def kernels(variant: str, flags: list[str]) -> Extension:
         f"edge_sa.cython_ext._{variant}",
         [str(source)],
         include_dirs=[str(SOURCES)],
-        depends=[str(SOURCES / "lanes.h")],
+        depends=[str(SOURCES / "simd.h")],
         extra_compile_args=FLAGS + flags,
     )
 

@@ -4,31 +4,32 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from edge_sa.calibration import features, route
-from edge_sa.calibration.advice import action_columns
-from edge_sa.calibration.channels import ChannelData
-from edge_sa.calibration.coverage import report_coverage
-from edge_sa.calibration.fitting import Fitting
-from edge_sa.calibration.heldout import Rehearsal, held_out_signals
-from edge_sa.calibration.lane_map import read_lane_map
-from edge_sa.calibration.lanes import add_lanes, model_from_map
-from edge_sa.calibration.lesson import Lesson
-from edge_sa.calibration.limits import calibrate, widened
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.networks import SPOTTER
+from edge_sa.bundle.tables import Tables
+from edge_sa.calibration.data import route
+from edge_sa.calibration.data.runs import Collection, Run
+from edge_sa.calibration.data.sample import learned_tables, sample_tables
+from edge_sa.calibration.data.survey import survey
+from edge_sa.calibration.data.ticks import Ticks, neighbour_states, tabulate
+from edge_sa.calibration.features import choice as features
+from edge_sa.calibration.features.advice import action_columns
+from edge_sa.calibration.features.lane_map import read_lane_map
+from edge_sa.calibration.features.lanes import add_lanes, model_from_map
+from edge_sa.calibration.features.learner import TrainingData
+from edge_sa.calibration.features.styles import learn_styles
+from edge_sa.calibration.limits.budget import calibrate, widened
+from edge_sa.calibration.limits.coverage import report_coverage
+from edge_sa.calibration.limits.heldout import ValidationReplay, held_out_signals
+from edge_sa.calibration.limits.positioning import tune_positioning
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
-from edge_sa.calibration.positioning import tune_positioning
-from edge_sa.calibration.runs import Collection, Run
-from edge_sa.calibration.sample import learned_tables, sample_tables
-from edge_sa.calibration.styles import learn_styles
-from edge_sa.calibration.survey import survey
-from edge_sa.calibration.ticks import Ticks, neighbour_states, tabulate
+from edge_sa.calibration.vocabulary.channels import ChannelData
+from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.errors import InputError
-from edge_sa.manifest import Manifest
 from edge_sa.monitor import signals_of
-from edge_sa.networks import SPOTTER
 from edge_sa.recording import Recording
-from edge_sa.tables import Tables
 from edge_sa.values import NEIGHBOUR, Array
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     data, names = Collection(), ", ".join(str(recording.path) for recording in recordings)
     backbone = video = None
     if options.encoder:
-        from edge_sa.calibration.borrowed import Backbone  # PyTorch is slow to import
+        from edge_sa.calibration.vision.pretrained import Backbone  # PyTorch is slow to import
 
         backbone = Backbone(options.encoder)
         data.shape = backbone.shape
@@ -51,22 +52,22 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     model = _with_maps_and_styles(Model(manifest, tables), options)
     manifest = model.manifest
     if manifest.camera:
-        from edge_sa.calibration.video import VideoLearner
+        from edge_sa.calibration.vision.video import VideoLearner
 
         video = VideoLearner(ticks, manifest, options.steps, options.seed, backbone)
     channels = ChannelData(ticks, manifest) if manifest.groups else None
     try:
         fitting = Fitting(ticks, manifest, options, channels, video)
         model = fitting.model({**model.tables, **sample_tables(data.runs, manifest)})
-        rehearsal = Rehearsal(data, ticks, model.bundle())
-        model, refit = _with_extras(model, fitting, ticks, rehearsal, options.steps)
+        validation = ValidationReplay(data, ticks, model.bundle())
+        model, refit = _with_extras(model, fitting, ticks, validation, options.steps)
     except InputError as error:
         raise InputError(f"{names}: {error}") from None
     if SPOTTER in model.networks:
-        rehearsal = Rehearsal(data, ticks, model.bundle())
+        validation = ValidationReplay(data, ticks, model.bundle())
     if video and manifest.odometry and manifest.odometry.places:
-        model = tune_positioning(model, rehearsal, ticks, fitting.unseen)
-    values = held_out_signals(model, rehearsal, ticks, fitting.labels, refit, fitting.unseen)
+        model = tune_positioning(model, validation, ticks, fitting.unseen)
+    values = held_out_signals(model, validation, ticks, fitting.labels, refit, fitting.unseen)
     signals = signals_of(manifest)
     limits = calibrate(signals, values, ticks.dt, options.false_alarms, len(recordings))
     if video and not video.other_passes:
@@ -123,22 +124,22 @@ def _with_maps_and_styles(model: Model, options: Options) -> Model:
 
 
 def _with_extras(
-    model: Model, fitting: Fitting, ticks: Ticks, rehearsal: Rehearsal, steps: int | None
+    model: Model, fitting: Fitting, ticks: Ticks, validation: ValidationReplay, steps: int | None
 ) -> tuple[Model, Callable[[Array], Tables]]:
     """Add the optional detectors. Also return how to fit again with some ticks held out."""
     refits: list[Callable[[Array], Tables]] = [fitting.tables]
     for learner in features.learners(model.manifest):
-        lesson = Lesson(
+        training = TrainingData(
             model,
             ticks,
             fitting.labels,
             fitting.channels,
-            rehearsal.percepts,
+            validation.percepts,
             fitting.unseen,
             fitting.rng,
             steps,
         )
-        tables, refit, networks = learner(lesson)
+        tables, refit, networks = learner(training)
         refits += [refit] if refit else []
         model = replace(
             model,

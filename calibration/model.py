@@ -11,12 +11,12 @@ from typing import TypeVar
 import numpy as np
 
 from edge_sa.bundle import NETWORKS, Bundle
-from edge_sa.calibration.merging import merged
+from edge_sa.bundle.manifest import Manifest, Page
+from edge_sa.bundle.networks import of_scene
+from edge_sa.bundle.store import Store
+from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.calibration.continual.merging import merged
 from edge_sa.errors import InputError
-from edge_sa.manifest import Manifest, Page
-from edge_sa.networks import of_scene
-from edge_sa.store import Store
-from edge_sa.tables import Tables, prefixed
 
 VOCABULARY, WEIGHTS = "vocabulary.npz", "weights.npz"
 STORE = Store("model", "model.json", 1, (VOCABULARY, WEIGHTS, *NETWORKS))

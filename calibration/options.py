@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from edge_sa.calibration.clustering import MOST_CLUSTERS
+from edge_sa.calibration.vocabulary.clustering import MOST_CLUSTERS
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
 

@@ -12,11 +12,11 @@ INSTRUCTIONS = VARIANTS[-1].replace("baseline", _BASELINES.get(platform.machine(
 
 if TYPE_CHECKING:
     from ._api import (
-        Accumulator,
         BlockFilter,
         ChannelMeans,
+        ChannelRegression,
         ClusterScores,
-        Dependence,
+        Cusum,
         Dictionary,
         LaneInformation,
         NeuralGas,
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     )
 else:
     _kernels = importlib.import_module(f"._{VARIANTS[-1]}", __name__)
-    Accumulator = _kernels.Accumulator
+    Cusum = _kernels.Cusum
     BlockFilter = _kernels.BlockFilter
     ChannelMeans = _kernels.ChannelMeans
     ClusterScores = _kernels.ClusterScores
-    Dependence = _kernels.Dependence
+    ChannelRegression = _kernels.ChannelRegression
     Dictionary = _kernels.Dictionary
     LaneInformation = _kernels.LaneInformation
     NeuralGas = _kernels.NeuralGas
@@ -41,12 +41,12 @@ else:
 __all__ = [
     "INSTRUCTIONS",
     "VARIANTS",
-    "Accumulator",
     "Block",
     "BlockFilter",
     "ChannelMeans",
+    "ChannelRegression",
     "ClusterScores",
-    "Dependence",
+    "Cusum",
     "Dictionary",
     "LaneInformation",
     "NeuralGas",

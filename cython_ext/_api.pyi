@@ -59,9 +59,9 @@ class SwitchingFilter(Stateful):
     def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
 
 class ClusterScores(Stateful):
-    """A facet is (size, dof): so many consecutive values, given those before, as one Student's t.
+    """A feature group is (size, dof): consecutive values, given those before, as one Student's t.
 
-    A sample that is odd in one facet is therefore still placed by the others. `cov` holds a
+    A sample that is odd in one group is therefore still placed by the others. `cov` holds a
     matrix for each cluster, or just its diagonal.
     """
 
@@ -69,7 +69,9 @@ class ClusterScores(Stateful):
     scores: Table
     best_score: float
     residual: Table  # whitened, from the best cluster; each value is given those before it
-    def __init__(self, mean: Table, cov: Table, facets: Sequence[tuple[int, float]]) -> None: ...
+    def __init__(
+        self, mean: Table, cov: Table, feature_groups: Sequence[tuple[int, float]]
+    ) -> None: ...
     def match(self) -> int: ...
 
 class NeuralGas:
@@ -95,7 +97,7 @@ class ChannelMeans(Stateful):
     def add(self, t: float, channels: tuple[int, ...], values: tuple[float, ...]) -> None: ...
     def tick(self, t: float) -> None: ...
 
-class Dependence(Stateful):
+class ChannelRegression(Stateful):
     """A channel of `kind` 1 is an angle near `centre`, and one of kind 2 is an angle that goes all
     the way round, whose rate is used. Each is standardised by `mean` and `spread`.
 
@@ -140,7 +142,7 @@ class Dictionary(Stateful):
     def surprise(self) -> float:
         """Log of how much less likely the outer evidence is, given the inner, than by chance."""
 
-class Accumulator(Stateful):
+class Cusum(Stateful):
     """Each value becomes u = (value - typical) / (limit - typical), from 0 to `strongest`.
 
     A tier is (threshold, cap, rise, fall). Its total changes each second by min(u, cap) less the
@@ -149,6 +151,7 @@ class Accumulator(Stateful):
     """
 
     evidence: Table
+    held: Table  # where it is not 0, a NaN leaves the evidence as it is; elsewhere NaN is typical
     def __init__(
         self,
         typical: Table,

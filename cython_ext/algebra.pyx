@@ -1,4 +1,4 @@
-# Small dense linear algebra, one problem in each lane.
+# Small dense linear algebra, one problem in each slot.
 #
 # Square matrices are row-major, with a side that is a multiple of 4. A covariance is "packed": its
 # lower triangle, row by row.

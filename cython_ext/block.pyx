@@ -134,7 +134,7 @@ cdef class BlockFilter:
 
     def gaussian(self, int hypothesis):
         """The mean and covariance of one hypothesis."""
-        if not 0 <= hypothesis < self.groups * LANES:
+        if not 0 <= hypothesis < self.groups * SLOTS:
             raise IndexError(hypothesis)
         values = np.array([self.cell(hypothesis, i)[0] for i in range(self.state_width)])
         P = np.zeros((self.n, self.n))
@@ -167,8 +167,8 @@ cdef class BlockFilter:
                 self.cell(i, j)[0] = rows[i, j]
 
     cdef inline float* cell(self, int hypothesis, int column) noexcept nogil:
-        cdef vf* group = self.after + hypothesis // LANES * self.state_width
-        return <float*>(group + column) + hypothesis % LANES
+        cdef vf* group = self.after + hypothesis // SLOTS * self.state_width
+        return <float*>(group + column) + hypothesis % SLOTS
 
     cdef void begin(self, float dt) noexcept nogil:
         cdef float ticks = min(dt / self.tick_s, MOST_STRIDES * LONGEST_STRIDE)

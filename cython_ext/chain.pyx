@@ -43,7 +43,7 @@ cdef class Chain:
 
         self.arena = arena = Arena()
         self.destinations = arena.vectors(self.bins * K * self.groups)
-        shares = arena.last().reshape(self.bins, K, self.groups * LANES)
+        shares = arena.last().reshape(self.bins, K, self.groups * SLOTS)
         shares[..., :K] = rates
         shares[:, np.arange(K), np.arange(K)] = 0
         totals = shares.sum(2, keepdims=True)

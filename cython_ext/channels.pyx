@@ -83,7 +83,7 @@ cdef class ChannelMeans(Stateful):
 
 
 @cython.final
-cdef class Dependence(Stateful):
+cdef class ChannelRegression(Stateful):
     """Predicts each channel from the recent past of others. See `_api.pyi`."""
 
     cdef readonly object raw, inputs, activity, errors, values, states

@@ -25,13 +25,13 @@ cdef class Dictionary(Stateful):
             raise ValueError("an entry names a word that its vocabulary lacks")
         starts = np.cumsum([0] + [groups_of(size) for size in sizes], dtype=np.int32)
         self.starts, self.shares = starts, (counts / counts.sum()).astype(np.float32)
-        self.words = np.ascontiguousarray(words + LANES * starts[:len(sizes)], np.int32)
+        self.words = np.ascontiguousarray(words + SLOTS * starts[:len(sizes)], np.int32)
         self.arena = arena = Arena()
         self.likelihood = arena.vectors(starts.max())
         self.logs = arena.vectors(starts.max())
         logs = arena.last()
         logs[:] = -INFINITY
-        self.evidence = tuple([logs[LANES * at:][:size] for at, size in zip(starts, sizes)])
+        self.evidence = tuple([logs[SLOTS * at:][:size] for at, size in zip(starts, sizes)])
         for part in self.evidence:
             part[:] = 0
 

@@ -1,4 +1,4 @@
-# How well a sample fits each cluster, one cluster in each lane.
+# How well a sample fits each cluster, one cluster in each slot.
 
 
 @cython.final
@@ -9,7 +9,7 @@ cdef class ClusterScores(Stateful):
 
     cdef Arena arena
     cdef float[::1] best
-    cdef int size, n, width, facet_count
+    cdef int size, n, width, feature_group_count
     cdef bint diagonal
     cdef vf* table
     cdef vf* value
@@ -20,11 +20,11 @@ cdef class ClusterScores(Stateful):
     cdef float* dofs
     cdef int32_t* sizes
 
-    def __cinit__(self, mean, cov, facets):
-        sizes, dofs = zip(*facets)
-        self.size, self.n, self.facet_count = len(mean), sum(sizes), len(sizes)
+    def __cinit__(self, mean, cov, feature_groups):
+        sizes, dofs = zip(*feature_groups)
+        self.size, self.n, self.feature_group_count = len(mean), sum(sizes), len(sizes)
         if not self.size or min(sizes) < 1 or min(dofs) <= 0:
-            raise ValueError("needs a cluster, and facets of positive size and dof")
+            raise ValueError("needs a cluster, and feature groups of positive size and dof")
         mean = shaped("mean", mean, (self.size, self.n))
         self.diagonal = np.ndim(cov) == 2
         if self.diagonal:
@@ -47,9 +47,9 @@ cdef class ClusterScores(Stateful):
         self.sample = arena.last()
         self.residual_data = <float*>arena.take(self.n * sizeof(float))
         self.residual = arena.last()
-        self.dofs = <float*>arena.take(self.facet_count * sizeof(float))
+        self.dofs = <float*>arena.take(self.feature_group_count * sizeof(float))
         arena.last()[:] = dofs
-        self.sizes = <int32_t*>arena.take(self.facet_count * sizeof(int32_t))
+        self.sizes = <int32_t*>arena.take(self.feature_group_count * sizeof(int32_t))
         arena.last(np.int32)[:] = sizes
 
     @property
@@ -73,27 +73,27 @@ cdef class ClusterScores(Stateful):
             self.best[0] = vhighest(highest)
             while best + 1 < self.size and scores[best] < self.best[0]:
                 best += 1
-            self.score(best // LANES, best % LANES)
+            self.score(best // SLOTS, best % SLOTS)
         return best
 
-    cdef inline vf score(self, int group, int lane) noexcept nogil:
-        """Score one group of clusters, and keep the residual of the one in `lane`, if any."""
+    cdef inline vf score(self, int group, int slot) noexcept nogil:
+        """Score one group of clusters, and keep the residual of the one in `slot`, if any."""
         cdef const vf* row = self.table + group * self.width
         cdef const vf* whitening = row + 1 + self.n
         cdef vf z, distance, total = row[0]
-        cdef int i, facet, start = 0
+        cdef int i, feature_group, start = 0
         for i in range(self.n):
             self.offset[i] = self.value[i] - row[1 + i]
-        for facet in range(self.facet_count):
+        for feature_group in range(self.feature_group_count):
             distance = splat(0)
-            for i in range(start, start + self.sizes[facet]):
+            for i in range(start, start + self.sizes[feature_group]):
                 if self.diagonal:
                     z = whitening[i] * self.offset[i]
                 else:
                     z = dot(whitening + triangle(i), self.offset, i + 1)
-                if lane >= 0:
-                    self.residual_data[i] = (<float*>&z)[lane]
+                if slot >= 0:
+                    self.residual_data[i] = (<float*>&z)[slot]
                 distance += z * z
-            total += log_student(distance, self.sizes[facet], self.dofs[facet])
-            start += self.sizes[facet]
+            total += log_student(distance, self.sizes[feature_group], self.dofs[feature_group])
+            start += self.sizes[feature_group]
         return total

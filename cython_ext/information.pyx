@@ -71,7 +71,7 @@ cdef class LaneInformation(Stateful):
             self.average(best, position, velocity, command)
 
     cdef inline float cell(self, int segment, int column) noexcept nogil:
-        return (<float*>(self.table + segment // LANES * SEGMENT + column))[segment % LANES]
+        return (<float*>(self.table + segment // SLOTS * SEGMENT + column))[segment % SLOTS]
 
     cdef inline int least(self, const vf* values) noexcept nogil:
         cdef vf highest = splat(-INFINITY)

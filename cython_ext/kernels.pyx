@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
-include "lanes.pyx"
+include "simd.pyx"
 include "memory.pyx"
 include "algebra.pyx"
 include "unscented.pyx"
@@ -23,4 +23,4 @@ include "shrink.pyx"
 include "channels.pyx"
 include "information.pyx"
 include "dictionary.pyx"
-include "fusion.pyx"
+include "cusum.pyx"

@@ -303,7 +303,7 @@ cdef class SwitchingFilter(Stateful):
         cdef int i, cluster, count = self.newcomers
         for i in range(count):
             cluster = self.chain.draw(self.chain.prior, (i + u[i]) / count * support)
-            self.parent[self.new.size] = groups_of(self.capacity) * LANES + cluster
+            self.parent[self.new.size] = groups_of(self.capacity) * SLOTS + cluster
             put(&self.new, cluster, 0, 1, support / self.particles)
         return support * count / self.particles
 
@@ -316,7 +316,7 @@ cdef class SwitchingFilter(Stateful):
         cdef float best, scale, squares
         cdef Selection parents, clusters
         cdef bint finite
-        for i in range(size, groups * LANES):
+        for i in range(size, groups * SLOTS):
             self.parent[i] = self.parent[size - 1]
             self.new.cluster[i] = self.new.cluster[size - 1]
             self.new.weight[i], self.new.count[i] = 0, 1
@@ -324,8 +324,8 @@ cdef class SwitchingFilter(Stateful):
             (<BlockFilter>self.block_list[i]).begin(dt)
         for group in range(groups):
             weights[group] *= splat(1 / support)
-            select(&parents, self.parent + group * LANES, state_groups)
-            select(&clusters, self.new.cluster + group * LANES, self.chain.groups)
+            select(&parents, self.parent + group * SLOTS, state_groups)
+            select(&clusters, self.new.cluster + group * SLOTS, self.chain.groups)
             total = splat(0)
             for i in range(self.block_count):
                 total += (<BlockFilter>self.block_list[i]).advance(

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable
 from math import ceil, inf, isfinite, nan
 
-from edge_sa.backends import Backend, default_backend
 from edge_sa.bundle import DECODER, TABLES, Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.networks import of_scene
+from edge_sa.bundle.tables import section
 from edge_sa.cython_ext import SwitchingFilter, Transitions
 from edge_sa.detectors.channels import ChannelDetector, channel_signals
 from edge_sa.detectors.extra import Now
@@ -13,13 +15,11 @@ from edge_sa.detectors.locator import LOCATOR_SIGNALS, READOUTS, CameraFilter, L
 from edge_sa.detectors.motion import MotionDetector, motion_signals
 from edge_sa.detectors.video import FAMILIAR, VIDEO_SIGNALS, VideoDetector, feed_video, video_block
 from edge_sa.errors import InputError
-from edge_sa.fusion import Fusion
-from edge_sa.manifest import Manifest, Vector
-from edge_sa.memory import Memory, encoder_of, scenes_of
-from edge_sa.networks import of_scene
-from edge_sa.perception import Percept
-from edge_sa.signals import Signal
-from edge_sa.tables import section
+from edge_sa.estimation.evidence import Fusion
+from edge_sa.estimation.memory import Memory, encoder_of, scenes_of
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.backends import Backend, default_backend
+from edge_sa.perception.encoder import Percept
 from edge_sa.values import (
     Advice,
     Channels,
@@ -29,6 +29,7 @@ from edge_sa.values import (
     Reading,
     Shed,
     State,
+    Vector,
     Verdict,
 )
 

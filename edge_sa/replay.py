@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from edge_sa.blackbox.trace import TRACE, retrace
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import CameraInfo, Manifest
 from edge_sa.errors import InputError
-from edge_sa.loop import recorded_ticks, watch
-from edge_sa.manifest import CameraInfo, Manifest, Vector
+from edge_sa.geodesy import site_offset
 from edge_sa.monitor import Monitor, Sample
 from edge_sa.recording import Recording, Sources
+from edge_sa.runtime.blackbox.trace import TRACE, retrace
+from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.values import Frame, Verdict
 
 
@@ -44,15 +45,6 @@ def begin_replay(
     if manifest.camera:
         stream = _checked(stream, manifest.camera, recording)
     return monitor, watch(monitor, recorded_ticks(stream, manifest.tick_s))
-
-
-def site_offset(origin: Vector | None, site_origin: Vector | None) -> Vector:
-    """Where one geodetic origin lies in the coordinates of another, if both are known."""
-    if origin is None or site_origin is None:
-        return 0.0, 0.0, 0.0
-    from edge_sa.firmware_bridge.mavlink.geometry import project
-
-    return project(origin, site_origin)
 
 
 def check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -> None:

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Vector = tuple[float, float, float]
 State = Literal["starting", "normal", "warning", "alarm", "standby", "no_data"]
 STATES: tuple[State, ...] = get_args(State)
 

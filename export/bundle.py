@@ -5,11 +5,11 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from edge_sa.backends import default_backend
 from edge_sa.bundle import Bundle, reduced_name
 from edge_sa.calibration.model import Model
 from edge_sa.errors import InputError
-from edge_sa.selfcheck import check_bundle, check_network, expected_outputs, trace
+from edge_sa.perception.backends import default_backend
+from edge_sa.runtime.selfcheck import check_bundle, check_network, expected_outputs, trace
 from edge_sa.values import Array
 
 LEARNED_FRAMES = "learned/frames"  # thumbnails from all over the recordings

@@ -3,12 +3,12 @@
 import logging
 from pathlib import Path
 
-from edge_sa.backends import cuda
-from edge_sa.backends.plans import tensorrt, write_plan
-from edge_sa.backends.tensor_rt import TensorRTRunner
 from edge_sa.bundle import Bundle, reduced_name
 from edge_sa.errors import InputError
-from edge_sa.selfcheck import check_network, trace
+from edge_sa.perception.backends import cuda
+from edge_sa.perception.backends.plans import tensorrt, write_plan
+from edge_sa.perception.backends.tensor_rt import TensorRTRunner
+from edge_sa.runtime.selfcheck import check_network, trace
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from edge_sa.backends import default_backend
-from edge_sa.selfcheck import NETWORK_TOLERANCE, Call, deviations, repeat
+from edge_sa.perception.backends import default_backend
+from edge_sa.runtime.selfcheck import NETWORK_TOLERANCE, Call, deviations, repeat
 from edge_sa.values import Array
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")

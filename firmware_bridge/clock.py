@@ -34,7 +34,7 @@ class Uptime:
         return ticks / self._ticks_per_s
 
 
-class Alignment:
+class ClockOffset:
     """Maps sample times by the least delayed recent message, so that jitter and queues drop out."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class ControllerClock:
 
     def __init__(self, ticks_per_s: int) -> None:
         self._uptime = Uptime(ticks_per_s)
-        self._alignment = Alignment()
+        self._alignment = ClockOffset()
 
     @property
     def reboots(self) -> int:
@@ -67,5 +67,5 @@ class ControllerClock:
         reboots = self.reboots
         remote = self._uptime.read(counter, now)
         if self.reboots != reboots:
-            self._alignment = Alignment()
+            self._alignment = ClockOffset()
         return self._alignment.local(remote, now)

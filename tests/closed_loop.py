@@ -6,8 +6,8 @@ from math import isfinite, radians
 import cv2
 import numpy as np
 
-from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
+from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator.route import lap_m, lead_m, nearest, route
 from edge_sa.simulator.traffic import SIZE_M
 from edge_sa.values import Odometry

@@ -7,8 +7,8 @@ from contextlib import closing
 
 from edge_sa.calibration.evaluation import score
 from edge_sa.firmware_bridge.controller import Controller
-from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
+from edge_sa.runtime.loop import recorded_ticks, watch
 
 EDGE_SA = [sys.executable, "-m", "edge_sa"]
 

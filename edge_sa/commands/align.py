@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sa.calibration.clocks import clock_offset
-from edge_sa.calibration.drift import correct
-from edge_sa.calibration.markers import Lens, Marker, read_markers, sightings
+from edge_sa.calibration.alignment.clocks import clock_offset
+from edge_sa.calibration.alignment.drift import correct
+from edge_sa.calibration.alignment.markers import Lens, Marker, read_markers, sightings
 from edge_sa.commands.sources import add_source_options, chosen_sources
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording, write_recording

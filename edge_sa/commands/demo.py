@@ -12,8 +12,8 @@ from edge_sa.demo import BUNDLE, EVENTFUL_DRIVE
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.link import WireLink
-from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor, Sample
+from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.values import Frame
 
 PATIENCE_S = 5.0  # for bytes to cross the pseudo-terminal

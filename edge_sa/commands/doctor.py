@@ -9,16 +9,16 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
-from edge_sa.config import Config
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.link import log as link_log
-from edge_sa.manifest import Manifest
-from edge_sa.service import checkup
-from edge_sa.service.checkup import FAIL, NOTE, OK, Finding
-from edge_sa.service.shelf import Shelf, open_checked
+from edge_sa.runtime.config import Config
+from edge_sa.runtime.service import checkup
+from edge_sa.runtime.service.checkup import FAIL, NOTE, OK, Finding
+from edge_sa.runtime.service.slots import BundleSlots, open_checked
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 LISTEN_S = 5.0
@@ -52,12 +52,12 @@ def _examine(args: argparse.Namespace, config: Config) -> Iterator[Finding]:
     yield from checkup.check_versions()
     bundle = None
     if args.bundle:
-        shelf = Shelf(args.bundle)
+        slots = BundleSlots(args.bundle)
         try:
-            bundle = open_checked(shelf.current if shelf.stamp() else args.bundle)
+            bundle = open_checked(slots.current if slots.stamp() else args.bundle)
             yield OK, "bundle", f"{args.bundle} reproduces its samples"
         except InputError as error:
-            fix = "install it again, or use --rollback" if shelf.stamp() else "export it again"
+            fix = "install it again, or use --rollback" if slots.stamp() else "export it again"
             yield FAIL, "bundle", f"{error}; {fix}"
     manifest = bundle.manifest if bundle else None
     yield from checkup.check_gpu(config.engine, bundle)

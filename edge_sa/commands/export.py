@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from edge_sa.backends.settings import PRECISIONS, EngineSettings
-from edge_sa.bundle import STORE, Bundle
+from edge_sa.bundle import PRECISIONS, STORE, Bundle
 from edge_sa.errors import InputError
+from edge_sa.runtime.engines.settings import EngineSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from edge_sa.calibration.runs import GAP_S, SHORTEST_RUN_S
-from edge_sa.calibration.survey import LEAST_S, LEAST_SAMPLES
+from edge_sa.calibration.data.runs import GAP_S, SHORTEST_RUN_S
+from edge_sa.calibration.data.survey import LEAST_S, LEAST_SAMPLES
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.recording.summary import Needs, summarise
 

@@ -5,11 +5,11 @@ import logging
 from pathlib import Path
 
 from edge_sa.commands.options import add_run_options, read_config
-from edge_sa.config import check_sources
 from edge_sa.errors import InputError
-from edge_sa.service import units
-from edge_sa.service.installation import Installation
-from edge_sa.service.shelf import open_checked
+from edge_sa.runtime.config import check_sources
+from edge_sa.runtime.service import units
+from edge_sa.runtime.service.installation import Installation
+from edge_sa.runtime.service.slots import open_checked
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     installation = Installation(args.root)
-    shelf = installation.shelf
+    slots = installation.slots
     with installation.exclusive():
         if not args.config and installation.config_path.exists():
             args.config = installation.config_path
-        config, first = read_config(args), shelf.stamp() is None
+        config, first = read_config(args), slots.stamp() is None
         if args.rollback:
-            bundle = shelf.open_previous()
+            bundle = slots.open_previous()
         elif first and not args.bundle:
-            raise InputError(f"{shelf.folder}: holds no bundle yet; name one to install")
+            raise InputError(f"{slots.folder}: holds no bundle yet; name one to install")
         else:
-            bundle = open_checked(args.bundle or shelf.current.resolve())
+            bundle = open_checked(args.bundle or slots.current.resolve())
         if config.camera is None and not config.link.port:
             log.warning("the service stays down until %s names a camera or a port", units.CONFIG)
         else:
@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> None:
         installation.plan(config, args.python)
         for path in installation.apply():
             print(f"wrote {path}")
-        print(f"{shelf.roll_back() if args.rollback else shelf.add(bundle)} is current")
+        print(f"{slots.roll_back() if args.rollback else slots.add(bundle)} is current")
         installation.activate()
     if not installation.live:
         print("the service starts when the image boots")

@@ -6,12 +6,12 @@ from itertools import chain
 from math import inf
 from pathlib import Path
 
-from edge_sa.calibration.clustering import MOST_CLUSTERS
-from edge_sa.calibration.features import FEATURES
+from edge_sa.calibration.continual.pages import extend
+from edge_sa.calibration.features.choice import FEATURES
 from edge_sa.calibration.learn import learn
 from edge_sa.calibration.model import STORE, Model
 from edge_sa.calibration.options import DEFAULTS, Options
-from edge_sa.calibration.pages import extend
+from edge_sa.calibration.vocabulary.clustering import MOST_CLUSTERS
 from edge_sa.commands.outputs import check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError

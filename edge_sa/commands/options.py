@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from edge_sa.config import Config, load_config
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.firmware_bridge import open_link
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.settings import PROTOCOLS, LinkSettings
-from edge_sa.manifest import Manifest
+from edge_sa.runtime.config import Config, load_config
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from edge_sa import bundle
 from edge_sa.calibration.model import Model, without_page
 from edge_sa.errors import InputError
-from edge_sa.memory import FIRST
+from edge_sa.estimation.memory import FIRST
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from edge_sa.atomic import staged
-from edge_sa.backends.choice import open_backend
-from edge_sa.backends.settings import BACKENDS, PRECISIONS
-from edge_sa.bundle import Bundle
-from edge_sa.config import Config, load_config
+from edge_sa.bundle import PRECISIONS, Bundle
 from edge_sa.errors import InputError
-from edge_sa.profiling import machine
 from edge_sa.profiling.harness import STAGES, Harness, competing_load
 from edge_sa.profiling.inputs import endless
 from edge_sa.recording import Recording
+from edge_sa.runtime import machine
+from edge_sa.runtime.config import Config, load_config
+from edge_sa.runtime.engines.choice import open_backend
+from edge_sa.runtime.engines.settings import BACKENDS
 from edge_sa.values import Array
 
 PERCENTILES = {"p50_us": 50, "p99_us": 99, "p99.9_us": 99.9, "max_us": 100}

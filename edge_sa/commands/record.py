@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from math import inf
 from pathlib import Path
 
-from edge_sa.capture import Capture
 from edge_sa.commands.options import add_run_options, read_config
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import open_link
 from edge_sa.recording.appender import Appender
 from edge_sa.recording.ledger import Ledger, own_files
 from edge_sa.recording.writer import check_new
+from edge_sa.runtime.capture import Capture
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def main(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         camera = link = None
         if config.camera is not None:
-            from edge_sa.camera import Camera  # OpenCV is slow to import
+            from edge_sa.runtime.camera import Camera  # OpenCV is slow to import
 
             camera = Camera(config.camera, every_frame=True)
         if config.link.port:

@@ -14,8 +14,8 @@ from edge_sa.commands.outputs import check_output, check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.replay import begin_replay
+from edge_sa.runtime.verdict_table import VerdictTable
 from edge_sa.values import STATES, Verdict
-from edge_sa.verdict_table import VerdictTable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

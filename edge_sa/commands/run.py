@@ -8,25 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edge_sa import realtime
-from edge_sa.backends.choice import open_backend
-from edge_sa.blackbox.box import BlackBox
-from edge_sa.blackbox.trace import Tracer
-from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
-from edge_sa.config import Config, check_sources
 from edge_sa.errors import InputError
-from edge_sa.live import LiveTicks
-from edge_sa.loop import watch
 from edge_sa.monitor import Monitor
-from edge_sa.selfcheck import check_encoder
-from edge_sa.service.journal import journal
-from edge_sa.service.shelf import Shelf
-from edge_sa.service.supervision import BAD_CONFIG, Supervision
+from edge_sa.runtime import realtime
+from edge_sa.runtime.blackbox.box import BlackBox
+from edge_sa.runtime.blackbox.trace import Tracer
+from edge_sa.runtime.budget import Budget
+from edge_sa.runtime.config import Config, check_sources
+from edge_sa.runtime.engines.choice import open_backend
+from edge_sa.runtime.live import LiveTicks
+from edge_sa.runtime.loop import watch
+from edge_sa.runtime.selfcheck import check_encoder
+from edge_sa.runtime.service.journal import journal
+from edge_sa.runtime.service.slots import BundleSlots
+from edge_sa.runtime.service.supervision import BAD_CONFIG, Supervision
 
 if TYPE_CHECKING:
-    from edge_sa.camera import Camera
+    from edge_sa.runtime.camera import Camera
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @journal()
 def main(args: argparse.Namespace) -> int:
-    shelf = Shelf(args.bundle)
-    supervision = Supervision(shelf if args.service else None)
-    bundle = shelf.open() if shelf.stamp() else Bundle.open(args.bundle)
+    slots = BundleSlots(args.bundle)
+    supervision = Supervision(slots if args.service else None)
+    bundle = slots.open() if slots.stamp() else Bundle.open(args.bundle)
     try:
         check_sources(bundle, config := read_config(args))
     except InputError as error:
@@ -97,7 +97,7 @@ def _open_camera(config: Config, needed: bool) -> "Camera | None":
     if config.camera is None:
         return None
     try:
-        from edge_sa.camera import Camera  # OpenCV is slow to import
+        from edge_sa.runtime.camera import Camera  # OpenCV is slow to import
 
         return Camera(config.camera)
     except (ImportError, InputError) as error:

@@ -6,13 +6,13 @@ demonstrations went next, less its log probability under the configurator and th
 
 import numpy as np
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.tables import section
 from edge_sa.detectors.coupling import words_of
 from edge_sa.detectors.extra import Extra, Now
 from edge_sa.detectors.goals import Goals, Passing
-from edge_sa.odometry import Motion
-from edge_sa.tables import section
+from edge_sa.estimation.odometry import Motion
+from edge_sa.perception.backends import Backend
 from edge_sa.values import Advice as Proposal
 from edge_sa.values import Array
 

@@ -6,16 +6,16 @@ from math import inf, nan, pi
 
 import numpy as np
 
-from edge_sa.cython_ext import Block, BlockFilter, ChannelMeans, Dependence
-from edge_sa.manifest import GroupInfo, Manifest
-from edge_sa.odometry import Motion
-from edge_sa.signals import Signal
-from edge_sa.tables import Tables, section
+from edge_sa.bundle.manifest import GroupInfo, Manifest
+from edge_sa.bundle.tables import Tables, section
+from edge_sa.cython_ext import Block, BlockFilter, ChannelMeans, ChannelRegression
+from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.signals import Signal
 from edge_sa.values import Array, Channels
 
 STALE_S = 0.5  # or four sample periods, if that is longer
 RADIANS = {"_deg": pi / 180, "_rad": 1.0}
-FILTERS = 5  # values that `Dependence` keeps for each channel
+FILTERS = 5  # values that `ChannelRegression` keeps for each channel
 PACE = 3  # speed, turn and climb follow the channels, and help to predict them
 
 
@@ -79,10 +79,10 @@ class ChannelDetector:
             Block(**section(tables, f"group{i}"), tick_s=tick_s, dof=4.0, weight=float(leads))
             for i in range(len(groups))
         ]
-        self._dependence = first = Dependence(**section(tables, "dependence"))
+        self._dependence = first = ChannelRegression(**section(tables, "dependence"))
         # A channel is normal if it is so on any page of the memory.
         self._pages = {
-            page: Dependence(**own)
+            page: ChannelRegression(**own)
             for page in range(1, pages + 1)
             if (own := section(tables, f"dependence{page}"))
         }

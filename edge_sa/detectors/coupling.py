@@ -5,14 +5,14 @@ from math import isfinite, nan
 
 import numpy as np
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.tables import Tables
 from edge_sa.cython_ext import ClusterScores, Dictionary
 from edge_sa.detectors.channels import FILTERS, PACE, spans_of
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.manifest import Manifest
-from edge_sa.signals import Signal, Source
-from edge_sa.tables import Tables
+from edge_sa.estimation.signals import Signal, Source
+from edge_sa.perception.backends import Backend
 from edge_sa.values import Array
 
 DIRECTIONS = ("inner_to_outer", "outer_to_inner")

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.cython_ext import Block, BlockFilter, SwitchingFilter
-from edge_sa.manifest import Manifest
-from edge_sa.odometry import Motion
-from edge_sa.perception import Percept
-from edge_sa.signals import Signal
+from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.backends import Backend
+from edge_sa.perception.encoder import Percept
 from edge_sa.values import Advice, Array, Shed, State
 
 
@@ -33,7 +33,7 @@ class Now:
     view: Array | None = None  # the latest frame's latent, while that is fresh
     sight: tuple[complex, complex, float] | None = None  # the camera's position, velocity, sigma
     channels: Array | None = None  # each one's standardised value and rate
-    filtered: Array | None = None  # their low-pass filters, as `Dependence` has them
+    filtered: Array | None = None  # their low-pass filters, as `ChannelRegression` has them
     doubts: frozenset[str] = frozenset()  # the signals and causes that held at the last tick
     # The rest is what the optional detectors conclude.
     neighbour: complex | None = None  # forward and to the left, if this tick's frame shows one

@@ -3,8 +3,8 @@
 from functools import cache
 from importlib import import_module
 
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.detectors.extra import Extra
-from edge_sa.manifest import Manifest
 
 EXTRAS = (
     "weaving",

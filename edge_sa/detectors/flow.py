@@ -2,15 +2,15 @@
 
 from math import exp, nan
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.networks import FLOW_DECODER, FLOW_ENCODER
+from edge_sa.bundle.tables import section
 from edge_sa.cython_ext import Block, BlockFilter
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.manifest import Manifest
-from edge_sa.networks import FLOW_DECODER, FLOW_ENCODER
-from edge_sa.perception import Percept
-from edge_sa.signals import Signal
-from edge_sa.tables import section
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.backends import Backend
+from edge_sa.perception.encoder import Percept
 from edge_sa.values import Shed
 
 APART = 0.3, 2.5  # ticks between two frames that give a flow

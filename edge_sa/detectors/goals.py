@@ -5,8 +5,8 @@ from math import copysign, inf, sqrt
 
 import numpy as np
 
+from edge_sa.bundle.tables import Tables
 from edge_sa.detectors.coupling import words_of
-from edge_sa.tables import Tables
 from edge_sa.values import Array
 
 HORIZON_S = 1.0

@@ -2,13 +2,13 @@
 
 from math import inf, isfinite, nan
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.cython_ext import LaneInformation
 from edge_sa.detectors.channels import STALE_S
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.manifest import Manifest
-from edge_sa.signals import Signal
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.backends import Backend
 from edge_sa.values import COMMAND, Channels
 
 WINDOWS = ("mi_reactive", "mi_predictive", "mi_mixed1", "mi_mixed2", "mi_mixed3")

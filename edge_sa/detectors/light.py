@@ -2,9 +2,9 @@
 
 from math import exp, log
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.extra import Extra, Now
+from edge_sa.perception.backends import Backend
 
 FOLLOW_S = 3.0  # the running means settle over this long
 FASTEST = 0.08  # change of their logarithm in a second; what is quicker is no dusk

@@ -5,12 +5,12 @@ from math import exp, hypot, inf, nan, sqrt
 
 import numpy as np
 
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.tables import Tables, section
 from edge_sa.cython_ext import Block, SwitchingFilter, Transitions
 from edge_sa.detectors.video import feed_video, video_block
-from edge_sa.manifest import Manifest
-from edge_sa.perception import Percept
-from edge_sa.signals import Signal
-from edge_sa.tables import Tables, section
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array
 
 VIDEO_WEIGHT, POSITION_WEIGHT = 0.02, 0.3  # errors persist from frame to frame, so they count less

@@ -2,14 +2,14 @@
 
 from math import hypot, nan
 
-from edge_sa.alignment import Alignment
+from edge_sa.bundle.manifest import OdometryInfo
+from edge_sa.bundle.tables import Tables, section
 from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
 from edge_sa.detectors import hellinger
-from edge_sa.manifest import OdometryInfo, Vector
-from edge_sa.odometry import JUMP_HOLD_S, MOVING, Motion, Track
-from edge_sa.signals import Signal
-from edge_sa.tables import Tables, section
-from edge_sa.values import Array
+from edge_sa.estimation.alignment import Alignment
+from edge_sa.estimation.odometry import JUMP_HOLD_S, MOVING, Motion, Track
+from edge_sa.estimation.signals import Signal
+from edge_sa.values import Array, Vector
 
 POSITION_DOF, MOTION_DOF = 8.0, 2.0  # position decides the cluster; odd motion barely does
 SIGMAS = 2.0  # the least limit of a signal that is in standard deviations
@@ -51,12 +51,12 @@ def motion_signals(info: OdometryInfo) -> list[Signal]:
     return signals
 
 
-def place_facets(axes: int, yaw: bool) -> list[tuple[int, float]]:
+def place_groups(axes: int, yaw: bool) -> list[tuple[int, float]]:
     """How `Motion.place` divides into parts that can each be odd on their own."""
-    return [(axes, POSITION_DOF), (2, MOTION_DOF), *pace_facets(axes), *[(2, MOTION_DOF)] * yaw]
+    return [(axes, POSITION_DOF), (2, MOTION_DOF), *pace_groups(axes), *[(2, MOTION_DOF)] * yaw]
 
 
-def pace_facets(axes: int) -> list[tuple[int, float]]:
+def pace_groups(axes: int) -> list[tuple[int, float]]:
     """The same for `Motion.pace`."""
     return [(1, MOTION_DOF)] * axes
 
@@ -74,12 +74,12 @@ class MotionDetector:
         self.cluster = -1  # that fits it best
         self.located = not (relative and info.places)
         self._info, self.relative, self._jumps, self._slack = info, relative, 0, 1.0
-        self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_facets(info.axes))
+        self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_groups(info.axes))
         self._place, self._alignment = self._pace, None
         if info.places:
             mean = tables["place/mean"]
             self._place = ClusterScores(
-                mean, tables["place/cov"], place_facets(info.axes, info.yaw)
+                mean, tables["place/cov"], place_groups(info.axes, info.yaw)
             )
             self._directions = [
                 complex(*row) for row in mean[:, info.axes : info.axes + 2].tolist()

@@ -8,13 +8,13 @@ from math import exp, inf, log, nan
 
 import numpy as np
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.tables import section
 from edge_sa.cython_ext import Block, ClusterScores, SwitchingFilter, Transitions
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.manifest import Manifest
-from edge_sa.signals import Signal
-from edge_sa.tables import section
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.backends import Backend
 
 PARTICLES, DOF = 96, 6.0
 SEEN = 0.5  # the network's confidence from which a neighbour is in view

@@ -8,11 +8,11 @@ from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.channels import FILTERS, PACE
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.odometry import VELOCITY_S, Motion
+from edge_sa.estimation.odometry import VELOCITY_S, Motion
+from edge_sa.perception.backends import Backend
 from edge_sa.values import Array
 
 SETTLE_S = 2.0  # the speed goes over from the last measured one in about this long

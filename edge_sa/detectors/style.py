@@ -7,14 +7,14 @@ from math import exp, log1p, remainder, tau
 
 import numpy as np
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.tables import Tables
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.detectors.watcher import Watcher
 from edge_sa.detectors.weaving import Sideways
-from edge_sa.manifest import Manifest
-from edge_sa.odometry import MOVING, Motion
-from edge_sa.tables import Tables
+from edge_sa.estimation.auxiliary import AuxiliaryFilter
+from edge_sa.estimation.odometry import MOVING, Motion
+from edge_sa.perception.backends import Backend
 from edge_sa.values import Array, Verdict
 
 WINDOW_S = 60.0  # of time under way
@@ -83,7 +83,7 @@ class Rivals:
     """One filter for each style, side by side."""
 
     def __init__(self, tables: Tables, count: int, tick_s: float, seed: int) -> None:
-        self._watchers = [Watcher(tables, f"style{i}", tick_s, seed) for i in range(count)]
+        self._watchers = [AuxiliaryFilter(tables, f"style{i}", tick_s, seed) for i in range(count)]
         self._own = [tables[f"style{i}/own"].tolist() for i in range(count)]
 
     def step(self, dt: float, manner: Sequence[float]) -> Array:

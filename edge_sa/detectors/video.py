@@ -6,12 +6,12 @@ from math import dist, inf, log, nan
 
 import numpy as np
 
-from edge_sa.backends import Runner
+from edge_sa.bundle.tables import Tables, section
 from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
-from edge_sa.odometry import MOVING
-from edge_sa.perception import PICTURE, Percept
-from edge_sa.signals import Signal
-from edge_sa.tables import Tables, section
+from edge_sa.estimation.odometry import MOVING
+from edge_sa.estimation.signals import Signal
+from edge_sa.perception.backends import Runner
+from edge_sa.perception.encoder import PICTURE, Percept
 from edge_sa.values import Shed
 
 STALE_S = 1.0  # or four ticks, if that is longer

@@ -5,14 +5,14 @@ from collections import deque
 from itertools import pairwise
 from math import exp, inf
 
-from edge_sa.backends import Backend
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.tables import Tables
 from edge_sa.detectors.extra import Extra, Now
-from edge_sa.detectors.watcher import Watcher
-from edge_sa.manifest import Manifest
-from edge_sa.odometry import MOVING, Motion
-from edge_sa.signals import Signal, Source
-from edge_sa.tables import Tables
+from edge_sa.estimation.auxiliary import AuxiliaryFilter
+from edge_sa.estimation.odometry import MOVING, Motion
+from edge_sa.estimation.signals import Signal, Source
+from edge_sa.perception.backends import Backend
 
 MEMORY_S = 2.0  # of the sideways error, so that a slow change of line fades from it
 OWN_WAY_S = 1.5  # without a route, the expected direction is the vehicle's own over this long
@@ -91,7 +91,7 @@ class Weaving(Extra):
         assert info
         self._sideways = Sideways(info.speed, tables if info.route else None)
         self._swings = Swings(REVERSAL * info.speed**0.5)
-        self._watcher = Watcher(tables, "sideways", bundle.manifest.tick_s, seed)
+        self._watcher = AuxiliaryFilter(tables, "sideways", bundle.manifest.tick_s, seed)
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:

@@ -10,18 +10,17 @@ from time import perf_counter
 
 import numpy as np
 
-from edge_sa import realtime
-from edge_sa.backends import Runner
-from edge_sa.backends.choice import Networks
-from edge_sa.blackbox.trace import Tracer
-from edge_sa.budget import Budget
 from edge_sa.bundle import Bundle
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.controller import Controller
-from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Sample
-from edge_sa.profiling import machine
-from edge_sa.selfcheck import check_encoder
+from edge_sa.perception.backends import Runner
+from edge_sa.runtime import machine, realtime
+from edge_sa.runtime.blackbox.trace import Tracer
+from edge_sa.runtime.budget import Budget
+from edge_sa.runtime.engines.networks import Networks
+from edge_sa.runtime.loop import recorded_ticks, watch
+from edge_sa.runtime.selfcheck import check_encoder
 from edge_sa.values import Array, Frame, Reading
 
 STAGES = ("wait", "resize", "encoder", "filters", "decoder", "link")

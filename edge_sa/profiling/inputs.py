@@ -9,7 +9,7 @@ from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
 from edge_sa.recording.video import quiet_opencv
-from edge_sa.selfcheck import sample_frames, sample_readings
+from edge_sa.runtime.selfcheck import sample_frames, sample_readings
 from edge_sa.values import Array, Frame, Reading
 
 Size = tuple[int, int]

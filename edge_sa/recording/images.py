@@ -10,10 +10,10 @@ import numpy as np
 from edge_sa.errors import InputError
 from edge_sa.recording.clock import check_seconds, in_order
 from edge_sa.recording.footage import Footage
+from edge_sa.recording.formats.trajectory import read_times
 from edge_sa.recording.limits import check_frame
 from edge_sa.recording.quiet import quiet
 from edge_sa.recording.table import ALIASES, Table
-from edge_sa.recording.trajectory import read_times
 from edge_sa.recording.video import quiet_opencv
 from edge_sa.values import Array, Frame
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import cv2
 
+from edge_sa.bundle.manifest import Limits, Manifest
 from edge_sa.detectors.extra import Now
-from edge_sa.fusion import LASTING
-from edge_sa.manifest import Limits, Manifest
+from edge_sa.estimation.evidence import LASTING
+from edge_sa.estimation.odometry import JUMP_HOLD_S
+from edge_sa.estimation.signals import Signal
 from edge_sa.monitor import signals_of
-from edge_sa.odometry import JUMP_HOLD_S
-from edge_sa.perception import Percept
-from edge_sa.signals import Signal
+from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array, Frame, Odometry, Verdict
 
 MOST_PICTURED = 24  # alarms

@@ -9,7 +9,7 @@ import numpy as np
 from plotly.graph_objects import Figure, Scatter
 
 from edge_sa.bundle import Bundle
-from edge_sa.odometry import Motion
+from edge_sa.estimation.odometry import Motion
 from edge_sa.report.alarms import Moment
 from edge_sa.report.history import History
 from edge_sa.report.maps import apart, line, plane_figure

@@ -9,10 +9,10 @@ from math import nan
 import numpy as np
 
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Limits
 from edge_sa.detectors.extra import Now
-from edge_sa.manifest import Limits
-from edge_sa.memory import FIRST
-from edge_sa.odometry import Motion
+from edge_sa.estimation.memory import FIRST
+from edge_sa.estimation.odometry import Motion
 from edge_sa.report.planes import NOWHERE, feature_plane
 from edge_sa.report.usual import UsualChannels
 from edge_sa.values import STATES, Array, Engagement, Verdict

@@ -8,13 +8,14 @@ import numpy as np
 from plotly.graph_objects import Bar, Figure, Scatter
 
 from edge_sa.bundle import Bundle
-from edge_sa.calibration.coverage import Stretch, evidence, passed_once
+from edge_sa.bundle.tables import Tables, section
+from edge_sa.calibration.data.route import tracks_of
+from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.calibration.limits.coverage import Stretch, evidence, passed_once
 from edge_sa.calibration.model import Model
-from edge_sa.calibration.route import tracks_of
-from edge_sa.calibration.ticks import Ticks
-from edge_sa.memory import FIRST, scenes_of
+from edge_sa.estimation.memory import FIRST, scenes_of
+from edge_sa.estimation.odometry import Motion
 from edge_sa.monitor import signals_of
-from edge_sa.odometry import Motion
 from edge_sa.report import maps
 from edge_sa.report.comparison import Chart
 from edge_sa.report.history import NO_MOTION
@@ -22,7 +23,6 @@ from edge_sa.report.page import COLOURS, FAINT, INK, SERIES, figure, write_page
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
 from edge_sa.report.planes import NOWHERE, feature_plane, site_plane
 from edge_sa.report.usual import UsualChannels
-from edge_sa.tables import Tables, section
 from edge_sa.values import Array
 
 SHOWN = 3  # frames of each kind, besides the best and the worst

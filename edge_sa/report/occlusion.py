@@ -11,15 +11,15 @@ from itertools import product
 import numpy as np
 
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.tables import section
 from edge_sa.cython_ext import SwitchingFilter, Transitions
 from edge_sa.detectors.locator import CameraFilter, Locator
 from edge_sa.detectors.video import feed_video, video_block
-from edge_sa.memory import Memory
+from edge_sa.estimation.memory import Memory
 from edge_sa.monitor import VIDEO_WEIGHT
-from edge_sa.perception import Percept
+from edge_sa.perception.encoder import Percept
 from edge_sa.report.alarms import Sight
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
-from edge_sa.tables import section
 from edge_sa.values import Array, Frame
 
 ROWS, COLUMNS, WINDOW = 9, 12, 3  # cells of the frame, and along each side of a window

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import onnx
 
-from edge_sa.backends import Runner, default_backend
 from edge_sa.bundle import DECODER, ENCODER, Bundle
-from edge_sa.memory import encoder_of
-from edge_sa.networks import of_scene
-from edge_sa.perception import PICTURE, Encoder, Percept
+from edge_sa.bundle.networks import of_scene
+from edge_sa.estimation.memory import encoder_of
+from edge_sa.perception.backends import Runner, default_backend
+from edge_sa.perception.encoder import PICTURE, Encoder, Percept
 from edge_sa.values import Array
 
 WIDTH = 320  # pixels

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.tables import section
 from edge_sa.detectors.channels import PACE
 from edge_sa.detectors.extra import Now
-from edge_sa.tables import section
 from edge_sa.values import Array
 
 EMPTY = 5e5  # a cluster without samples has a mean beyond this

@@ -11,10 +11,10 @@ from plotly.graph_objects import Figure, Scatter
 
 from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
-from edge_sa.fusion import ALARM, WARNING
+from edge_sa.estimation.evidence import ALARM, WARNING
+from edge_sa.geodesy import site_offset
 from edge_sa.monitor import Monitor, signals_of
 from edge_sa.recording import Recording
-from edge_sa.replay import site_offset
 from edge_sa.report import maps
 from edge_sa.report.alarms import Alarm, Alarms, Sight
 from edge_sa.report.comparison import AROUND_S, Chart, Comparison

@@ -3,7 +3,7 @@
 from math import degrees, exp, hypot, isfinite
 
 from edge_sa.bundle import Bundle
-from edge_sa.odometry import Motion
+from edge_sa.estimation.odometry import Motion
 from edge_sa.report.alarms import Moment
 from edge_sa.report.history import History
 from edge_sa.report.page import number

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.alignment import SPACING
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.tables import section
 from edge_sa.cython_ext import ClusterScores
 from edge_sa.detectors.channels import FILTERS, PACE, ChannelTicks
-from edge_sa.detectors.motion import pace_facets
-from edge_sa.odometry import Motion
-from edge_sa.tables import section
+from edge_sa.detectors.motion import pace_groups
+from edge_sa.estimation.alignment import SPACING
+from edge_sa.estimation.odometry import Motion
 from edge_sa.values import Array
 
 ANYWHERE = ("too_slow", "too_fast", "turn", "climb")  # signals that judge no place
@@ -35,7 +35,7 @@ class UsualMotion:
         self._info, self._tables = bundle.manifest.odometry, bundle.tables
         self.learned = "too_slow" in bundle.manifest.limits  # which it is not from a map alone
         pace = section(bundle.tables, "pace")
-        self._pace = ClusterScores(pace["mean"], pace["cov"], pace_facets(self._info.axes))
+        self._pace = ClusterScores(pace["mean"], pace["cov"], pace_groups(self._info.axes))
 
     def like(self, motion: Motion, cluster: int, signal: str) -> Motion:
         """The motion that `signal` compares this one with. `cluster` is -1 while unlocated."""

@@ -12,7 +12,7 @@ from random import Random
 from edge_sa.recording import Label, write_recording
 from edge_sa.simulator.events import Event, labels_of
 from edge_sa.simulator.faults import with_camera_faults
-from edge_sa.simulator.motion import Motion, Pilot, Script, Truth
+from edge_sa.simulator.motion import Pilot, Script, Trajectory, Truth
 from edge_sa.simulator.noise import sample_times
 from edge_sa.simulator.sensors import Odometer, read_control, read_neighbour
 from edge_sa.simulator.styles import STYLES
@@ -92,7 +92,7 @@ class Drive:
             renderer = Renderer(self._random("camera"), self.frame_size, flies, self.light)
             sensors["camera"] = self.frame_rate, lambda t, truth: Frame(t, renderer.view(truth))
         script = Script(self.style, self.traffic, self.beside, self.pilot)
-        motion = Motion(self._random("motion"), self.start, flies, self.events, script)
+        motion = Trajectory(self._random("motion"), self.start, flies, self.events, script)
         schedules = [
             zip(sample_times(self._random(f"{name} times"), rate, self.seconds), repeat(read))
             for name, (rate, read) in sensors.items()

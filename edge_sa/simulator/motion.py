@@ -60,7 +60,7 @@ class Script(NamedTuple):
 PLAIN = Script()
 
 
-class Motion:
+class Trajectory:
     """The truth at any time, for times that never go back."""
 
     def __init__(

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from math import inf, nan
 
+from edge_sa import geodesy
 from edge_sa.firmware_bridge.mavlink import geometry
 from edge_sa.firmware_bridge.mavlink.channels import read_channels
-from edge_sa.firmware_bridge.mavlink.geometry import Anchor, Vector, swap_ned, swap_yaw
+from edge_sa.firmware_bridge.mavlink.geometry import Anchor, swap_ned, swap_yaw
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.timing import Timing
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, is_autopilot
-from edge_sa.values import Engagement, Odometry, Reading
+from edge_sa.values import Engagement, Odometry, Reading, Vector
 
 FRESH_S = 0.6  # how far apart two messages may be and still describe one moment
 NO_HEADING = 65535
@@ -112,7 +113,7 @@ class Decoder:
             return self._from_global(m, t, fix, yaw)
         elif kind == "GPS_GLOBAL_ORIGIN" and self.origin and self._anchor.offset is None:
             fix = geometry.geodetic(m.latitude, m.longitude, m.altitude)
-            self._anchor.offset = geometry.project(fix, self.origin) if fix else None
+            self._anchor.offset = geodesy.project(fix, self.origin) if fix else None
         return None
 
     def _is_best(self, kind: str) -> bool:
@@ -133,13 +134,13 @@ class Decoder:
 
     def _from_global(self, m: Message, t: float, fix: Vector, yaw: float) -> Odometry | None:
         self._first_fix = self._first_fix or fix
-        world = geometry.project(fix, self.origin or self._first_fix)
+        world = geodesy.project(fix, self.origin or self._first_fix)
         velocity = swap_ned(m.vx / 100, m.vy / 100, m.vz / 100)
         if self.vehicle and (local := self.local) and abs(t - local.t) < FRESH_S:
             then = geometry.add((local.x, local.y, local.z), velocity, t - local.t)
             self._anchor.pair(world, then, self.vehicle.armed)
         if self._find_origin and not self.origin and (zero := self._anchor.offset):
-            self.origin, self._anchor = geometry.unproject(zero, self._first_fix), Anchor(ZERO)
+            self.origin, self._anchor = geodesy.unproject(zero, self._first_fix), Anchor(ZERO)
         if not self._is_best("GLOBAL_POSITION_INT"):
             return None
         self._fixes += 1

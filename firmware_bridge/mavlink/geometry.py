@@ -5,10 +5,9 @@ from collections import deque
 from collections.abc import Sequence
 from statistics import median
 
-EARTH_RADIUS_M = 6_378_100.0  # ArduPilot's sphere; PX4's is 0.1% smaller
-ANCHOR_PAIRS = 9
+from edge_sa.values import Vector
 
-Vector = tuple[float, float, float]
+ANCHOR_PAIRS = 9
 
 
 def swap_ned(x: float, y: float, z: float) -> Vector:
@@ -31,21 +30,6 @@ def geodetic(latitude_e7: int, longitude_e7: int, altitude_mm: int) -> Vector | 
     if latitude_e7 == longitude_e7 == 0:
         return None
     return latitude_e7 / 1e7, longitude_e7 / 1e7, altitude_mm / 1e3
-
-
-def project(fix: Vector, origin: Vector) -> Vector:
-    """Return metres east, north and up from `origin`."""
-    parallel = EARTH_RADIUS_M * math.cos(math.radians((fix[0] + origin[0]) / 2))
-    east = math.radians(math.remainder(fix[1] - origin[1], 360)) * parallel
-    return east, math.radians(fix[0] - origin[0]) * EARTH_RADIUS_M, fix[2] - origin[2]
-
-
-def unproject(position: Vector, origin: Vector) -> Vector:
-    """The inverse of `project`."""
-    latitude = origin[0] + math.degrees(position[1] / EARTH_RADIUS_M)
-    parallel = EARTH_RADIUS_M * math.cos(math.radians((latitude + origin[0]) / 2))
-    longitude = math.remainder(origin[1] + math.degrees(position[0] / parallel), 360)
-    return latitude, longitude, origin[2] + position[2]
 
 
 def euler(q: Sequence[float]) -> Vector:

@@ -8,7 +8,6 @@ from edge_sa.firmware_bridge.mavlink import forwarding
 from edge_sa.firmware_bridge.mavlink.actions import Actions
 from edge_sa.firmware_bridge.mavlink.channels import GROUPS, sources
 from edge_sa.firmware_bridge.mavlink.decoder import Decoder
-from edge_sa.firmware_bridge.mavlink.geometry import Vector
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner, mav
 from edge_sa.firmware_bridge.mavlink.reports import HEARTBEAT_S, Reporter, named_value, text
 from edge_sa.firmware_bridge.mavlink.streams import Streams, wanted_rates
@@ -20,7 +19,7 @@ from edge_sa.firmware_bridge.mavlink.vehicles import (
 )
 from edge_sa.firmware_bridge.mavlink.vision import Vision
 from edge_sa.firmware_bridge.settings import MAX_SYSTEM_ID, LinkSettings
-from edge_sa.values import Reading, Verdict
+from edge_sa.values import Reading, Vector, Verdict
 
 ANCHOR_S = 10.0  # of local positions without a global one is worth a message
 

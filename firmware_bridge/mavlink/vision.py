@@ -4,9 +4,9 @@ import math
 from math import nan
 
 from edge_sa.firmware_bridge.mavlink.decoder import Decoder
-from edge_sa.firmware_bridge.mavlink.geometry import Vector, add, swap_ned
+from edge_sa.firmware_bridge.mavlink.geometry import add, swap_ned
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
-from edge_sa.values import Verdict
+from edge_sa.values import Vector, Verdict
 
 JUMP_M = 1.0  # a step this far beyond the vehicle's own motion is a reset
 ATTITUDE_VARIANCE_RAD2 = math.pi**2  # the camera measures no attitude

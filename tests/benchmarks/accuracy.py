@@ -12,9 +12,9 @@ import numpy as np
 
 from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.learn import Options, learn
-from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
 from edge_sa.replay import replay
+from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
 from tests.benchmarks import camera_studies, motion_studies

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from edge_sa.loop import recorded_ticks
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import Channels, Frame, Odometry, Verdict
 
 TICK_S, SMOOTHING, FOLDS = 0.1, 5, 5  # the distance is averaged over SMOOTHING ticks

@@ -9,9 +9,9 @@ from statistics import fmean
 import cv2
 import numpy as np
 
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.evaluation import position_errors, score, true_positions
 from edge_sa.calibration.learn import Options, learn
-from edge_sa.calibration.pages import extend
 from edge_sa.monitor import Monitor
 from edge_sa.replay import replay
 from edge_sa.simulator import Drive, Event

@@ -11,20 +11,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from edge_sa.backends import cuda, default_backend
-from edge_sa.backends.plans import tensorrt
-from edge_sa.backends.settings import PRECISIONS
-from edge_sa.backends.tensor_rt import TensorRTRunner
-from edge_sa.bundle import Bundle
-from edge_sa.calibration.kvae import Encoder
+from edge_sa.bundle import PRECISIONS, Bundle
 from edge_sa.calibration.model import Model
+from edge_sa.calibration.vision.kvae import Encoder
+from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.demo import BUNDLE
 from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
-from edge_sa.export.networks import to_onnx
 from edge_sa.export.precision import to_fp16
-from edge_sa.perception import THUMBNAIL, Percept
-from edge_sa.selfcheck import NETWORK_TOLERANCE, deviations, trace
+from edge_sa.perception.backends import cuda, default_backend
+from edge_sa.perception.backends.plans import tensorrt
+from edge_sa.perception.backends.tensor_rt import TensorRTRunner
+from edge_sa.perception.encoder import THUMBNAIL, Percept
+from edge_sa.runtime.selfcheck import NETWORK_TOLERANCE, deviations, trace
 from tests.benchmarks.figures import at_least, at_most, median_us, print_row
 
 RUNS = [()] * 1000

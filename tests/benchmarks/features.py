@@ -4,14 +4,14 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from edge_sa.bundle.networks import SPOTTER
+from edge_sa.bundle.tables import section
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import Model, with_page
-from edge_sa.calibration.pages import extend
-from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
-from edge_sa.networks import SPOTTER
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.simulator import Drive, Event
-from edge_sa.tables import section
 from tests.benchmarks.figures import at_most, medians_us
 from tests.benchmarks.recordings import during, simulated
 from tests.closed_loop import ACTIONS

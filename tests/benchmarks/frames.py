@@ -10,14 +10,14 @@ from itertools import islice
 
 import cv2
 
-from edge_sa.backends import default_backend
 from edge_sa.bundle import Bundle
 from edge_sa.firmware_bridge.controller import Controller
-from edge_sa.loop import recorded_ticks, watch
 from edge_sa.monitor import Monitor
+from edge_sa.perception.backends import default_backend
 from edge_sa.profiling.inputs import endless
-from edge_sa.profiling.machine import memory_mb
 from edge_sa.recording import Recording
+from edge_sa.runtime.loop import recorded_ticks, watch
+from edge_sa.runtime.machine import memory_mb
 from edge_sa.values import Frame
 from tests.benchmarks.figures import at_least, at_most, median_us
 from tests.support import EDGE_SA
@@ -27,7 +27,7 @@ SIZE, ROUNDS = (640, 480), 7
 
 def timed(*command):
     """The seconds and the peak megabytes of a command."""
-    script = "import runpy, sys, atexit; from edge_sa.profiling.machine import memory_mb;"
+    script = "import runpy, sys, atexit; from edge_sa.runtime.machine import memory_mb;"
     script += "atexit.register(lambda: print(memory_mb()['peak'])); runpy.run_module('edge_sa')"
     start = time.perf_counter()
     done = subprocess.run(
@@ -40,7 +40,7 @@ def thesis_network():
     """Slavic's iCab VAE (Table I): 64x64 grey, three 3x3 layers each way, and a latent of 32."""
     from torch import nn
 
-    from edge_sa.export.networks import to_onnx
+    from edge_sa.calibration.vision.onnx_export import to_onnx
 
     widths = [(1, 32), (32, 64), (64, 128)]
     down = [layer for a, b in widths for layer in (nn.Conv2d(a, b, 3, 2, 1), nn.ReLU())]

@@ -11,15 +11,15 @@ from statistics import fmean
 
 import numpy as np
 
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.learn import Options, learn
-from edge_sa.calibration.pages import extend
 from edge_sa.detectors.lanes import THRESHOLD_BITS, WINDOWS
 from edge_sa.detectors.style import classify
-from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
 from edge_sa.recording import Label
 from edge_sa.replay import replay
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.simulator import Drive, Event, intersection, pursuit
 from edge_sa.simulator.styles import STYLES
 from edge_sa.values import Channels, Odometry

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import edge_sa
 from edge_sa.demo import BUNDLE
-from edge_sa.profiling.machine import describe
+from edge_sa.runtime.machine import describe
 from edge_sa.simulator import Drive
 from tests.benchmarks import features, filters, frames
 from tests.benchmarks.figures import at_most, print_row

@@ -6,8 +6,8 @@ from math import isnan
 import numpy as np
 import pytest
 
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
-from edge_sa.calibration.pages import extend
 from edge_sa.detectors.goals import Goals, Passing
 from edge_sa.recording import Recording
 from edge_sa.simulator import Drive, Event

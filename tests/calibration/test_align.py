@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from edge_sa.calibration.clocks import clock_offset
-from edge_sa.calibration.drift import correct
-from edge_sa.calibration.markers import Lens, Marker, read_markers, sightings
+from edge_sa.calibration.alignment.clocks import clock_offset
+from edge_sa.calibration.alignment.drift import correct
+from edge_sa.calibration.alignment.markers import Lens, Marker, read_markers, sightings
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.recording import Label, Recording, write_recording

@@ -8,23 +8,23 @@ import pytest
 import torch
 
 from edge_sa.bundle import Bundle
-from edge_sa.calibration.cluster_networks import with_networks
+from edge_sa.calibration.continual.pages import extend
+from edge_sa.calibration.data.frame_cache import FrameCache
+from edge_sa.calibration.data.ticks import MOST_FRAMES, Ticks
 from edge_sa.calibration.evaluation import score
-from edge_sa.calibration.flow import lucas_kanade
+from edge_sa.calibration.features.flow import lucas_kanade
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import without_page
-from edge_sa.calibration.pages import extend
-from edge_sa.calibration.spool import Spool
-from edge_sa.calibration.ticks import MOST_FRAMES, Ticks
+from edge_sa.calibration.vision.cluster_networks import with_networks
+from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.export.bundle import export
-from edge_sa.export.networks import to_onnx
 from edge_sa.recording import Recording, write_recording
-from edge_sa.selfcheck import check_bundle, trace
+from edge_sa.runtime.selfcheck import check_bundle, trace
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import NEIGHBOUR, Channels, Frame, Odometry
 from tests.closed_loop import ACTIONS
-from tests.edge_sa.blackbox.boxes import traced
-from tests.edge_sa.blackbox.test_trace import assert_restores_anywhere
+from tests.edge_sa.runtime.blackbox.boxes import traced
+from tests.edge_sa.runtime.blackbox.test_trace import assert_restores_anywhere
 from tests.support import between, changed, verdicts
 
 LAPS = Drive(seconds=100, seed=3, traffic="following")
@@ -168,9 +168,12 @@ def test_cluster_networks_learn_what_no_linear_model_can():
 
 
 def test_a_long_video_waits_on_disk_and_trains_on_evenly_spread_stretches():
-    spool, frames = Spool(), np.random.default_rng(0).integers(0, 255, (7, 3, 2000, 1000), np.uint8)
-    kept = [spool.keep(frame) for frame in frames]
-    spool.release()
+    cache, frames = (
+        FrameCache(),
+        np.random.default_rng(0).integers(0, 255, (7, 3, 2000, 1000), np.uint8),
+    )
+    kept = [cache.keep(frame) for frame in frames]
+    cache.release()
     assert np.array_equal(kept, frames)
     count = 7 * MOST_FRAMES
     rows = Ticks(*[np.zeros(count)] * 3, [], np.zeros(0), [frames[0]] * count).framed(30)

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from edge_sa.bundle import Bundle
 from edge_sa.calibration.evaluation import score
-from edge_sa.calibration.lane_map import read_lane_map
+from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
 from edge_sa.recording import Recording, write_recording
 from edge_sa.replay import replay
-from edge_sa.selfcheck import check_bundle
+from edge_sa.runtime.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event, intersection
 from edge_sa.values import Odometry
 from tests.support import scored, verdicts

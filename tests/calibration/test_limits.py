@@ -2,10 +2,10 @@ import numpy as np
 from scipy.signal import lfilter
 
 from edge_sa.calibration.evaluation import score
-from edge_sa.calibration.limits import calibrate
-from edge_sa.fusion import Fusion
+from edge_sa.calibration.limits.budget import calibrate
+from edge_sa.estimation.evidence import Fusion
+from edge_sa.estimation.signals import Signal
 from edge_sa.recording import Label
-from edge_sa.signals import Signal
 from edge_sa.values import Verdict
 
 SIGNALS = [Signal("a", "state", "motion", "speed"), Signal("b", "state", "motion", "scene")]

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from edge_sa.bundle import Bundle
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.model import Model, without_page
-from edge_sa.calibration.pages import extend
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording, write_recording
-from edge_sa.selfcheck import check_bundle
+from edge_sa.runtime.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Channels
 from tests.support import between, changed, scored, states, verdicts

@@ -7,16 +7,16 @@ import pytest
 import torch
 from filterpy.kalman import KalmanFilter
 
-from edge_sa.backends import default_backend
 from edge_sa.bundle import Bundle
-from edge_sa.calibration import optimiser, training
 from edge_sa.calibration.evaluation import score
-from edge_sa.calibration.kvae import LATENT, STATE, Dynamics, KalmanVAE
 from edge_sa.calibration.learn import Options, learn
+from edge_sa.calibration.vision import optimiser, training
+from edge_sa.calibration.vision.kvae import LATENT, STATE, Dynamics, KalmanVAE
+from edge_sa.estimation.memory import encoder_of
 from edge_sa.export.bundle import export
-from edge_sa.memory import encoder_of
+from edge_sa.perception.backends import default_backend
 from edge_sa.recording import Recording, write_recording
-from edge_sa.selfcheck import check_bundle
+from edge_sa.runtime.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Odometry
 from tests.support import scored, verdicts

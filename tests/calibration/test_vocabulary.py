@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from edge_sa.calibration.clustering import cluster
-from edge_sa.calibration.vocabulary import chain_tables, moments
+from edge_sa.calibration.vocabulary.clustering import cluster
+from edge_sa.calibration.vocabulary.statistics import chain_tables, moments
 
 
 @pytest.mark.parametrize("blobs", [3, 12])

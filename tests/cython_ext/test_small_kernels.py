@@ -70,7 +70,7 @@ def test_a_tiny_image_is_enlarged(kernels):
 @pytest.mark.parametrize("dt", [0.02, 0.1])
 def test_evidence_builds_with_excess_and_time(kernels, dt):
     tiers = [(1, 9, 0.5, 1), (0.5, 1, 0.2, 9)]
-    sums = kernels.Accumulator(np.full(4, 1.0), np.full(4, 3.0), np.full(4, 4.0), tiers, 1.4, 0, 1)
+    sums = kernels.Cusum(np.full(4, 1.0), np.full(4, 3.0), np.full(4, 4.0), tiers, 1.4, 0, 1)
     values = np.tile([2.5, 4.0, np.inf, np.nan], (round(0.8 / dt), 1))
     assert_allclose(sums.peaks(values, dt), [0.04, 0.2, 1.2, 0])
     assert sums.add(values[0].tolist(), 1.0) == 1.4
@@ -97,7 +97,7 @@ def test_dependence_matches_plain_filters(kernels, seed):
     raw, W, V = rng.normal(size=(80, n)), rng.normal(size=(n, 16)), rng.random((n, 7))
     zeros, ones = np.zeros(n), np.ones(n)
     tables = {"kind": zeros, "centre": zeros, "mean": ones, "spread": 2 * ones, "least": ones}
-    kernel = kernels.Dependence(**tables, usual=np.zeros(6), W=W, V=V, needs=np.ones((n, n)))
+    kernel = kernels.ChannelRegression(**tables, usual=np.zeros(6), W=W, V=V, needs=np.ones((n, n)))
     found = kernel.run(raw, np.full(80, dt))["values"]
 
     def smooth(values, seconds, start):

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 import pytest
 
-from edge_sa.backends import default_backend
-from edge_sa.backends.accelerator import Accelerator
-from edge_sa.backends.choice import open_backend
-from edge_sa.backends.settings import EngineSettings
 from edge_sa.errors import InputError
 from edge_sa.monitor import Monitor
-from edge_sa.selfcheck import check_encoder, sample_frames
+from edge_sa.perception.backends import default_backend
+from edge_sa.runtime.engines.accelerator import Accelerator
+from edge_sa.runtime.engines.choice import open_backend
+from edge_sa.runtime.engines.settings import EngineSettings
+from edge_sa.runtime.selfcheck import check_encoder, sample_frames
 
 MARK = 1e-3  # added to the stand-in's latent, which shows who computed it
 TRIGGER = 7  # a frame of this grey sets the stand-in's fault off
@@ -131,7 +131,7 @@ def test_frames_are_encoded_while_an_engine_is_built(start, camera_bundle):
 
 
 def test_asking_for_tensorrt_where_there_is_none_is_said(camera_bundle, monkeypatch, caplog):
-    monkeypatch.setattr("edge_sa.backends.plans.LIBRARIES", ())
+    monkeypatch.setattr("edge_sa.perception.backends.plans.LIBRARIES", ())
     with closing(open_backend(camera_bundle, EngineSettings("tensorrt"))) as backend:
         check_encoder(camera_bundle, Monitor(camera_bundle, backend=backend))
     assert "running on onnxruntime, as TensorRT or pycuda is not installed" in caplog.text

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_sa import camera as module
-from edge_sa.camera import Camera
 from edge_sa.errors import InputError
 from edge_sa.recording import write_recording
+from edge_sa.runtime import camera as module
+from edge_sa.runtime.camera import Camera
 from edge_sa.values import Frame
 
 GREY = np.full((4, 6, 3), 7, np.uint8)

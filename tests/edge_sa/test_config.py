@@ -7,10 +7,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edge_sa.commands.options import add_run_options, read_config
-from edge_sa.config import Config, tomllib
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
-from edge_sa.service.config_text import COMMENTS, config_text
+from edge_sa.runtime.config import Config, tomllib
+from edge_sa.runtime.service.config_text import COMMENTS, config_text
 from tests.firmware_bridge.support import ROOT
 
 KEYS = [

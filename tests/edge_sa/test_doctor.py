@@ -14,7 +14,7 @@ from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.mavlink.packets import Scanner
 from edge_sa.recording import write_recording
-from edge_sa.service import checkup
+from edge_sa.runtime.service import checkup
 from edge_sa.values import Channels, Engagement, Frame, Odometry
 from tests.firmware_bridge.autopilot import heartbeat, local, pack
 from tests.firmware_bridge.support import Terminal, learn_bundle

@@ -5,8 +5,8 @@ from math import nan
 import numpy as np
 import pytest
 
-from edge_sa.calibration.runs import Collection
-from edge_sa.calibration.survey import survey
+from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.survey import survey
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.recording import Label, Recording, write_recording

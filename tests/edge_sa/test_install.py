@@ -12,11 +12,11 @@ import pytest
 
 from edge_sa.bundle import Bundle
 from edge_sa.cli import main
-from edge_sa.config import Config, load_config
 from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge import LinkSettings
-from edge_sa.service import devices, shelf, units
-from edge_sa.service.shelf import Shelf
+from edge_sa.runtime.config import Config, load_config
+from edge_sa.runtime.service import devices, slots, units
+from edge_sa.runtime.service.slots import BundleSlots
 
 needs_systemd = pytest.mark.skipif(
     not shutil.which("systemd-analyze"), reason="systemd's tools are not installed"
@@ -25,7 +25,7 @@ needs_systemd = pytest.mark.skipif(
 
 class Image:
     def __init__(self, root):
-        self.root, self.shelf = root, Shelf(root / units.SHELF.relative_to("/"))
+        self.root, self.slots = root, BundleSlots(root / units.SHELF.relative_to("/"))
 
     def __truediv__(self, path):
         return self.root / path.relative_to("/")
@@ -35,7 +35,7 @@ class Image:
 
     def particles(self):
         """Which tell the test's bundles apart: the current one's, and the previous one's."""
-        links = self.shelf.current, self.shelf.previous
+        links = self.slots.current, self.slots.previous
         return [Bundle.open(link).manifest.particles for link in links if link.exists()]
 
     def files(self):
@@ -119,17 +119,17 @@ def test_an_update_keeps_the_bundle_before_and_can_be_rolled_back(image, variant
     (first,) = image.particles()
     assert "no earlier bundle" in refusal("install", "--root", image.root, "--rollback")
     for particles in (200, 201, 201):
-        stamp = image.shelf.stamp()
+        stamp = image.slots.stamp()
         image.install(variant(particles))
-        assert image.shelf.stamp() != stamp
+        assert image.slots.stamp() != stamp
     assert image.particles() == [201, 200] != [201, first]
-    assert len(list(image.shelf.folder.glob("bundle-*"))) == 2
+    assert len(list(image.slots.folder.glob("bundle-*"))) == 2
     image.install("--rollback")
     assert image.particles() == [200, 201]
 
 
 def test_a_rollback_works_where_names_cannot_be_swapped(image, variant, monkeypatch):
-    monkeypatch.setattr(shelf, "exchange", lambda *_: False)
+    monkeypatch.setattr(slots, "exchange", lambda *_: False)
     image.install(variant(200))
     image.install("--rollback")
     assert image.particles()[1] == 200 != image.particles()[0]
@@ -162,15 +162,15 @@ def test_a_full_disk_leaves_the_bundle_that_ran(image, variant, refusal, monkeyp
 def test_a_bundle_that_goes_bad_gives_way_to_the_last_good_one(image, variant, caplog):
     (first,) = image.particles()
     image.install(variant(200))
-    (image.shelf.current / "tables.bin").unlink()
-    assert image.shelf.open().manifest.particles == first
+    (image.slots.current / "tables.bin").unlink()
+    assert image.slots.open().manifest.particles == first
     assert "tables.bin: No such file or directory; using the bundle before it" in caplog.text
     image.install(variant(201))
     assert image.particles() == [201, first]
 
 
 def test_nothing_of_the_users_is_lost(image, variant, refusal):
-    config, notes = image / units.CONFIG, image.shelf.current.resolve() / "notes.txt"
+    config, notes = image / units.CONFIG, image.slots.current.resolve() / "notes.txt"
     edited = config.read_text().replace("#rate_hz = 30.0", "rate_hz = 10  # a slow radio")
     config.write_text(edited)
     notes.touch()

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_sa.calibration.runs import Collection
+from edge_sa.calibration.data.runs import Collection
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge.mavlink.channels import GROUPS

@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from edge_sa.budget import Budget
 from edge_sa.errors import InputError
-from edge_sa.live import LiveTicks
-from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
-from edge_sa.perception import Percept
+from edge_sa.perception.encoder import Percept
+from edge_sa.runtime.budget import Budget
+from edge_sa.runtime.live import LiveTicks
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import Frame, Odometry
 
 

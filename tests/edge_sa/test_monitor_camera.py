@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from edge_sa.calibration.evaluation import score
-from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
-from edge_sa.perception import Percept
+from edge_sa.perception.encoder import Percept
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import HEALTH, Frame, Odometry, Shed
 from tests.support import between, changed, scored, states, verdicts

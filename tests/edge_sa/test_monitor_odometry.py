@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.learn import learn
-from edge_sa.loop import recorded_ticks
 from edge_sa.monitor import Monitor
 from edge_sa.recording import Recording, write_recording
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Channels, Odometry
 from tests.support import between, changed, scored, states, verdicts

@@ -4,8 +4,8 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from edge_sa.manifest import OdometryInfo
-from edge_sa.odometry import Track
+from edge_sa.bundle.manifest import OdometryInfo
+from edge_sa.estimation.odometry import Track
 from edge_sa.values import Odometry
 
 

@@ -8,8 +8,8 @@ from itertools import groupby
 
 import pytest
 
-from edge_sa.budget import Budget
 from edge_sa.demo import BUNDLE
+from edge_sa.runtime.budget import Budget
 from edge_sa.values import Shed
 from tests.support import EDGE_SA
 
@@ -43,7 +43,7 @@ def test_every_other_frame_goes_last():
 
 def python(script):
     """The policy changes a whole process, so each check has its own."""
-    prelude = "import gc, os, resource; from edge_sa.realtime import *\n"
+    prelude = "import gc, os, resource; from edge_sa.runtime.realtime import *\n"
     return subprocess.run([sys.executable, "-c", prelude + script], capture_output=True, text=True)
 
 

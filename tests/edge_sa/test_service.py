@@ -17,9 +17,9 @@ import pytest
 from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge.controller import Controller
-from edge_sa.service import journal, supervision, units
-from edge_sa.service.shelf import Shelf
-from edge_sa.service.supervision import Supervision
+from edge_sa.runtime.service import journal, supervision, units
+from edge_sa.runtime.service.slots import BundleSlots
+from edge_sa.runtime.service.supervision import Supervision
 from edge_sa.values import Engagement, Odometry, Verdict
 from tests.firmware_bridge.support import ROOT
 
@@ -152,7 +152,11 @@ def test_pings_come_from_verdicts_alone_at_a_quarter_of_the_period(manager, cloc
 def test_only_a_vehicle_that_says_it_stands_by_is_updated(
     tmp_path, clock, states, talking, restarts
 ):
-    watcher, link, answers = Supervision(Shelf(tmp_path)), SimpleNamespace(bytes_received=0), []
+    watcher, link, answers = (
+        Supervision(BundleSlots(tmp_path)),
+        SimpleNamespace(bytes_received=0),
+        [],
+    )
     (tmp_path / "current").symlink_to("bundle-2")
     for clock.now, state in enumerate(states):
         link.bytes_received += talking

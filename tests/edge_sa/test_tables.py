@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from edge_sa.bundle.tables import TYPES, encode_tables, map_tables
 from edge_sa.errors import InputError
-from edge_sa.tables import TYPES, encode_tables, map_tables
 
 GOOD = encode_tables({"a/b": np.arange(6, dtype="<f4").reshape(2, 3), "c": np.ones(5, "u1")})
 

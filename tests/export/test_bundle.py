@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from edge_sa import atomic
-from edge_sa.backends import default_backend
 from edge_sa.bundle import Bundle
 from edge_sa.calibration.model import Model
 from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
 from edge_sa.monitor import Monitor
-from edge_sa.selfcheck import check_bundle
+from edge_sa.perception.backends import default_backend
+from edge_sa.runtime.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event
 from tests.support import scored, verdicts
 

@@ -11,18 +11,25 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from edge_sa.backends import cuda, default_backend, plans
-from edge_sa.backends.choice import open_backend
-from edge_sa.backends.settings import PRECISIONS, EngineSettings
-from edge_sa.backends.tensor_rt import TensorRTRunner, load_or_build
-from edge_sa.bundle import DECODER, ENCODER, Bundle
+from edge_sa.bundle import DECODER, ENCODER, PRECISIONS, Bundle
 from edge_sa.calibration.model import Model
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
 from edge_sa.export.precision import to_fp16, to_int8
 from edge_sa.monitor import Monitor
-from edge_sa.selfcheck import Call, check_bundle, check_encoder, check_network, deviations, trace
+from edge_sa.perception.backends import cuda, default_backend, plans
+from edge_sa.perception.backends.tensor_rt import TensorRTRunner, load_or_build
+from edge_sa.runtime.engines.choice import open_backend
+from edge_sa.runtime.engines.settings import EngineSettings
+from edge_sa.runtime.selfcheck import (
+    Call,
+    check_bundle,
+    check_encoder,
+    check_network,
+    deviations,
+    trace,
+)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import pytest
 from edge_sa.bundle import Bundle
 from edge_sa.firmware_bridge.mavlink.packets import Scanner
 from edge_sa.firmware_bridge.mavlink.timing import LogClock
-from edge_sa.loop import watch
 from edge_sa.monitor import Monitor
+from edge_sa.runtime.loop import watch
 from tests.firmware_bridge.support import learn_bundle
 
 # Seconds since the autopilot's boot.

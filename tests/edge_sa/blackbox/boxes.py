@@ -1,10 +1,10 @@
 """Driving a black box with simulated samples."""
 
-from edge_sa.backends import default_backend
-from edge_sa.blackbox.keeper import Keeper, Packed
-from edge_sa.blackbox.settings import BlackBoxSettings
-from edge_sa.blackbox.trace import Tracer
-from edge_sa.loop import recorded_ticks
+from edge_sa.perception.backends import default_backend
+from edge_sa.runtime.blackbox.settings import BlackBoxSettings
+from edge_sa.runtime.blackbox.trace import Tracer
+from edge_sa.runtime.blackbox.writer import ClipWriter, Packed
+from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import Frame, Shed
 
 
@@ -22,10 +22,10 @@ def traced(bundle, stream, backend=default_backend, **options):
 
 
 def keep(folder, tracer, ticks, **settings):
-    keeper = Keeper(BlackBoxSettings(folder=str(folder), **settings), tracer)
+    writer = ClipWriter(BlackBoxSettings(folder=str(folder), **settings), tracer)
     for tick in ticks:
-        keeper.add(tick)
-    keeper.commit(last=True)
+        writer.add(tick)
+    writer.commit(last=True)
     return clips(folder)
 
 

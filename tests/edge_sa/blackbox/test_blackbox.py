@@ -13,20 +13,27 @@ from pathlib import Path
 
 import pytest
 
-from edge_sa.backends import default_backend
-from edge_sa.blackbox import box, keeper, vault
-from edge_sa.blackbox.box import BlackBox
-from edge_sa.blackbox.settings import BlackBoxSettings
-from edge_sa.blackbox.trace import TRACE, Tracer
 from edge_sa.bundle import Bundle
-from edge_sa.calibration.pages import extend
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge.controller import Controller
+from edge_sa.perception.backends import default_backend
 from edge_sa.recording import Recording, ledger
 from edge_sa.replay import replay
+from edge_sa.runtime.blackbox import box, store, writer
+from edge_sa.runtime.blackbox.box import BlackBox
+from edge_sa.runtime.blackbox.settings import BlackBoxSettings
+from edge_sa.runtime.blackbox.trace import TRACE, Tracer
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Engagement, Frame, Odometry
-from tests.edge_sa.blackbox.boxes import assert_same, clips, keep, live_steps, logged, traced
+from tests.edge_sa.runtime.blackbox.boxes import (
+    assert_same,
+    clips,
+    keep,
+    live_steps,
+    logged,
+    traced,
+)
 from tests.support import EDGE_SA
 
 
@@ -139,11 +146,13 @@ def test_a_full_or_read_only_disk_is_logged_once_and_outlasted(
 
 def test_it_gives_up_old_clips_rather_than_fill_a_small_disk(flight, tmp_path, monkeypatch):
     def usage(_):
-        return usual._replace(free=vault.SPARE_BYTES + 3_000_000 - sizes[0])
+        return usual._replace(free=store.SPARE_BYTES + 3_000_000 - sizes[0])
 
     usual, sizes, (tracer, ticks) = shutil.disk_usage(tmp_path), [0], flight
     monkeypatch.setattr(shutil, "disk_usage", usage)
-    monkeypatch.setattr(vault.Vault, "_remove", recounting(vault.Vault._remove, sizes, tmp_path))
+    monkeypatch.setattr(
+        store.ClipStore, "_remove", recounting(store.ClipStore._remove, sizes, tmp_path)
+    )
     monkeypatch.setattr(ledger.Ledger, "sync", recounting(ledger.Ledger.sync, sizes, tmp_path))
     for _ in range(4):
         found = keep(tmp_path, tracer, ticks[:260], cap_mb=20, before_s=1)
@@ -160,7 +169,7 @@ def recounting(method, sizes, folder):
 
 
 def test_a_second_run_leaves_the_folder_to_the_first(flight, tmp_path, caplog):
-    with closing(vault.Vault(tmp_path, 10**7)):
+    with closing(store.ClipStore(tmp_path, 10**7)):
         assert keep(tmp_path, *flight) == []
     assert caplog.text.count("another edge-sa run is using it") == 1
 
@@ -182,8 +191,8 @@ def test_a_hung_disk_holds_up_neither_the_loop_nor_the_exit(camera_bundle, tmp_p
 
 
 def test_the_ring_is_bounded_in_bytes(flight, monkeypatch):
-    monkeypatch.setattr(keeper, "RING_BYTES", 1_500_000)
-    ring = keeper.Ring(60)
+    monkeypatch.setattr(writer, "RING_BYTES", 1_500_000)
+    ring = writer.Ring(60)
     for tick in flight[1]:
         ring.add(tick)
         assert sum(held.size for _, ticks in ring.stretches for held in ticks) <= 1_500_000

@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge_sa.backends import default_backend
-from edge_sa.blackbox.codec import MISFITS, from_tree, pack, records
-from edge_sa.blackbox.snapshot import Snapshots
-from edge_sa.blackbox.trace import TRACE, retrace
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
-from edge_sa.calibration.pages import extend
 from edge_sa.errors import InputError
 from edge_sa.monitor import Monitor
+from edge_sa.perception.backends import default_backend
 from edge_sa.recording import Recording
+from edge_sa.runtime.blackbox.codec import MISFITS, from_tree, pack, records
+from edge_sa.runtime.blackbox.snapshot import Snapshots
+from edge_sa.runtime.blackbox.trace import TRACE, retrace
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Odometry
-from tests.edge_sa.blackbox.boxes import assert_same, traced
+from tests.edge_sa.runtime.blackbox.boxes import assert_same, traced
 from tests.support import changed
 
 EVENTS = [Event("weave", 12, 9), Event("stop", 24, 3), Event("uturn", 42, 9)]
@@ -100,7 +100,9 @@ def test_a_trace_that_does_not_fit_is_set_aside_with_the_reason(flight, tmp_path
         list(retrace(bundle, path)[1])
 
 
-@pytest.mark.parametrize("name", ["os:system", "edge_sa.store:Path", "edge_sa.store:Store"])
+@pytest.mark.parametrize(
+    "name", ["os:system", "edge_sa.bundle.store:Path", "edge_sa.bundle.store:Store"]
+)
 def test_a_trace_can_make_nothing_but_plain_values_and_parts_of_a_monitor(camera_bundle, name):
     (tree,) = records(io.BytesIO(pack([name, "x"])))
     with pytest.raises(MISFITS, match=name):

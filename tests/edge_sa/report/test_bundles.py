@@ -11,17 +11,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import Model
-from edge_sa.calibration.pages import extend
 from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
 from edge_sa.recording import Recording, write_recording
 from edge_sa.report import learning
 from edge_sa.report.timeline import Timeline
+from edge_sa.runtime.verdict_table import VerdictTable
 from edge_sa.simulator import Drive, Event, intersection
 from edge_sa.values import Channels, Odometry, Verdict
-from edge_sa.verdict_table import VerdictTable
 from tests.support import changed
 
 STOP = Drive(seconds=20, seed=40, camera=False, events=[Event("stop", 7, 4)])

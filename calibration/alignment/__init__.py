@@ -1,0 +1,1 @@
+"""A recording's clocks and drift, for `edge-sa align`."""

@@ -1,0 +1,1 @@
+"""Adding pages to a model's memory."""

@@ -1,0 +1,206 @@
+"""Adding a page to a model's memory from clips that a person has accepted."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edge_sa.bundle.manifest import Limits, Page
+from edge_sa.bundle.tables import prefixed, section
+from edge_sa.calibration.continual.merging import STACKED, merged
+from edge_sa.calibration.continual.surprises import find_surprises
+from edge_sa.calibration.data import route
+from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.survey import LEAST_S
+from edge_sa.calibration.data.ticks import Ticks, tabulate
+from edge_sa.calibration.features.learner import TrainingData
+from edge_sa.calibration.features.light import learn_light
+from edge_sa.calibration.limits.budget import calibrate, widened
+from edge_sa.calibration.limits.heldout import ValidationReplay
+from edge_sa.calibration.model import Model, with_page
+from edge_sa.calibration.options import DEFAULTS, Options, checked_name
+from edge_sa.calibration.vocabulary.channels import ChannelData
+from edge_sa.calibration.vocabulary.fitting import Fitting
+from edge_sa.errors import InputError
+from edge_sa.estimation.memory import FIRST
+from edge_sa.monitor import signals_of
+from edge_sa.recording import Recording
+from edge_sa.replay import check_sensors
+from edge_sa.values import Array
+
+MOST_PAGES, MOST_CLUSTERS = 32, 1600  # the clusters of all pages together
+SAMPLE_FRAMES = 4  # of a new scene, for the self-check
+ALONE = ("rotation", "networks", "weaving")  # the features that a page can run with by itself
+
+log = logging.getLogger(__name__)
+
+
+def extend(
+    model: Model, clips: Sequence[Recording], name: str = "", options: Options = DEFAULTS
+) -> Model:
+    """Learn again only the levels that the clips surprise. The first recordings are not needed."""
+    manifest, bundle, name = model.manifest, model.bundle(), _new_name(model, name, clips[0])
+    room = MOST_CLUSTERS - len(bundle.tables["chain/prior"])
+    if len(manifest.pages) == MOST_PAGES or room < 2:
+        raise InputError(
+            "the model's memory is full; remove a page, or learn from everything again"
+        )
+    if "lanes" in manifest.features and "arcs" not in model.tables:
+        raise InputError("a model from a map alone has no memory; change the map, or learn with it")
+    data = Collection.like(manifest, np.shape(model.tables.get("sample/frames", ()))[1:])
+    for clip in clips:
+        check_sensors(manifest, clip, camera_only=False)
+        data.add(clip)
+    try:
+        if not data.runs:
+            raise InputError("too little to learn from: it needs 3 s of engaged time")
+        ticks = tabulate(data.runs, manifest)
+        validation = ValidationReplay(data, ticks, bundle)
+        surprises = find_surprises(bundle, ticks, validation, data.frame == "relative")
+        log.info("page %s learns again: %s", name, ", ".join(surprises))
+        page = Page(name, tuple(surprises), "", float(ticks.dt.sum()), manifest.limits)
+        options = replace(options, clusters=min(options.clusters, room))
+        if "scene" in surprises:
+            return _scene_page(model, page, data, ticks, options)
+        return _motion_page(model, page, ticks, validation, surprises, options)
+    except InputError as error:
+        raise InputError(f"{', '.join(str(clip.path) for clip in clips)}: {error}") from None
+
+
+def _new_name(model: Model, name: str, clip: Recording) -> str:
+    taken = {FIRST, *(page.name for page in model.manifest.pages)}
+    if name in taken:
+        raise InputError(f"the model has a page {name} already")
+    stem = re.sub(r"[^\w.-]+", "-", clip.path.resolve().stem).lstrip(".-")[:32] or "page"
+    choices = (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2)))
+    return checked_name("page", name or next(own for own in choices if own not in taken))
+
+
+def _motion_page(
+    model: Model,
+    page: Page,
+    ticks: Ticks,
+    validation: ValidationReplay,
+    surprises: dict[str, Array],
+    options: Options,
+) -> Model:
+    """New clusters where the motion was a surprise, and new links for surprised channels."""
+    manifest, channels = model.manifest, _channels(model, ticks)
+    tables: dict[str, Array] = {}
+    if "motion" in surprises:
+        fitting = Fitting(ticks, manifest, options, channels, None, surprises["motion"])
+        scene, tables = _inherited(model, fitting, validation)
+        tables |= {
+            k: v
+            for k, v in fitting.tables(fitting.labels).items()
+            if not k.startswith("dependence/")
+        }
+        tables |= _route(model, ticks)
+        if scene:
+            seen_by = manifest.pages[scene - 1]
+            page = replace(page, scene=seen_by.name, limits=seen_by.limits)
+    if channels and "channels" in surprises:
+        tables |= channels.dependence(np.ones(len(ticks), bool))
+    own, wanted = Model(manifest, tables), np.any([*surprises.values()], 0)
+    found = _limits(with_page(model, page, own), validation, ticks, wanted, wanted & False, options)
+    return with_page(model, replace(page, limits=_raised(page.limits, found)), own)
+
+
+def _inherited(
+    model: Model, fitting: Fitting, validation: ValidationReplay
+) -> tuple[int, dict[str, Array]]:
+    """The scene of new clusters, and for each the camera's tables of the place that it sees."""
+    whole = merged(model.manifest, model.tables)
+    seen = [
+        (k, p) for k, p in zip(fitting.labels, validation.percepts, strict=True) if p and k >= 0
+    ]
+    scene = int(np.bincount([p.scene for _, p in seen], minlength=1).argmax())
+    first = int(np.argmax(whole["memory"][:, 0] == scene)) if scene else 0
+    odds: dict[int, Array] = {}
+    for k, percept in seen:
+        if percept.scene == scene:
+            odds[k] = odds.get(k, 0) + percept.places
+    places = np.array([np.argmax(odds.get(k, 0)) for k in range(fitting.size)])
+    names = [name for name in whole if STACKED.fullmatch(name) and name != "route"]
+    return scene, {"places": places, **{name: whole[name][first + places] for name in names}}
+
+
+def _scene_page(
+    model: Model, page: Page, data: Collection, ticks: Ticks, options: Options
+) -> Model:
+    """A whole small model of the clips, with an encoder of its own."""
+    manifest = model.manifest
+    if manifest.camera and manifest.camera.borrowed:
+        raise InputError("shows a new scene, which a model with your own encoder can't add")
+    if len(ticks.framed(1)) * manifest.tick_s < LEAST_S:
+        raise InputError(f"shows a new scene, and learning one takes {LEAST_S:.0f} s of video")
+    from edge_sa.calibration.vision.video import VideoLearner  # PyTorch is slow to import
+
+    alone = replace(manifest, pages=(), features=tuple(f for f in manifest.features if f in ALONE))
+    video = VideoLearner(ticks, alone, options.steps, options.seed)
+    fitting = Fitting(ticks, alone, options, _channels(model, ticks), video)
+    own = fitting.model({"places": np.arange(fitting.size), **_route(model, ticks)})
+    trial = replace(
+        own, tables={**prefixed("sideways", **section(model.tables, "sideways")), **own.tables}
+    )
+    validation = ValidationReplay(data, ticks, trial.bundle())
+    found = _limits(trial, validation, ticks, fitting.labels >= 0, fitting.unseen, options)
+    found = found if video.other_passes else widened(found, signals_of(alone))
+    training = TrainingData(
+        own, ticks, fitting.labels, None, validation.percepts, fitting.unseen, fitting.rng
+    )
+    frames = np.array(
+        [ticks.frames[row] for row in ticks.framed(1)[:: len(ticks) // SAMPLE_FRAMES]]
+    )
+    tables = {**own.tables, **learn_light(training).tables, "frames": frames}
+    # The flow is judged in the first scene alone, but the filter needs a row for every cluster.
+    flow = {name: table for name, table in model.tables.items() if name.startswith("flow/")}
+    tables |= {name: table[[0] * fitting.size] for name, table in flow.items()}
+    if "channels" not in page.levels:
+        tables = {
+            name: table for name, table in tables.items() if not name.startswith("dependence/")
+        }
+    camera = {
+        s.name: found[s.name] for s in signals_of(alone) if s.source == "camera" and s.name in found
+    }
+    page = replace(page, scene=page.name, limits={**_raised(page.limits, found), **camera})
+    return with_page(model, page, replace(own, tables=tables))
+
+
+def _channels(model: Model, ticks: Ticks) -> ChannelData | None:
+    first = section(model.tables, "dependence")
+    return ChannelData(ticks, model.manifest, first) if model.manifest.groups else None
+
+
+def _route(model: Model, ticks: Ticks) -> dict[str, Array]:
+    info = model.manifest.odometry
+    if not (info and info.places):
+        return {}
+    return {"route": route.route_table(route.tracks_of(ticks, info.speed), info.speed)}
+
+
+def _limits(
+    model: Model,
+    validation: ValidationReplay,
+    ticks: Ticks,
+    wanted: Array,
+    unseen: Array,
+    options: Options,
+) -> Limits:
+    """A clip may show a manoeuvre only once, so only the camera's signals are held out."""
+    signals = signals_of(model.manifest)
+    values = np.full((len(ticks), len(signals)), np.nan)
+    for row, verdict in validation.verdicts(model.bundle(), wanted):
+        values[row] = [verdict.signals[signal.name] for signal in signals]
+    values[np.outer(~unseen, [signal.source == "camera" for signal in signals])] = np.nan
+    return calibrate(signals, values, ticks.dt, options.false_alarms, 1)
+
+
+def _raised(limits: Limits, found: Limits) -> Limits:
+    """A page is never stricter than the model that it joins, which saw more."""
+    return {
+        name: max(own, found.get(name, own), key=lambda pair: pair[1])
+        for name, own in limits.items()
+    }

@@ -1,0 +1,67 @@
+"""Which levels of a model a clip surprises, and when."""
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+
+from edge_sa.bundle import Bundle
+from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.calibration.limits.heldout import ValidationReplay
+from edge_sa.errors import InputError
+from edge_sa.estimation.evidence import HOLDS, LONGEST_TICK_S, WARNING, cusum
+from edge_sa.monitor import Monitor, signals_of
+from edge_sa.values import Array
+
+LEVELS = {"place": "motion", "motion": "motion", "channels": "channels", "camera": "scene"}
+# These follow from a surprise elsewhere, or are faults of a sensor that no page should excuse.
+UNLEARNED = ("position_jump", "camera_disagrees", "neighbour")
+AROUND_S = 2.5  # of each surprise, as evidence takes a moment to gather
+SCENE_S = 2.0  # of camera evidence, from which a scene is new
+
+
+def find_surprises(
+    bundle: Bundle, ticks: Ticks, validation: ValidationReplay, relative: bool
+) -> dict[str, Array]:
+    """Mark the ticks of each surprised level. This also puts `ticks` in the site's coordinates."""
+    manifest = bundle.manifest
+    signals = [
+        signal
+        for signal in signals_of(manifest)
+        if signal.cause and signal.cause not in UNLEARNED and signal.name in manifest.limits
+    ]
+    typical, limit = np.array([manifest.limits[signal.name] for signal in signals]).T
+    evidence = np.zeros((len(ticks), len(signals)))
+    for rows in ticks.spans():
+        monitor, sums = Monitor(bundle, relative=relative), cusum(signals, typical, limit)
+        pages = {page.name: page.limits for page in manifest.pages}
+        for row in rows.tolist():
+            verdict = monitor.step(ticks.t[row], validation.samples[row])
+            ticks.motions[row] = monitor.now.motion if monitor.now.located else None
+            if verdict.state != "starting":
+                limits = pages.get(verdict.page, manifest.limits)
+                sums.set_limits(*np.array([limits[signal.name] for signal in signals]).T)
+                sums.add(
+                    [verdict.signals[s.name] for s in signals], min(ticks.dt[row], LONGEST_TICK_S)
+                )
+                evidence[row] = sums.evidence
+    if manifest.odometry and sum(map(bool, ticks.motions)) < len(ticks) / 4:
+        raise InputError("can't be placed on the route; take a clip that starts earlier")
+    # The camera's `sequence` signals also rise when a familiar scene passes in a new way.
+    levels = np.array(
+        [
+            "motion" if s.cause == "sequence" and manifest.odometry else LEVELS[s.source]
+            for s in signals
+        ]
+    )
+    levels[[signal.cause.startswith("channel") for signal in signals]] = "channels"
+    surprises = {}
+    for level in ("motion", "channels", "scene"):
+        most = evidence[:, levels == level].max(1, initial=0)
+        if ticks.dt[most >= WARNING].sum() > (
+            SCENE_S if level == "scene" and manifest.odometry else 0
+        ):
+            surprises[level] = binary_dilation(
+                most >= HOLDS, iterations=round(AROUND_S / manifest.tick_s)
+            )
+    if not surprises:
+        raise InputError("holds nothing that surprises this model and that a page could learn")
+    return surprises

@@ -1,0 +1,1 @@
+"""Recordings as runs and ticks to learn from."""

@@ -1,0 +1,77 @@
+"""The vocabularies of channels and of motion, and the dictionary that joins them with the video."""
+
+import numpy as np
+
+from edge_sa.bundle.tables import Tables
+from edge_sa.calibration.features.learner import Learned, TrainingData, plain_words
+from edge_sa.calibration.vocabulary.statistics import ridge
+from edge_sa.detectors.channels import PACE, spans_of
+from edge_sa.detectors.coupling import DIRECTIONS, smoothed, ticks_ahead
+from edge_sa.errors import InputError
+from edge_sa.values import Array
+
+RESOLUTION = 0.2  # of words, in standard deviations
+COARSEST = 8.0  # times that, for a column that goes with nothing
+MOST_ENTRIES = 4096
+
+
+def learn_coupling(training: TrainingData) -> Learned:
+    """Count which words meet, each side a moment after the other."""
+    manifest, ticks = training.model.manifest, training.ticks
+    assert training.channels is not None
+    tables: dict[str, Array] = {}
+    outer, inner, sizes = [], [], []
+    values = smoothed(training.channels.states, training.channels.filtered)
+    scales = np.full(values.shape[1], RESOLUTION)
+    if info := manifest.odometry:
+        own, pace = values[:, :-PACE], values[:, -PACE:][:, : info.axes]
+        scales = _scales(own, pace)
+        vocabulary, words = plain_words("coupling/pace", pace, _scales(pace, own), training.rng)
+        tables, outer, sizes = {**vocabulary}, [words], [words.max() + 1]
+    if manifest.camera:
+        outer.append(np.array([p.places.argmax() if p else -1 for p in training.percepts]))
+        sizes.append(training.size)
+    for i, span in enumerate(spans_of(manifest.groups)):
+        vocabulary, words = plain_words(f"coupling{i}", values[:, span], scales[span], training.rng)
+        tables |= vocabulary
+        inner.append(words)
+    # Timing differs from run to run, so every lag up to twice the usual one counts.
+    lags = np.arange(2 * ticks_ahead(manifest) + 1)
+    early = np.repeat(np.arange(len(ticks) - lags[-1]), len(lags))
+    late = early + np.resize(lags, len(early))
+
+    def count(labels: Array) -> Tables:
+        kept = (ticks.run[early] == ticks.run[late]) & (labels[early] >= 0) & (labels[late] >= 0)
+        pairs = (early[kept], late[kept]), (late[kept], early[kept])
+        return {
+            f"coupling{i}/{way}": _entries(
+                np.column_stack([words[own], *(o[other] for o in outer)])
+            )
+            for i, words in enumerate(inner)
+            for way, (own, other) in zip(DIRECTIONS, pairs, strict=True)
+        }
+
+    # The camera's signals are rehearsed on the frames that it never saw, and so are these.
+    counted = count(np.where(training.unseen, -1, training.labels))
+    return Learned({**tables, **counted, "coupling/sizes": np.array(sizes)}, count)
+
+
+def _scales(values: Array, others: Array) -> Array:
+    """How finely to tell each column apart: coarsely, if the other side says little about it."""
+    rows = np.isfinite(values).all(1)
+    X, Y = np.nan_to_num(others[rows]), values[rows] - values[rows].mean(0)
+    X = np.c_[X, np.abs(X), np.ones(len(X))]
+    left = (Y - X @ ridge(X.T @ X, X.T @ Y, len(X))).var(0) / (Y.var(0) + 1e-12)
+    vagueness = (left + 0.1) / (1.01 - left)
+    return np.asarray(RESOLUTION * np.minimum(vagueness / vagueness.min(), COARSEST))
+
+
+def _entries(rows: Array) -> Array:
+    shape = rows.max(0, initial=0) + 1
+    codes = np.ravel_multi_index(tuple(rows[(rows >= 0).all(1)].T), shape)
+    codes, counts = np.unique(codes, return_counts=True)
+    if not len(counts):
+        raise InputError("too little to learn a coupling from: a group of channels barely overlaps")
+    return np.asarray(
+        np.c_[(*np.unravel_index(codes, shape), counts)][np.argsort(-counts)[:MOST_ENTRIES]]
+    )

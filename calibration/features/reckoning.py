@@ -1,0 +1,78 @@
+"""How the channels tell the speed and the turn, and how fast dead reckoning goes wrong."""
+
+import numpy as np
+
+from edge_sa.bundle.tables import Tables
+from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.calibration.features.learner import Learned, TrainingData
+from edge_sa.calibration.vocabulary.statistics import ridge
+from edge_sa.detectors.channels import FILTERS, PACE
+from edge_sa.detectors.reckoning import channel_pace
+from edge_sa.estimation.odometry import TURN_S, VELOCITY_S
+from edge_sa.values import Array
+
+FOLDS = 3
+SPAN_S = 10.0  # over which errors are summed
+FLOORS = 0.05, 0.01  # after a second: share of its travel, and radians
+
+
+def learn_reckoning(training: TrainingData) -> Learned:
+    """The channels are used if they do better on held-out stretches than the clusters do."""
+    manifest, ticks = training.model.manifest, training.ticks
+    assert manifest.odometry
+    pace = ticks.table("pace", 2)
+    floors = np.square([FLOORS[0] * manifest.odometry.speed, FLOORS[1]])
+    span = min(round(SPAN_S / manifest.tick_s), len(ticks) // 2)
+    # Without a route, which cluster came next says little about another day.
+    expected = np.array([np.nanmean(pace[:, 0]) * span * manifest.tick_s, 0])
+    if manifest.odometry.route:
+        expected = _by_clusters(training.model.tables, span, manifest.tick_s)[
+            training.labels[:-span]
+        ]
+    blind = _wander(pace, ticks, span, expected) + floors
+    tables = {"reckoning/wander": np.array([blind, blind])}
+    if training.channels is None:
+        return Learned(tables)
+    # The odometry's own speed and turn are means over the recent past.
+    for column, lag_s in enumerate((VELOCITY_S / 2, (VELOCITY_S + TURN_S) / 2)):
+        pace[:, column] = ticks.later(pace[:, column], lag_s)
+    known = np.isfinite(pace).all(1) & np.isfinite(training.channels.states[:, :-PACE]).all((1, 2))
+    errors, folds = np.full_like(pace, np.nan), ticks.folds(FOLDS)
+    for fold in range(FOLDS):
+        held, rest = known & (folds == fold), known & (folds != fold)
+        weights = _fit(training.channels.filtered[rest], pace[rest])
+        errors[held] = pace[held] - np.transpose(
+            channel_pace(weights, training.channels.filtered[held])
+        )
+    wander = _wander(errors, ticks, span, 0.0) + floors
+    if known.mean() > 0.5 and wander[1] < blind[1]:
+        tables["reckoning/wander"][1] = wander
+        tables["reckoning/weights"] = _fit(training.channels.filtered[known], pace[known])
+    return Learned(tables)
+
+
+def _fit(filtered: Array, pace: Array) -> Array:
+    X = np.c_[filtered[:, : -PACE * FILTERS - 1], filtered[:, -1]]
+    speed = ridge(X.T @ X, X.T @ pace[:, 0], len(X))
+    scale = np.abs(pace[:, 0]).sum() / max(len(X), 1) + 1e-3
+    both = np.c_[X, X * np.maximum(X @ speed, 0)[:, None] / scale]
+    turn, curvature = np.split(ridge(both.T @ both, both.T @ pace[:, 1], len(X)), 2)
+    return np.column_stack([speed, turn, curvature / scale])
+
+
+def _by_clusters(tables: Tables, span: int, tick_s: float) -> Array:
+    """The distance and the rotation that each cluster leads to in so many ticks, on average."""
+    moves = tables["chain/rates"].mean(0) * tick_s
+    moves /= np.maximum(moves.sum(1, keepdims=True), 1)
+    moves += np.diag(1 - moves.sum(1))
+    pace, total = np.c_[tables["pace/mean"][:, 0], tables["arcs"][:, 1]], np.zeros((len(moves), 2))
+    for _ in range(span):
+        total = pace * tick_s + moves @ total
+    return total
+
+
+def _wander(rates: Array, ticks: Ticks, span: int, expected: Array | float) -> Array:
+    """The variance about what is `expected` that the sums of each column gain in a second."""
+    sums = np.cumsum(np.nan_to_num(rates) * ticks.dt[:, None], 0)
+    errors = sums[span:] - sums[:-span] - expected
+    return np.asarray(np.mean(errors**2, 0) / (span * ticks.dt.mean()))

@@ -1,0 +1,1 @@
+"""Alarm limits from held-out data."""

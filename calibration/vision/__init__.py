@@ -1,0 +1,1 @@
+"""The camera's networks. These need PyTorch."""

@@ -1,0 +1,1 @@
+"""Clusters, and the tables that describe them."""

@@ -1,0 +1,123 @@
+"""What a model or a bundle was learned with, and what it expects of its inputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edge_sa.errors import InputError
+from edge_sa.values import COMMAND, Vector
+
+Limits = Mapping[str, tuple[float, float]]  # each signal's typical value and its limit
+ASPECT_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class OdometryInfo:
+    """The odometry's coordinates and scales."""
+
+    axes: int  # 2 or 3
+    frame: str  # "site", "relative" or "geo"
+    geo_origin: Vector | None  # latitude, longitude and altitude of position zero
+    centre: Vector  # subtracted in float64, so that the kernels see small numbers
+    period_s: float
+    speed: float  # typical while moving, in m/s; most tolerances scale with it
+    jump_m: float  # a step this far from the expected one is a jump
+    reported_velocity: bool  # whether vx, vy and vz are used
+    yaw: bool  # whether clusters have a heading of their own
+    route: bool  # whether the vehicle is judged by where it is
+    places: bool  # whether clusters have a position
+
+
+@dataclass(frozen=True)
+class CameraInfo:
+    """The camera's geometry, and how the camera-only filter weighs it."""
+
+    width: int
+    height: int
+    trust: float = 0.5  # power of the encoder's cluster probabilities, for each tick
+    sigma_scale: float = 1.0  # from the filter's spread to its error on held-out frames
+    borrowed: bool = False  # whether the encoder is the user's own, which has no decoder
+
+    def check(self, width: int, height: int, source: object) -> None:
+        """Refuse frames that can't be from the same view. Any resolution of it will do."""
+        if abs(width * self.height / (height * self.width) - 1) > ASPECT_TOLERANCE:
+            raise InputError(
+                f"{source}: frames of {width}x{height} differ in shape from the learned "
+                f"{self.width}x{self.height}; use the same camera mode"
+            )
+
+
+@dataclass(frozen=True)
+class GroupInfo:
+    """One group of channels."""
+
+    names: tuple[str, ...]
+    period_s: float
+
+
+@dataclass(frozen=True)
+class Page:
+    """What was added to a model's memory from one clip."""
+
+    name: str
+    levels: tuple[str, ...]  # that were learned again: "motion", "channels", "scene"
+    scene: str  # the page whose encoder sees it, or "" for the model's first
+    seconds: float
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`features` are the optional parts that were learned; see `detectors.extras`."""
+
+    tick_s: float
+    odometry: OdometryInfo | None
+    camera: CameraInfo | None
+    groups: Mapping[str, GroupInfo]
+    modes: tuple[str, ...] = ()
+    particles: int = 128
+    limits: Limits = field(default_factory=dict)
+    features: tuple[str, ...] = ()
+    styles: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()  # channels, as GROUP:NAME
+    command: tuple[str, ...] = ()  # channels that drive the lane detector's vehicle model
+    pages: tuple[Page, ...] = ()
+
+    @property
+    def channels(self) -> dict[str, tuple[str, ...]]:
+        """Each group's channel names."""
+        groups = {group: info.names for group, info in self.groups.items()}
+        if self.command:
+            groups.setdefault(COMMAND, self.command)
+        return groups
+
+    def check_frame(self, frame: str, source: object) -> None:
+        """Refuse coordinates that can't be laid on a map, if there is no route to find them by."""
+        info = self.odometry
+        if not info or info.places or "lanes" not in self.features:
+            return
+        if frame == "relative" or (frame, info.frame) == ("site", "geo"):
+            raise InputError(
+                f'{source}: its "{frame}" coordinates have no place on the map of lanes, which is '
+                f'in "{info.frame}" ones'
+            )
+
+    @classmethod
+    def parse(cls, content: Mapping[str, Any], path: Path) -> "Manifest":
+        """The inverse of `dataclasses.asdict` and JSON."""
+        try:
+            fields = _with_tuples(content)
+            for name, kind in (("odometry", OdometryInfo), ("camera", CameraInfo)):
+                fields[name] = fields[name] and kind(**fields[name])
+            fields["groups"] = {name: GroupInfo(**g) for name, g in fields["groups"].items()}
+            fields["pages"] = tuple(Page(**page) for page in fields.get("pages", ()))
+            return cls(**fields)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"{path}: is damaged: {error}") from None
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_tuples(item) for key, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""From samples to the filter's estimate, and from signals to evidence."""

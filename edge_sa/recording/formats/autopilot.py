@@ -1,0 +1,38 @@
+"""An autopilot's own log in the terms of the live MAVLink link."""
+
+import numpy as np
+
+from edge_sa.firmware_bridge.mavlink.channels import GROUPS
+from edge_sa.firmware_bridge.mavlink.packets import mav
+from edge_sa.firmware_bridge.mavlink.streams import CHANNEL_HZ
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
+from edge_sa.recording.formats.series import Contents, Series
+
+
+def thinned(series: Series) -> Series:
+    """About as many rows as the link gets.
+
+    The monitor averages the readings in a tick, so a log's 400 Hz would teach it a smoothness that
+    the link's single readings never have.
+    """
+    step = float(np.median(np.diff(series.t))) if len(series.t) > 1 else 0.0
+    stride = int(1.05 / (CHANNEL_HZ * step)) if step > 0 else 1
+    return series.take(slice(None, None, max(stride, 1)))
+
+
+def add_group(contents: Contents, group: str, series: Series) -> None:
+    """Add a group whose columns are the link's, or the first of them."""
+    contents.groups[group] = GROUPS[group][: series.values.shape[1]], series
+
+
+def add_engagement(contents: Contents, states: Series, autopilot: int, vehicle_type: int) -> None:
+    """Add rows of whether it is armed, and the custom mode of a heartbeat, or -1 if unknown."""
+    numbers, indices = np.unique(states.values[:, 1], return_inverse=True)
+    flags = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
+    beats = [
+        mav.MAVLink_heartbeat_message(vehicle_type, autopilot, flags, int(n), 0, 3) for n in numbers
+    ]
+    contents.modes = [
+        Vehicle.from_heartbeat(b, 0.0).mode if b.custom_mode >= 0 else "" for b in beats
+    ]
+    contents.engagement = states.with_values(states.values[:, 0], indices)

@@ -1,0 +1,171 @@
+"""ArduPilot's .bin files."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pymavlink.DFReader import FORMAT_TO_STRUCT, DFReader_binary
+
+from edge_sa.errors import InputError
+from edge_sa.firmware_bridge.mavlink.channels import OUTPUTS
+from edge_sa.firmware_bridge.mavlink.packets import mav
+from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
+from edge_sa.recording.base import Sources
+from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
+from edge_sa.recording.formats.series import (
+    Contents,
+    PoseSource,
+    Series,
+    changes,
+    fixes,
+    from_ned,
+    poses,
+)
+from edge_sa.recording.quiet import quiet
+from edge_sa.values import Array
+
+HEADER_BYTES = 3
+ESTIMATORS = {"XKF": 3, "NKF": 2, "EKF": 1}  # their messages' prefix, and their AHRS_EKF_TYPE
+HAS_POSITION = 0b11000  # in an estimator's status: relative, or absolute
+FIX_3D = 3
+ARMED, DISARMED = 10, 11  # events
+GYRO, ACCELERATION = ("GyrX", "GyrY", "GyrZ"), ("AccX", "AccY", "AccZ")
+
+
+class _Index(DFReader_binary):  # type: ignore[misc]
+    def init_clock(self) -> None:
+        """Skip the search for GPS time, which parses the whole of a log that has none."""
+
+
+class _Messages:
+    """The columns of any message as arrays, found by pymavlink's index of the file."""
+
+    def __init__(self, path: Path, index: Any) -> None:
+        self._index, self._bytes = index, np.memmap(path, np.uint8, "r")
+
+    def columns(self, name: str) -> list[str]:
+        kind = self._index.name_to_id.get(name)
+        return [] if kind is None else list(self._index.formats[kind].columns)
+
+    def series(self, name: str, *fields: str, instance: str = "") -> Series | None:
+        """None without these fields. If there is a field `instance`, only its 0 is kept."""
+        columns = self.columns(name)
+        if not columns or not set(columns) >= set(fields):
+            return None
+        form = self._index.formats[self._index.name_to_id[name]]
+        offsets = np.array(self._index.offsets[form.type], np.int64)
+        offsets = offsets[offsets + form.len <= len(self._bytes)]
+        if instance in columns and len(offsets):
+            offsets = offsets[self._field(form, instance, offsets) == 0]
+        if not len(offsets):
+            return None
+        # An old GPS message has the time of the week in TimeMS.
+        clock = next((field for field in ("TimeUS", "T", "TimeMS") if field in columns), None)
+        t = self._field(form, clock, offsets) if clock else np.full(len(offsets), np.nan)
+        values = np.column_stack([self._field(form, field, offsets) for field in fields])
+        return Series(t / (1e6 if clock == "TimeUS" else 1e3), offsets, values)
+
+    def _field(self, form: Any, field: str, offsets: Array) -> Array:
+        codes = [FORMAT_TO_STRUCT[code] for code in form.format[: form.colhash[field] + 1]]
+        *before, own = (np.dtype(f"S{c[:-1]}" if "s" in c else f"<{c}") for c, _, _ in codes)
+        start = HEADER_BYTES + sum(kind.itemsize for kind in before)
+        cells = sliding_window_view(self._bytes, own.itemsize)[offsets + start]
+        return np.asarray(cells.view(own)[:, 0].astype(float) * (codes[-1][1] or 1))
+
+
+def read(path: Path, *, sources: Sources) -> Contents:
+    """Read a log of ArduPilot 3.3 or later. Its time is seconds since the boot."""
+    contents = Contents("holds no XKF1, NKF1, EKF1, POS, GPS or ATT messages")
+    try:
+        with quiet(), closing(_Index(str(path))) as index:
+            while index.recv_match(type="MSG"):  # which also finds the vehicle and its parameters
+                pass
+            messages = _Messages(path, index)
+            _add_tracks(contents, messages, index.params.get("AHRS_EKF_TYPE"))
+            _add_groups(contents, messages, rover=index.mav_type in ROVERS)
+            if states := _states(messages, contents, bool(index.params.get("LOG_DISARMED"))):
+                add_engagement(contents, states, mav.MAV_AUTOPILOT_ARDUPILOTMEGA, index.mav_type)
+    except OSError:
+        raise
+    except Exception as error:  # pymavlink raises the base class itself
+        raise InputError(f"{path}: its message formats are damaged: {error}") from None
+    return contents
+
+
+def _add_tracks(contents: Contents, messages: _Messages, in_use: float | None) -> None:
+    for rank, (prefix, number) in enumerate(ESTIMATORS.items(), 1):
+        if local := _estimate(messages, prefix):
+            contents.tracks[f"{prefix}1"] = PoseSource(
+                0 if number == in_use else rank, "north", local
+            )
+    if found := messages.series("POS", "Lat", "Lng", "Alt"):
+        contents.tracks["POS"] = fixes(10, found.t, found.order, list(found.values.T))
+    if found := messages.series("GPS", "Lat", "Lng", "Alt", "Status", instance="I"):
+        *fix, status = found.values.T
+        contents.tracks["GPS"] = fixes(11, found.t, found.order, fix, status >= FIX_3D)
+
+
+def _estimate(messages: _Messages, prefix: str) -> Series | None:
+    """The positions of whichever core leads, valid where the status that follows them says so."""
+    name, status_name = f"{prefix}1", f"{prefix}4"
+    if not (rows := messages.series(name, "PN", "PE", "PD", "VN", "VE", "VD", "Yaw")):
+        return None
+
+    def following(series: Series) -> Array:
+        after = np.minimum(np.searchsorted(series.order, rows.order), len(series.order) - 1)
+        return np.asarray(series.values[after, 0], int)
+
+    status, primary = (messages.series(status_name, field) for field in ("SS", "PI"))
+    cores = messages.series(name, "C")
+    core = cores.values[:, 0] if cores else np.zeros(len(rows.t))
+    leads = core == (following(primary) if primary and cores else 0)
+    valid = np.asarray(rows.values[:, :2].any(1))
+    if status:  # a last row without one may end in a power cut's zeros
+        valid = (following(status) & HAS_POSITION != 0) & (rows.order < status.order[-1])
+    if not leads.any():
+        return None
+    t, order, values = rows.take(leads)
+    columns = from_ned(list(values.T[:3]), list(values.T[3:6]), np.radians(values[:, 6]))
+    return poses(t, order, valid[leads], **columns, resets=changes(core[leads]))
+
+
+def _add_groups(contents: Contents, messages: _Messages, *, rover: bool) -> None:
+    if imu := messages.series("IMU", *ACCELERATION, *GYRO, instance="I"):
+        add_group(contents, "imu", thinned(imu))
+    if attitude := messages.series("ATT", "Roll", "Pitch", "DesRoll", "DesPitch"):
+        rows = thinned(attitude)
+        angles = np.radians(rows.values)
+        if imu:
+            rates = imu.held_at(rows.order)[:, 3:]
+            add_group(contents, "attitude", rows.with_values(angles[:, :2], rates))
+        if not rover:
+            add_group(contents, "attitude_loop", rows.with_values(angles))
+    servos = [name for name in messages.columns("RCOU") if name.startswith("C")][:OUTPUTS]
+    if servos and (outputs := messages.series("RCOU", *servos)):
+        rows = thinned(outputs)
+        if more := messages.series("RCO2", f"C{len(servos) + 1}", f"C{OUTPUTS}"):
+            rows = rows.with_values(rows.values, more.held_at(rows.order))
+        add_group(contents, "outputs", rows)
+
+
+def _states(messages: _Messages, contents: Contents, logs_disarmed: bool) -> Series | None:
+    """Whether it is armed, and its mode, at the first sample and at each change of either."""
+    every = [s for _, s in contents.groups.values()] + [t.series for t in contents.tracks.values()]
+    if not every:
+        return None
+    arming = messages.series("ARM", "ArmState")
+    if not arming and (events := messages.series("EV", "Id")):
+        events = events.take(np.isin(events.values[:, 0], (ARMED, DISARMED)))
+        arming = events.with_values(events.values == ARMED) if len(events.t) else None
+    modes = messages.series("MODE", "ModeNum")
+    samples = max(every, key=lambda series: len(series.t))
+    order = samples.order
+    armed = np.full(len(order), not logs_disarmed)  # by default, a log begins on arming
+    if arming:
+        before = order < arming.order[0]
+        armed = (arming.held_at(order)[:, 0] != 0) ^ before
+    states = samples.with_values(armed, modes.held_at(order) if modes else np.full(len(order), -1))
+    rebooted = np.diff(samples.t, prepend=np.inf) < 0
+    return states.take(rebooted | (np.diff(changes(*states.values.T), prepend=0) > 0))

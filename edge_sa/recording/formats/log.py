@@ -1,0 +1,181 @@
+"""From a log's contents to a recording's sensors, in the same way for every format."""
+
+import logging
+from collections.abc import Iterator
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_sa.errors import InputError
+from edge_sa.recording.base import Sensors, Sources, choose
+from edge_sa.recording.clock import LONE_S
+from edge_sa.recording.formats.boots import SHUTDOWN_S, mend
+from edge_sa.recording.formats.geodetic import first_fix, projected, tied
+from edge_sa.recording.formats.series import POSE, Contents, PoseSource, Series, changes
+from edge_sa.values import Channels, Engagement, Odometry, Reading
+
+BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
+ODOMETRY, FIXES, ENGAGEMENT, CAMERA = ":odometry", ":fixes", ":engagement", ":camera"
+Z, VZ, RESETS = map(POSE.index, ("z", "vz", "resets"))
+
+log = logging.getLogger(__name__)
+
+
+class Log(Sensors):
+    """Holds every sample but the images in memory, as arrays."""
+
+    def __init__(self, path: Path, contents: Contents, sources: Sources) -> None:
+        super().__init__()
+        self._path = path
+        tracks = {name: track for name, track in contents.tracks.items() if len(track.series.t)}
+        ranks = {name: track.rank for name, track in tracks.items()}
+        self.source = choose(path, ranks, sources.odometry, "--odometry") or ""
+        self.other_sources = tuple(sorted(tracks.keys() - {self.source}))
+        track, camera = tracks.get(self.source), self._camera(contents, sources)
+        parts = _position_parts(track, list(tracks.values())) | self._group_parts(contents)
+        if camera:
+            parts[CAMERA] = contents.cameras[camera][1]
+        parts = {name: series for name, series in parts.items() if np.isfinite(series.t).any()}
+        if track and ODOMETRY not in parts:
+            self._lack_positions(len(track.series.t), fatal=not parts.keys() - {FIXES})
+        if not parts:
+            raise InputError(f"{path}: {contents.lacks}")
+        if ODOMETRY in parts:
+            self._drop_other_clocks(parts)
+        sparse = {FIXES, ENGAGEMENT, ODOMETRY if track and track.kind == "fixes" else ""}
+        if contents.engagement:
+            parts[ENGAGEMENT] = contents.engagement
+        parts, self._boots = mend(parts, next(iter(parts)), sparse)
+        if not self._boots:
+            raise InputError(f"{path}: {contents.lacks}")
+        self.reboots = contents.reboots + len(self._boots) - 1
+        self.frame, self.origin = "relative", None
+        self._odometry = None
+        if track and ODOMETRY in parts:
+            self.origin = contents.origin
+            self._odometry = self._located(track, parts[ODOMETRY], parts.get(FIXES))
+        self.has_odometry = self._odometry is not None
+        self._count_invalid(track)
+        self.channels = {group: names for group, names in self.channels.items() if group in parts}
+        self._groups = {group: parts[group] for group in self.channels}
+        self._engagement = self._engagements(parts.get(ENGAGEMENT), contents)
+        if camera and CAMERA in parts and contents.open_camera:
+            self.footage = contents.open_camera(camera, parts[CAMERA])
+
+    def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
+        streams: list[Iterator[Reading]] = [iter(self._engagement)]
+        if vehicle and self._odometry:
+            rows = _rows(self._odometry)
+            streams.append(Odometry._make((t, *row[:-1], int(row[-1]))) for t, row in rows)
+        if vehicle:
+            streams += map(self._group_stream, self._groups)
+        return streams
+
+    def span(self) -> tuple[float, float] | None:
+        every = [self._odometry] if self._odometry else self._groups.values()
+        ends = [float(t) for series in every for t in (*series.t[:1], *series.t[-1:])]
+        return (min(ends), max(ends)) if ends else None
+
+    def _group_stream(self, group: str) -> Iterator[Channels]:
+        names = self.channels[group]
+        return (Channels(t, group, names, tuple(row)) for t, row in _rows(self._groups[group]))
+
+    def _camera(self, contents: Contents, sources: Sources) -> str | None:
+        if sources.no_video or sources.video:
+            return None
+        ranks = {topic: rank for topic, (rank, _) in contents.cameras.items()}
+        return choose(self._path, ranks, sources.images, "--images")
+
+    def _group_parts(self, contents: Contents) -> dict[str, Series]:
+        """Keep the columns that are ever other than zero, as an output without a servo never is."""
+        parts = {}
+        for group, (names, series) in sorted(contents.groups.items()):
+            used = (np.nan_to_num(series.values) != 0).any(0)
+            if columns := sorted(np.flatnonzero(used).tolist(), key=names.__getitem__):
+                self.channels[group] = tuple(names[i] for i in columns)
+                parts[group] = series._replace(values=series.values[:, columns])
+        return parts
+
+    def _drop_other_clocks(self, parts: dict[str, Series]) -> None:
+        """Some drivers stamp their messages with the sensor's own clock."""
+        first, last = np.nanmin(parts[ODOMETRY].t), np.nanmax(parts[ODOMETRY].t)
+        for group in sorted(self.channels.keys() & parts.keys()):
+            t = parts[group].t
+            if np.nanmin(t) > last + LONE_S or np.nanmax(t) < first - LONE_S:
+                log.warning("%s: %s is not on the odometry's clock; left out", self._path, group)
+                del parts[group]
+
+    def _lack_positions(self, count: int, *, fatal: bool) -> None:
+        message = f"{self._path}: has no valid position with a time among {count} in {self.source}"
+        if self.other_sources:
+            message += f"; --odometry can choose {' or '.join(self.other_sources)}"
+        if fatal:
+            raise InputError(message)
+        log.warning("%s", message)
+
+    def _count_invalid(self, track: PoseSource | None) -> None:
+        kept = len(self._odometry.t) if self._odometry else 0
+        self.invalid = len(track.series.t) - kept if track else 0
+        if self.invalid and kept:
+            log.warning("%s: dropped %d invalid positions", self._path, self.invalid)
+
+    def _located(self, track: PoseSource, series: Series, fixes: Series | None) -> Series:
+        """Set the frame and the origin, and return the odometry in them."""
+        values = series.values
+        if track.kind != "geo":
+            boots = np.searchsorted([start for start, _ in self._boots], series.t, "right")
+            values[:, RESETS] = changes(boots, np.nan_to_num(values[:, RESETS]))
+        if track.kind in ("site", "relative") and not np.nan_to_num(values[:, Z]).any():
+            values[:, [Z, VZ]] = nan  # a ground vehicle's estimator leaves them at zero
+        self.frame = "relative" if track.kind == "north" else track.kind
+        if track.kind == "fixes":
+            self.frame, self.origin = "geo", first_fix(series)
+            return projected(series, self.origin)
+        if not fixes or not len(fixes.t):
+            return series
+        origin = first_fix(fixes)
+        if placed := tied(series, fixes, origin, self._boots, turn=track.kind != "north"):
+            self.frame, self.origin = "geo", origin
+            return placed
+        log.warning(
+            "%s: %s can't be laid onto the global positions, as it drifts, hardly moves or "
+            "has none beside it; its coordinates stay %s",
+            *(self._path, self.source, self.frame),
+        )
+        return series
+
+    def _engagements(self, series: Series | None, contents: Contents) -> list[Engagement]:
+        """The log's own, and a disengagement from the end of each boot to the start of the next."""
+        rows = _rows(series) if series else ()
+        found = [Engagement(t, bool(on), contents.modes[int(mode)]) for t, (on, mode) in rows]
+        found += [Engagement(end + SHUTDOWN_S, False) for _, end in self._boots[:-1]]
+        if not series:
+            found += [Engagement(start, True) for start, _ in self._boots[1:]]
+        elif found and found[0].t > self._boots[0][0]:
+            found.append(found[0]._replace(t=self._boots[0][0]))
+        return sorted(found, key=lambda engagement: engagement.t)
+
+
+def _position_parts(track: PoseSource | None, tracks: list[PoseSource]) -> dict[str, Series]:
+    """The valid rows of a track and, if it is a local one, of the best global one."""
+    if track is None:
+        return {}
+    parts = {ODOMETRY: _valid(track.series)}
+    if track.kind not in ("fixes", "geo"):
+        ranked = sorted(tracks, key=lambda other: other.rank)
+        found = (_valid(other.series) for other in ranked if other.kind == "fixes")
+        if best := next((series for series in found if len(series.t)), None):
+            parts[FIXES] = best
+    return parts
+
+
+def _valid(series: Series) -> Series:
+    return series.take(np.isfinite(series.values[:, 0] + series.values[:, 1]))
+
+
+def _rows(series: Series) -> Iterator[tuple[float, list[Any]]]:
+    for start in range(0, len(series.t), BLOCK_ROWS):
+        block = series.take(slice(start, start + BLOCK_ROWS))
+        yield from zip(block.t.tolist(), block.values.tolist(), strict=True)

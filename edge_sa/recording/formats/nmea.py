@@ -1,0 +1,90 @@
+"""A GPS receiver's NMEA 0183 sentences."""
+
+import re
+from collections import defaultdict
+from datetime import date, time
+from functools import lru_cache
+from math import isfinite, nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pynmea2
+from pynmea2.nmea_utils import datestamp
+
+from edge_sa.recording.base import Sources
+from edge_sa.recording.formats.series import Contents, Rows, Series, fixes
+from edge_sa.values import Array
+
+# Found wherever it stands, as loggers add prefixes and receivers add binary messages. Its checksum
+# or its line end shows that it is whole.
+SENTENCE = re.compile(rb"\$[A-Z]{2}(GGA|RMC),[-\w.,+ ]*(?:\*[0-9A-Fa-f]{2}|(?=[\r\n]))")
+MEASURED = ("1", "2", "3", "4", "5", "9")  # of GGA's qualities; the rest are guesses or no fix
+DATE_FIELD = 8  # of RMC
+DAY_S = 86400
+EPOCH = date(1970, 1, 1)
+
+
+def read(path: Path, *, sources: Sources) -> Contents:
+    """Read GGA and RMC. Time is Unix time or, if no sentence has a date, seconds from midnight."""
+    rows: defaultdict[str, Rows] = defaultdict(Rows)
+    dates = Rows()
+    for match in SENTENCE.finditer(path.read_bytes()):
+        kind, order = match[1].decode(), match.start()
+        try:
+            sentence = pynmea2.parse(match[0].decode())
+            t, fix = _seconds(sentence.timestamp), _fix(kind, sentence)
+        except (TypeError, ValueError):
+            rows[kind].add(nan, order, (nan, nan, nan))
+            continue
+        rows[kind].add(t, order, fix)
+        if kind == "RMC" and isfinite(t + fix[0]):
+            midnight = _midnight("".join(sentence.data[DATE_FIELD : DATE_FIELD + 1]))
+            if midnight is not None:
+                dates.add(t, order, (midnight + t,))
+    contents = Contents("holds no GGA or RMC sentences")
+    found = {kind: own.series() for kind, own in rows.items()}
+    counts = {kind: int(np.isfinite(s.values[:, 0]).sum()) for kind, s in found.items()}
+    for kind, series in found.items():
+        # GGA has the altitude, so it is preferred unless it is much the rarer.
+        rank = 1 if kind == "RMC" else 2 * (2 * counts[kind] < counts.get("RMC", 0))
+        dated = _dated(series, dates.series())
+        contents.tracks[kind] = fixes(rank, dated, series.order, list(series.values.T))
+    return contents
+
+
+@lru_cache
+def _midnight(text: str) -> float | None:
+    """The start of a date in Unix time."""
+    try:
+        return float((datestamp(text) - EPOCH).days * DAY_S)
+    except ValueError:
+        return None
+
+
+def _seconds(stamp: Any) -> float:
+    if not isinstance(stamp, time):
+        return nan
+    return 3600 * stamp.hour + 60 * stamp.minute + stamp.second + stamp.microsecond / 1e6
+
+
+def _fix(kind: str, sentence: Any) -> tuple[float, float, float]:
+    valid = sentence.status == "A" if kind == "RMC" else str(sentence.gps_qual) in MEASURED
+    if not (valid and sentence.lat_dir in ("N", "S") and sentence.lon_dir in ("E", "W")):
+        return nan, nan, nan
+    altitude = sentence.altitude if kind == "GGA" else None
+    return sentence.latitude, sentence.longitude, nan if altitude is None else float(altitude)
+
+
+def _dated(series: Series, dates: Series) -> Array:
+    """Put each time of day on the day that brings it nearest to a dated sentence close by."""
+    t = series.t.copy()
+    if not len(dates.t):
+        known = np.isfinite(t + series.values[:, 0])
+        t[known] = np.unwrap(t[known], period=DAY_S)
+        return t
+    # A receiver sends GGA before or after the RMC of the same moment.
+    following = np.minimum(np.searchsorted(dates.order, series.order), len(dates.t) - 1)
+    same = dates.t[following] == t
+    near = np.where(same, dates.values[following, 0], dates.held_at(series.order)[:, 0])
+    return np.asarray(t + DAY_S * np.round((near - t) / DAY_S))

@@ -1,0 +1,129 @@
+"""A log's contents as arrays, in file order, before any source is chosen or any time is mended."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import nan
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from edge_sa.recording.base import Origin
+from edge_sa.recording.footage import Footage
+from edge_sa.values import Array, Odometry
+
+POSE = Odometry._fields[1:]  # the columns of a track
+LARGEST = 1e8  # in any of them; beyond it lies only damage
+
+
+class Series(NamedTuple):
+    """A row of `values` for each time. `order` is the row's place in the file, in any unit."""
+
+    t: Array
+    order: Array
+    values: Array
+
+    def take(self, rows: Array | slice) -> "Series":
+        return Series(self.t[rows], self.order[rows], self.values[rows])
+
+    def held_at(self, order: Array) -> Array:
+        """The values of the latest row at each place in the file, or of the first before that."""
+        latest = np.maximum(np.searchsorted(self.order, order, "right") - 1, 0)
+        return np.asarray(self.values[latest])
+
+    def with_values(self, *columns: Array) -> "Series":
+        return Series(self.t, self.order, np.column_stack(columns).astype(float))
+
+
+class Rows:
+    """Collects a series one row at a time, at 8 bytes a number."""
+
+    def __init__(self) -> None:
+        self._numbers, self._width = array("d"), 2
+
+    def add(self, t: float, order: float, values: Sequence[float]) -> None:
+        self._width = 2 + len(values)
+        self._numbers.extend((t, order, *values))
+
+    def series(self) -> Series:
+        table = np.array(self._numbers).reshape(-1, self._width)
+        return Series(table[:, 0], table[:, 1], table[:, 2:])
+
+
+class PoseSource(NamedTuple):
+    """A source of positions, with the columns of `POSE`. An invalid row has NaN for x.
+
+    `kind` is "fixes" for latitude, longitude and altitude; "north" for east, north and up from
+    some unknown place; and otherwise a recording's frame. The lowest `rank` is preferred.
+    """
+
+    rank: int
+    kind: Literal["fixes", "north", "site", "relative", "geo"]
+    series: Series
+
+
+@dataclass
+class Contents:
+    """`lacks` says what is missing from a log that holds nothing of use.
+
+    `engagement` has two columns: whether engaged, and an index into `modes`. `cameras` have the
+    times of each topic's images, and `open_camera` makes footage of those that are kept. `origin`
+    and `reboots` are for a reader that has dealt with them itself.
+    """
+
+    lacks: str
+    tracks: dict[str, PoseSource] = field(default_factory=dict)
+    groups: dict[str, tuple[tuple[str, ...], Series]] = field(default_factory=dict)
+    engagement: Series | None = None
+    modes: Sequence[str] = ("",)
+    cameras: dict[str, tuple[int, Series]] = field(default_factory=dict)  # with their ranks
+    open_camera: Callable[[str, Series], Footage] | None = None
+    origin: Origin | None = None
+    reboots: int = 0
+
+
+def poses(t: Array, order: Array, valid: Any = True, **columns: Any) -> Series:
+    """The series of a track. Columns of `POSE` that are not given are unknown."""
+    given = {"resets": 0.0} | columns
+    values = np.column_stack([np.broadcast_to(given.get(n, nan), t.shape) for n in POSE])
+    values = values.astype(float)
+    values[~(abs(values) < LARGEST)] = nan
+    values[~np.broadcast_to(valid, t.shape), 0] = nan
+    return Series(t, order, values)
+
+
+def fixes(rank: int, t: Array, order: Array, fix: Sequence[Array], valid: Any = True) -> PoseSource:
+    """A track of latitude, longitude and altitude. Receivers say 0, 0 before they have a fix."""
+    latitude, longitude, altitude = fix
+    real = (abs(latitude) <= 90) & (abs(longitude) <= 180) & ((latitude != 0) | (longitude != 0))
+    return PoseSource(
+        rank, "fixes", poses(t, order, real & valid, x=latitude, y=longitude, z=altitude)
+    )
+
+
+def from_ned(
+    position: Sequence[Array], velocity: Sequence[Array], heading: Array
+) -> dict[str, Any]:
+    """The columns for `poses`, from north-east-down and a heading clockwise from north."""
+    (north, east, down), (vn, ve, vd) = position, velocity
+    yaw = np.angle(np.exp(1j * (np.pi / 2 - heading.astype(float))))
+    return {"x": east, "y": north, "z": -down, "yaw": yaw, "vx": ve, "vy": vn, "vz": -vd}
+
+
+def changes(*counters: Array) -> Array:
+    """How often any of these counters has changed, up to each row."""
+    table = np.column_stack(counters)
+    return np.asarray(np.cumsum((np.diff(table, axis=0, prepend=table[:1]) != 0).any(1)))
+
+
+def rotated(quaternions: Array, vectors: Any) -> Array:
+    """Body vectors in the world's axes, by rows of w, x, y, z. A zero quaternion gives NaN."""
+    norm = np.linalg.norm(quaternions, axis=1, keepdims=True)
+    unit = quaternions / np.where(norm > 0, norm, nan)
+    twice = 2 * np.cross(unit[:, 1:], vectors)
+    return np.asarray(vectors + unit[:, :1] * twice + np.cross(unit[:, 1:], twice))
+
+
+def bearing(vectors: Array) -> Array:
+    """The angle of each vector from the x axis, seen from above."""
+    return np.asarray(np.arctan2(vectors[:, 1], vectors[:, 0]))

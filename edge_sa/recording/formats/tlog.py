@@ -1,0 +1,134 @@
+"""MAVLink telemetry logs, read by the decoder that the live link uses."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import nan
+from pathlib import Path
+
+import numpy as np
+
+from edge_sa.firmware_bridge.mavlink.channels import GROUPS
+from edge_sa.firmware_bridge.mavlink.decoder import POSITION_MESSAGES, Decoder
+from edge_sa.firmware_bridge.mavlink.geometry import geodetic
+from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner
+from edge_sa.firmware_bridge.mavlink.timing import LogClock
+from edge_sa.firmware_bridge.mavlink.vehicles import is_autopilot
+from edge_sa.recording.base import Origin, Sources, choose
+from edge_sa.recording.formats.boots import SHUTDOWN_S
+from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series
+from edge_sa.values import Channels, Engagement, Odometry, Reading
+
+CHUNK_BYTES = 65536
+GLOBAL = "GLOBAL_POSITION_INT"
+
+log = logging.getLogger(__name__)
+
+
+def read(path: Path, *, sources: Sources) -> Contents:
+    """Read a .tlog file. Its time is the autopilot's, in seconds since the first boot in it."""
+    system = sources.system or 0
+    origin = _first_fix(path, system)
+    decoder, clock = Decoder(origin=origin, system_id=system), LogClock()
+    found, systems = _Found(), {}
+    chosen = sources.odometry in POSITION_MESSAGES
+    others = set(POSITION_MESSAGES) - {sources.odometry, GLOBAL} if chosen else set()
+    early: list[Reading] = []
+    for message in _messages(path):
+        kind = message.get_type()
+        if kind == "HEARTBEAT" and is_autopilot(message):
+            systems[str(message.get_srcSystem())] = 0
+        if not decoder.accepts(message) or kind in others:
+            continue
+        now, reboots, local = clock.advance(message), decoder.reboots, decoder.local
+        readings = decoder.feed(message, now or 0.0)
+        if now is None:
+            early = readings or early
+            continue
+        if decoder.reboots != reboots:
+            found.reboot(now)
+        for reading in (*(reading._replace(t=now) for reading in early), *readings):
+            found.add(reading, kind)
+        early = []
+        unanchored = decoder.local not in (None, local) and not readings
+        if unanchored or (kind == GLOBAL and not geodetic(message.lat, message.lon, message.alt)):
+            found.add(Odometry(now, nan, nan), kind)
+    choose(path, systems, str(system) if system else None, "--system")
+    for kind in sorted(found.engaged_positions, key=POSITION_MESSAGES.index)[1:]:
+        if not chosen and (count := found.engaged_positions[kind]):
+            log.warning(
+                "%s: %d positions while armed are in %s alone, which --odometry can choose",
+                path,
+                count,
+                kind,
+            )
+    return found.contents(origin, decoder.reboots)
+
+
+class _Found:
+    def __init__(self) -> None:
+        self._groups: defaultdict[str, Rows] = defaultdict(Rows)
+        self._positions: defaultdict[str, Rows] = defaultdict(Rows)
+        self._engagement = Rows()
+        self.engaged_positions: Counter[str] = Counter()
+        self._modes: dict[str, int] = {}
+        self._latest, self._latest_t = Engagement(0.0, False), 0.0
+
+    def add(self, reading: Reading, kind: str = "") -> None:
+        t = self._latest_t = reading.t
+        if isinstance(reading, Channels):
+            self._groups[reading.group].add(t, t, reading.values)
+        elif isinstance(reading, Odometry):
+            self._positions[kind].add(t, t, reading[1:])
+            self.engaged_positions[kind] += self._latest.engaged
+        else:
+            self._latest = reading
+            mode = self._modes.setdefault(reading.mode, len(self._modes))
+            self._engagement.add(t, t, (reading.engaged, mode))
+
+    def reboot(self, now: float) -> None:
+        """Disengage from the last boot's end until `now`."""
+        latest = self._latest
+        self.add(Engagement(min(self._latest_t + SHUTDOWN_S, now), False, latest.mode))
+        self.add(latest._replace(t=now))
+
+    def contents(self, origin: Origin | None, reboots: int) -> Contents:
+        contents = Contents(
+            "holds no autopilot's heartbeat with positions or attitudes",
+            groups={group: (GROUPS[group], _sorted(rows)) for group, rows in self._groups.items()},
+            engagement=_sorted(self._engagement),
+            modes=list(self._modes),
+            origin=origin,
+            reboots=reboots,
+        )
+        for kind, rows in self._positions.items():
+            rank = POSITION_MESSAGES.index(kind)
+            contents.tracks[kind] = PoseSource(rank, "geo" if origin else "relative", _sorted(rows))
+        return contents
+
+
+def _sorted(rows: Rows) -> Series:
+    series = rows.series()
+    return series.take(np.argsort(series.t, kind="stable"))
+
+
+def _messages(path: Path) -> Iterator[Message]:
+    """The wall-clock stamp before each packet is skipped like noise, as that clock can step."""
+    scanner = Scanner()
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield from scanner.feed(chunk)
+
+
+def _first_fix(path: Path, system: int) -> Origin | None:
+    """Prefer a fix from a running estimator: before that, altitude may not be above sea level."""
+    decoder, first = Decoder(system_id=system), None
+    for message in filter(decoder.accepts, _messages(path)):
+        decoder.feed(message, 0.0)
+        if message.get_type() == GLOBAL and (
+            fix := geodetic(message.lat, message.lon, message.alt)
+        ):
+            first = first or fix
+            if decoder.local:
+                return fix
+    return first

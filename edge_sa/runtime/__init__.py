@@ -1,0 +1,1 @@
+"""The loop on board, and all that keeps it running."""

@@ -1,0 +1,198 @@
+"""A trace: all that went into a monitor from one snapshot on, so that it can be run again exactly.
+
+Its first record is an `Opening`, the second a snapshot, and each of the others a tick.
+"""
+
+import hashlib
+import json
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edge_sa import __version__
+from edge_sa.bundle import Bundle
+from edge_sa.cython_ext import INSTRUCTIONS
+from edge_sa.errors import InputError
+from edge_sa.monitor import Monitor
+from edge_sa.perception.backends import Backend, Runner, default_backend
+from edge_sa.runtime.blackbox.codec import MISFITS, from_tree, pack, records, to_tree
+from edge_sa.runtime.blackbox.snapshot import Snapshots
+from edge_sa.values import Array, Frame, Shed, Verdict
+
+TRACE = "trace.bin"
+SNAPSHOT_S = 5.0  # between snapshots, each of which a clip can start from
+
+Outputs = tuple[Array, ...]
+
+log = logging.getLogger(__name__)
+
+
+class Opening(NamedTuple):
+    """What a trace was made with."""
+
+    bundle: str
+    version: str
+    layout: int
+    kernels: str
+    relative: bool
+    muted: tuple[str, ...]
+
+
+class Tick(NamedTuple):
+    """One step of the monitor. `before` is a snapshot, or is empty if one could not be taken."""
+
+    number: int
+    verdict: Verdict
+    shed: Shed
+    samples: Sequence[object]
+    outputs: tuple[tuple[Outputs, ...], ...]  # of each run of each network in that step
+    before: list[Any] | None
+    frame: Frame | None
+
+    def packed(self) -> bytes:
+        """Its record."""
+        t, state, _, cause = self.verdict[:4]
+        return _packed((t, self.shed, tuple(self.samples), self.outputs, state, cause))
+
+
+class Tap:
+    """A network whose outputs are `kept`, or are taken from a `script`, as engines round apart."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.inputs, self.outputs, self._runner = runner.inputs, runner.outputs, runner
+        self.kept: list[Outputs] | None = None
+        self.script: deque[Outputs] = deque()
+
+    def run(self) -> None:
+        """Compute the outputs."""
+        if self.script:
+            for output, values in zip(self.outputs.values(), self.script.popleft(), strict=True):
+                output[...] = values
+        else:
+            self._runner.run()
+        if self.kept is not None:
+            self.kept.append(tuple([output.copy() for output in self.outputs.values()]))
+
+
+class Tracer:
+    """Makes a `monitor`, to be given percepts and not frames. Call `tick` after each step."""
+
+    def __init__(
+        self, bundle: Bundle, backend: Backend, relative: bool = False, muted: Sequence[str] = ()
+    ) -> None:
+        self.bundle, self.relative, self._muted = bundle, relative, tuple(muted)
+        self.monitor = _tapped(bundle, backend, relative, muted)
+        self._count, self._snapshot_t = 0, -inf
+        self._snapshots: Snapshots | None = None
+        try:
+            self._snapshots = Snapshots(self.monitor)
+        except TypeError as error:
+            self._give_up(error)
+        self._taps: list[Tap] = self._snapshots.runners if self._snapshots else []
+        self._layout = self._snapshots.layout if self._snapshots else 0
+        for tap in self._taps:
+            tap.kept = []
+        self._before: list[Any] | None = self._snapshot()
+
+    def tick(self, verdict: Verdict, frame: Frame | None) -> Tick:
+        """References to the step just made. Now and then, it takes a snapshot for the next."""
+        now, outputs = self.monitor.now, tuple([tuple(tap.kept or ()) for tap in self._taps])
+        for tap in self._taps:
+            tap.kept = []
+        tick = Tick(self._count, verdict, now.shed, now.samples, outputs, self._before, frame)
+        self._count, self._before = self._count + 1, None
+        if not tick.number:
+            self._snapshot_t = verdict.t
+        elif abs(verdict.t - self._snapshot_t) >= SNAPSHOT_S:
+            self._before, self._snapshot_t = self._snapshot(), verdict.t
+        return tick
+
+    def opening(self) -> bytes:
+        """The first record. Any thread may ask for it."""
+        made = identity(self.bundle), __version__, self._layout, INSTRUCTIONS
+        return _packed(Opening(*made, self.relative, self._muted))
+
+    def _snapshot(self) -> list[Any]:
+        try:
+            return self._snapshots.take() if self._snapshots else []
+        except TypeError as error:
+            self._give_up(error)
+            return []
+
+    def _give_up(self, error: TypeError) -> None:
+        self._snapshots = None
+        log.warning("clips will not replay exactly: %s", error)
+
+
+def identity(bundle: Bundle) -> str:
+    """A checksum of all that decides a bundle's verdicts."""
+    digest = hashlib.sha256(json.dumps(asdict(bundle.manifest), sort_keys=True).encode())
+    for name in sorted(bundle.tables):
+        digest.update(name.encode() + bundle.tables[name].tobytes())
+    for name in sorted(bundle.networks):
+        digest.update(bundle.networks[name])
+    return digest.hexdigest()
+
+
+def retrace(bundle: Bundle, path: Path) -> tuple[Monitor, Iterator[Verdict]] | None:
+    """A monitor as it was at the trace's start, and its verdicts; or None, and it logs why."""
+    trees = _trees(path)
+    try:
+        opening, snapshot = from_tree(next(trees, None)), next(trees, None)
+        if not (isinstance(opening, Opening) and snapshot):
+            raise ValueError("it has no snapshot")
+        if opening.bundle != identity(bundle):
+            raise ValueError("it was made with another bundle")
+        monitor = _tapped(bundle, default_backend, opening.relative, opening.muted)
+        snapshots = Snapshots(monitor)
+        if (opening.version, opening.layout) != (__version__, snapshots.layout):
+            raise ValueError("it was made with another version of edge-sa")
+        snapshots.restore(snapshot)
+        if not sum(1 for _ in trees):  # damage must be found before the first verdict is given
+            raise ValueError("it has no tick")
+    except MISFITS as error:
+        log.warning(
+            "%s: can't be used, as %s; replaying the sensor files from a fresh start, "
+            "so verdicts may differ from those on board",
+            *(path, error),
+        )
+        return None
+    return monitor, _verdicts(monitor, snapshots.runners, path, opening)
+
+
+def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> Iterator[Verdict]:
+    trees, differing = _trees(path), []
+    try:
+        next(trees), next(trees)
+        for t, shed, samples, outputs, state, cause in map(from_tree, trees):
+            for tap, script in zip(taps, outputs, strict=True):
+                tap.script = deque(script)
+            verdict = monitor.step(t, samples, shed)
+            if (verdict.state, verdict.cause) != (state, cause):
+                differing.append(t)
+            yield verdict
+    except MISFITS as error:
+        raise InputError(f"{path}: is damaged ({error}); remove it to replay the rest") from None
+    if differing:
+        log.warning(
+            "%s: %d verdicts differ from those on board, the first at %.1f s; "
+            "the kernels were %s there and are %s here",
+            *(path, len(differing), differing[0], made.kernels, INSTRUCTIONS),
+        )
+
+
+def _tapped(bundle: Bundle, backend: Backend, relative: bool, muted: Sequence[str]) -> Monitor:
+    return Monitor(bundle, relative=relative, muted=muted, backend=lambda m: Tap(backend(m)))
+
+
+def _packed(value: tuple[Any, ...]) -> bytes:
+    return pack(to_tree(value, lambda array: array))
+
+
+def _trees(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        yield from records(file)

@@ -1,0 +1,99 @@
+"""The configuration file, as docs/configuration.md describes it."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, is_dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from edge_sa.bundle import Bundle
+from edge_sa.errors import InputError
+from edge_sa.firmware_bridge import LinkSettings
+from edge_sa.firmware_bridge.messages import MAX_ACTIONS
+from edge_sa.runtime.blackbox.settings import BlackBoxSettings
+from edge_sa.runtime.camera_source import CameraSource
+from edge_sa.runtime.engines.settings import EngineSettings
+from edge_sa.runtime.realtime import RealtimeSettings
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+TYPE_NAMES = {
+    str: "text in quotes",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    dict: "a table",
+}
+
+Table = TypeVar("Table")
+
+
+@dataclass(frozen=True)
+class Config:
+    """Every key of the file is a field here, or of a dataclass that a field holds."""
+
+    camera: str | None = None
+    relative: bool = False
+    link: LinkSettings = field(default_factory=LinkSettings)
+    realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
+    engine: EngineSettings = field(default_factory=EngineSettings)
+    blackbox: BlackBoxSettings = field(default_factory=BlackBoxSettings)
+
+    def __post_init__(self) -> None:
+        if self.camera is not None:
+            CameraSource.parse(self.camera)
+
+
+def load_config(path: Path) -> Config:
+    """Read a TOML file, and refuse a misspelt key or a bad value by name."""
+    try:
+        return _build(Config, tomllib.loads(path.read_text(encoding="utf-8")), "")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _build(cls: type[Table], table: Mapping[str, Any], prefix: str) -> Table:
+    hints = get_type_hints(cls)
+    values = {}
+    for key, value in table.items():
+        if key not in hints:
+            close = get_close_matches(key, hints, n=1)
+            advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(hints)}"
+            raise InputError(f"unknown key {prefix}{key}; {advice}")
+        hint = hints[key]
+        expected = _toml_type(hint)
+        if type(value) is not expected and (expected, type(value)) != (float, int):
+            raise InputError(f"{prefix}{key}: {value!r} is not {TYPE_NAMES[expected]}")
+        nested = isinstance(hint, type) and is_dataclass(hint)
+        values[key] = _build(hint, value, f"{prefix}{key}.") if nested else value
+    return cls(**values)
+
+
+def _toml_type(hint: Any) -> Any:
+    if is_dataclass(hint) or get_origin(hint) is Mapping:
+        return dict
+    return get_args(hint)[0] if get_args(hint) else hint  # TOML has no None
+
+
+def check_sources(bundle: Bundle, config: Config) -> None:
+    """Refuse a configuration with which this bundle could never judge anything."""
+    manifest = bundle.manifest
+    if config.camera is None and manifest.camera and not manifest.odometry:
+        raise InputError(f"{bundle.path}: can't do without a camera; name one with --camera")
+    if config.camera is not None and not manifest.camera:
+        raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
+    if config.camera is None and not config.link.port:
+        raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
+    if config.relative or config.link.protocol == "frames":  # which knows no latitude
+        manifest.check_frame("relative" if config.relative else "site", config.link.port)
+    if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
+        cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
+        raise InputError(
+            f"{bundle.path}: link.advice needs 1 to {MAX_ACTIONS} actions, and this bundle {cause}"
+        )

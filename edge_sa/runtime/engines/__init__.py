@@ -1,0 +1,1 @@
+"""Moving networks to TensorRT engines while the loop runs, and back if one fails."""

@@ -1,0 +1,109 @@
+"""Ticks from live sensors. The camera and the encoder run in a thread that can't hold them up."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from math import inf
+from typing import TYPE_CHECKING
+
+from edge_sa.bundle.manifest import CameraInfo
+from edge_sa.errors import InputError
+from edge_sa.monitor import Monitor, Sample
+from edge_sa.perception.encoder import Percept
+from edge_sa.runtime import realtime
+from edge_sa.runtime.budget import Budget
+from edge_sa.runtime.loop import FRAME_WAIT
+from edge_sa.values import Frame, Link
+
+if TYPE_CHECKING:
+    from edge_sa.runtime.camera import Camera
+
+# Without frames, a tick follows the arrival of odometry, so that it is judged without a wait.
+SOONEST, LATEST = 0.85, 1.25  # ticks after one that followed odometry
+WAKE_S = 0.2  # how soon a request to stop is seen, however slow the ticks are
+STOP_WAIT_S = 0.3  # for a camera that may be hung
+COMPLAINT_S = 60.0  # between two about the frames' shape
+
+log = logging.getLogger(__name__)
+
+
+class LiveTicks:
+    """Pass `wake` to the link as its `on_odometry`.
+
+    `frame` is the one behind the latest tick's percept, if it had one. Frames of another shape
+    than the learned one are an error or, with `persist`, are left out.
+    """
+
+    def __init__(
+        self, monitor: Monitor, camera: "Camera | None", budget: Budget, persist: bool = False
+    ) -> None:
+        self._persist, self._complained = persist, -inf
+        self._monitor, self._camera, self._budget = monitor, camera, budget
+        self._news = threading.Event()
+        self.wake = self._news.set
+        self.frame: Frame | None = None
+        self._seen: tuple[Frame, Percept] | None = None
+        self._failure: Exception | None = None
+        self._stopped = False
+
+    def stop(self) -> None:
+        """End the ticks. Safe to call from a signal handler."""
+        self._stopped = True
+
+    def ticks(self, link: Link | None) -> Iterator[tuple[float, list[Sample]]]:
+        """Yield ticks until stopped, or until a video file ends."""
+        tick_s = self._monitor.manifest.tick_s
+        worker = threading.Thread(target=self._perceive, name="camera", daemon=True)
+        worker.start()
+        taken, last = None, -inf
+        due = soonest = time.monotonic()
+        while not self._stopped:
+            woken = self._news.wait(min(max(0.0, due - time.monotonic()), WAKE_S))
+            self._news.clear()
+            t, seen, self.frame = time.monotonic(), self._seen, None
+            samples: list[Sample] = []
+            if seen and seen is not taken:
+                self.frame, percept = taken = seen
+                due = soonest = t + FRAME_WAIT * tick_s
+                t, samples = max(percept.t, last), [percept]
+            elif t >= due:
+                due, soonest = t + tick_s, t
+            elif woken and t >= soonest:
+                due, soonest = t + LATEST * tick_s, t + SOONEST * tick_s
+            else:
+                continue
+            last = t
+            yield t, [*link.receive(), *samples] if link else samples
+        worker.join(STOP_WAIT_S)
+        if self._failure:
+            raise self._failure
+
+    def _perceive(self) -> None:
+        camera, learned = self._camera, self._monitor.manifest.camera
+        if not (camera and learned):
+            return
+        realtime.step_back()
+        try:
+            while not (self._stopped or camera.ended):
+                frame = camera.read()
+                if frame and self._budget.wants_frame() and self._fits(frame, learned):
+                    self._seen = frame, self._monitor.perceive(frame)
+                    self._news.set()
+        except Exception as error:
+            self._failure = error
+        finally:
+            camera.close()
+            self.stop()
+
+    def _fits(self, frame: Frame, learned: CameraInfo) -> bool:
+        try:
+            learned.check(frame.image.shape[1], frame.image.shape[0], "the camera")
+        except InputError as error:
+            if not self._persist:
+                raise
+            if frame.t - self._complained > COMPLAINT_S:
+                self._complained = frame.t
+                log.error("%s; going on without its frames", error)
+            return False
+        return True

@@ -1,0 +1,43 @@
+"""Verdicts as the lines of a CSV file."""
+
+import csv
+import re
+from typing import TextIO
+
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.values import Verdict
+
+# Where a spreadsheet would start a formula. Many split at semicolons, whatever the quotes say.
+FORMULA = re.compile(r"""(^|[;,])(?=[\s"]*[-+=@])""")
+CONTROL = re.compile(r"[\x00-\x1f]")
+
+
+class VerdictTable:
+    """The header is written with the first verdict. Only a bundle that has pages, styles or
+    actions gets columns for them, after the signals."""
+
+    def __init__(self, file: TextIO, manifest: Manifest) -> None:
+        self._writer, self._numbers = csv.writer(file, lineterminator="\n"), ""
+        self._words = ["page"] * bool(manifest.pages) + ["style"] * bool(manifest.styles)
+        self._advice = [f"advice:{name}" for name in manifest.actions]
+
+    def write(self, verdict: Verdict) -> None:
+        """Add a line."""
+        t, state, score, cause, health, x, y, z, signals, _, _, advice = verdict
+        if not self._numbers:
+            self._numbers = "%.4f,%.4f,%.4f" + ",%.5g" * len(signals)
+            proposal = ["advice", "advice_confidence", *self._advice] if self._advice else []
+            names = *Verdict._fields[:8], *signals, *self._words, *proposal
+            self._writer.writerow(map(as_text, names))
+        cells = [t, state, f"{score:.5g}", as_text(cause), as_text(" ".join(health))]
+        cells += (self._numbers % (x, y, z, *signals.values())).replace("nan", "").split(",")
+        cells += [as_text(getattr(verdict, name)) for name in self._words]
+        if advice:
+            cells.append("stop" if advice.stop else "go")
+            cells += [f"{v:.5g}".replace("nan", "") for v in (advice.confidence, *advice.values)]
+        self._writer.writerow(cells)
+
+
+def as_text(name: str) -> str:
+    """A name from a user's file on one line, with an apostrophe before what would be a formula."""
+    return name and FORMULA.sub(r"\1'", CONTROL.sub(" ", name))
