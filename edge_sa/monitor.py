@@ -179,7 +179,8 @@ class Monitor:
         now.state, now.doubts = state, self._fusion.doubts()
         if self.encoder:
             self.encoder.gains = now.gains
-        return Verdict(t, state, score, cause, health, x, y, z, signals, name, now.style, advice)
+        verdict = Verdict(t, state, score, cause, health, x, y, z, signals, name, now.style, advice)
+        return verdict._replace(causes=(cause,) if cause else ())
 
     def _in_memory(self, percept: Percept, memory: Memory) -> Percept:
         """The percept with a likelihood for the clusters of every page."""

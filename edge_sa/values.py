@@ -16,7 +16,8 @@ Vector = tuple[float, float, float]
 State = Literal["starting", "normal", "warning", "alarm", "standby", "no_data"]
 STATES: tuple[State, ...] = get_args(State)
 
-# In order of precedence. A channel's cause carries its group's name: "channel:imu".
+# In order of precedence, which is also that of their numbers on the wire.
+# A channel's cause carries its group's name: "channel:imu".
 CAUSES = (
     "position_jump",
     "camera_fault",
@@ -30,6 +31,7 @@ CAUSES = (
     "scene",
     "channel",
     "sequence",
+    "sensor_lost",
 )
 
 # What `Verdict.health` can hold. "stale:channel" carries its group's name: "stale:channel:imu".
@@ -41,6 +43,10 @@ HEALTH = (
     "shed:decoder",
     "shed:particles",
     "shed:frames",
+    "stale:height",
+    "stale:heading",
+    "stale:controller",
+    "health_only",
 )
 
 NEIGHBOUR = "neighbour"  # the group of channels that holds another vehicle's x and y
@@ -125,6 +131,8 @@ class Verdict(NamedTuple):
     page: str = ""  # of the model's memory that fits best, if it has several
     style: str = ""  # of the last minute's driving, if styles were learned
     advice: Advice | None = None
+    causes: tuple[str, ...] = ()  # all that hold, `cause` first
+    lost: tuple[str, ...] = ()  # the sensors behind sensor_lost: "odometry", "channel:imu"
 
 
 class Link(Protocol):

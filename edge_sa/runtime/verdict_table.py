@@ -23,7 +23,8 @@ class VerdictTable:
 
     def write(self, verdict: Verdict) -> None:
         """Add a line."""
-        t, state, score, cause, health, x, y, z, signals, _, _, advice = verdict
+        t, state, score, cause, health, x, y, z, signals = verdict[:9]
+        advice = verdict.advice
         if not self._numbers:
             self._numbers = "%.4f,%.4f,%.4f" + ",%.5g" * len(signals)
             proposal = ["advice", "advice_confidence", *self._advice] if self._advice else []

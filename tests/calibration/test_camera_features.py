@@ -23,8 +23,8 @@ from edge_sa.runtime.selfcheck import check_bundle, trace
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import NEIGHBOUR, Channels, Frame, Odometry
 from tests.closed_loop import ACTIONS
-from tests.edge_sa.runtime.blackbox.boxes import traced
-from tests.edge_sa.runtime.blackbox.test_trace import assert_restores_anywhere
+from tests.edge_sa.blackbox.boxes import traced
+from tests.edge_sa.blackbox.test_trace import assert_restores_anywhere
 from tests.support import between, changed, verdicts
 
 LAPS = Drive(seconds=100, seed=3, traffic="following")

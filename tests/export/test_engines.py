@@ -19,8 +19,9 @@ from edge_sa.export.bundle import export
 from edge_sa.export.precision import to_fp16, to_int8
 from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import cuda, default_backend, plans
-from edge_sa.perception.backends.tensor_rt import TensorRTRunner, load_or_build
+from edge_sa.perception.backends.tensor_rt import TensorRTRunner
 from edge_sa.runtime.engines.choice import open_backend
+from edge_sa.runtime.engines.opening import load_or_build
 from edge_sa.runtime.engines.settings import EngineSettings
 from edge_sa.runtime.selfcheck import (
     Call,

@@ -1,22 +1,14 @@
 """The TensorRT back end."""
 
-import logging
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from math import prod
-from pathlib import Path
 
 import numpy as np
 
-from edge_sa.errors import InputError
-from edge_sa.perception.backends import Runner, cuda
-from edge_sa.perception.backends.plans import cache_folder, read_plan, tensorrt, write_plan
-from edge_sa.runtime import realtime
+from edge_sa.perception.backends import cuda
+from edge_sa.perception.backends.plans import tensorrt
 from edge_sa.values import Array
 
 ALIGNMENT = 64  # floats, as TensorRT wants each tensor at a multiple of 256 bytes
-
-log = logging.getLogger(__name__)
 
 
 class TensorRTRunner:
@@ -67,28 +59,3 @@ class TensorRTRunner:
         if not self._execute(self._stream.handle):
             raise self._library.failure("run the engine")
         self._cuda.memcpy_dtoh_async(self._host_out, self._device_out, self._stream)
-
-
-def open_engine(model: bytes, folder: Path) -> Runner:
-    """Load the plan that the cache or `folder` holds for this model, or else build it."""
-    cuda.driver()  # without a GPU, a plan is not worth building
-    return load_or_build(model, folder, TensorRTRunner)
-
-
-def load_or_build(model: bytes, folder: Path, load: Callable[[bytes], Runner]) -> Runner:
-    """A plan that is missing, stale, damaged or refused by `load` is built again, and cached."""
-    library, cache = tensorrt(), cache_folder()
-    target, cause = library.target(), "no intact plan fits this GPU and TensorRT"
-    if plan := read_plan((cache, folder), model, target):
-        try:
-            return load(plan)
-        except InputError as error:
-            cause = str(error)
-    log.warning("%s; building one, and running on onnxruntime meanwhile", cause)
-    with ThreadPoolExecutor(1, initializer=realtime.use_spare_time) as pool:
-        plan = pool.submit(library.build, model).result()
-    try:
-        write_plan(cache, model, target, plan)
-    except OSError as error:
-        log.warning("%s: %s, so the plan will be built at each start", cache, error.strerror)
-    return load(plan)

@@ -14,8 +14,8 @@ from statistics import median
 
 from edge_sa.bundle import Bundle
 from edge_sa.perception.backends import Runner, default_backend
-from edge_sa.perception.backends.tensor_rt import open_engine
 from edge_sa.runtime.engines.networks import Comparison, Networks
+from edge_sa.runtime.engines.opening import open_engine
 from edge_sa.runtime.engines.settings import EngineSettings
 from edge_sa.runtime.engines.worker import Connector, Opener, Ready, serve
 

@@ -62,7 +62,7 @@ def serve(
     news: Connection,
     connectors: Mapping[str, Connector],
 ) -> None:
-    """Load and check an engine for each network in `connectors`, and run them until the monitor ends."""
+    """Load and check an engine for each connector, and run them until the monitor ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to both processes
     logging.getLogger("edge_sa").addHandler(_Relay(news))
     with suppress(EOFError, ConnectionError):

@@ -1,7 +1,7 @@
 import pytest
 
 from edge_sa.simulator import Drive, Event
-from tests.edge_sa.runtime.blackbox.boxes import traced
+from tests.edge_sa.blackbox.boxes import traced
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ from edge_sa.runtime.blackbox.settings import BlackBoxSettings
 from edge_sa.runtime.blackbox.trace import TRACE, Tracer
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Engagement, Frame, Odometry
-from tests.edge_sa.runtime.blackbox.boxes import (
+from tests.edge_sa.blackbox.boxes import (
     assert_same,
     clips,
     keep,

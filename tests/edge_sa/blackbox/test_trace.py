@@ -18,7 +18,7 @@ from edge_sa.runtime.blackbox.snapshot import Snapshots
 from edge_sa.runtime.blackbox.trace import TRACE, retrace
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Odometry
-from tests.edge_sa.runtime.blackbox.boxes import assert_same, traced
+from tests.edge_sa.blackbox.boxes import assert_same, traced
 from tests.support import changed
 
 EVENTS = [Event("weave", 12, 9), Event("stop", 24, 3), Event("uturn", 42, 9)]

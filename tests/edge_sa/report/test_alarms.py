@@ -14,7 +14,7 @@ from edge_sa.report.pictures import Painter
 from edge_sa.report.sentences import LEADS, Sentences
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import CAUSES, Channels, Frame
-from tests.edge_sa.runtime.blackbox.boxes import keep, traced
+from tests.edge_sa.blackbox.boxes import keep, traced
 from tests.support import changed
 
 
