@@ -54,7 +54,7 @@ def chosen(manifest: Manifest, added: Collection[str], dropped: Collection[str])
 def learners(manifest: Manifest) -> list[Callable[[TrainingData], Learned]]:
     """Imported when they are needed, as some of them bring PyTorch."""
     return [
-        getattr(import_module(f"edge_sa.calibration.{name}"), f"learn_{name}")
+        getattr(import_module(f"edge_sa.calibration.features.{name}"), f"learn_{name}")
         for name in LEARNERS
         if name in manifest.features
     ]
