@@ -36,7 +36,7 @@ class Controller:
             for number, (group, names) in enumerate((channels or {}).items())
             for channel, name in enumerate(names)
         }
-        self.test_alerts = self.bytes_sent = 0
+        self.test_alerts = self.recording_notices = self.bytes_sent = 0
         self._groups = dict(enumerate(channels or ()))
         self._numbers = {group: number for number, group in self._groups.items()}
         self._hello = messages.encode(Kind.HELLO, messages.VERSION) + b"".join(
@@ -114,6 +114,8 @@ class Controller:
                 self._welcomed = message.fields[0] == messages.VERSION
             elif message.kind == Kind.TEST:
                 self.test_alerts += 1
+            elif message.kind == Kind.RECORDING:
+                self.recording_notices += 1
             elif message.kind == Kind.VERDICT and self._welcomed:
                 reports.append(messages.decode_verdict(message, self._groups))
             elif message.kind == Kind.ADVICE and self._welcomed:

@@ -34,9 +34,20 @@ class FramesLink(WireLink):
         self._greeted_at: float | None = None
         self._groups: dict[int, tuple[str, tuple[str, ...]]] = {}
         self._sent = 0
-        self._alarm: str | None = None  # the cause of the alarm in progress
-        self._alarm_verdicts = 0
-        self._acknowledged = False
+        self._latest: Verdict | None = None
+        # The alarm's causes and lost sensors, each with the first verdict that carried it.
+        self._onsets: dict[str, int] = {}
+        self._acknowledged = -1  # the latest verdict that was
+
+    def repeat(self) -> None:
+        with self._lock:
+            if self._latest:
+                self._report(self._latest, self._clock())
+
+    def announce_recording(self) -> None:
+        with self._lock:
+            if self._greeted_at is not None:
+                self._write(messages.encode(Kind.RECORDING))
 
     def _check(self, now: float) -> None:
         """Do nothing: the controller leads the handshake, and must see a check as silence."""
@@ -50,20 +61,19 @@ class FramesLink(WireLink):
             self._write(messages.encode(Kind.TEST), urgent=True)
 
     def _report(self, verdict: Verdict, now: float) -> None:
-        alarm = verdict.cause if verdict.state == "alarm" else None
-        if alarm != self._alarm:
-            self._alarm, self._alarm_verdicts, self._acknowledged = alarm, 0, False
+        self._latest, alarm = verdict, verdict.state == "alarm"
+        reasons = messages.reasons(verdict)
+        self._onsets = {why: self._onsets.get(why, self._sent) for why in reasons if alarm}
         if self._greeted_at is None:
             return
         numbers = {group: number for number, (group, _) in self._groups.items()}
         packet = messages.encode_verdict(
-            verdict, self._sent % SEQUENCES, self._acknowledged, numbers
+            verdict, self._sent % SEQUENCES, self._is_acknowledged(), numbers
         )
         if self._settings.advice:  # in one packet, so that no queue parts them
             packet += self._advise(verdict.advice, now - self._greeted_at > DESCRIBE_S)
-        self._write(packet, urgent=alarm is not None)
+        self._write(packet, urgent=alarm)
         self._sent += 1
-        self._alarm_verdicts += alarm is not None
 
     def _advise(self, advice: Advice | None, described: bool) -> bytes:
         """Each value goes by the controller's own numbers, so it can't be taken for another."""
@@ -131,7 +141,11 @@ class FramesLink(WireLink):
         return None
 
     def _acknowledge(self, sequence: int) -> None:
-        age = (self._sent - 1 - sequence) % SEQUENCES
-        if age < self._alarm_verdicts and not self._acknowledged:
-            self._acknowledged = True
-            log.info("the controller acknowledged the %s alarm", self._alarm)
+        """It covers what that verdict carried, for as long as that holds without a break."""
+        latest, before = self._sent - 1, self._is_acknowledged()
+        self._acknowledged = max(self._acknowledged, latest - (latest - sequence) % SEQUENCES)
+        if self._is_acknowledged() and not before:
+            log.info("the controller acknowledged the %s alarm", " ".join(self._onsets))
+
+    def _is_acknowledged(self) -> bool:
+        return bool(self._onsets) and max(self._onsets.values()) <= self._acknowledged

@@ -21,6 +21,7 @@ FLUSH_S = 0.002
 REOPEN_S = 0.25
 ZERO_RUN = bytes(64)  # longer than anything that a healthy stream starts with
 MAX_PROBLEMS = 64
+MAX_ERRORS = 10  # without a reading between them, after which reception is given up
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ class WireLink(ABC):
         self._inbox: deque[Reading] = deque(maxlen=MAX_READINGS)
         self._outbox = Outbox()
         self._motion = MotionCheck()
+        self._errors = 0
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._drain, name="link", daemon=True)
@@ -76,13 +78,24 @@ class WireLink(ABC):
         self._thread.start()
 
     def receive(self) -> list[Reading]:
-        """Return what has arrived since the last call, oldest first."""
+        """Return what has arrived since the last call, oldest first.
+
+        Raises ConnectionError once reception has ended, so that no caller goes on without it.
+        """
+        if not (self._thread.is_alive() or self._closing.is_set()):
+            raise ConnectionError(f"{self._name}: reception has ended on the errors above")
         return [self._inbox.popleft() for _ in range(len(self._inbox))]
 
     def send(self, verdict: Verdict) -> None:
         """Report a verdict. Its first byte is written before this returns, if the port is free."""
         with self._lock:
             self._report(verdict, self._clock())
+
+    def repeat(self) -> None:  # noqa: B027
+        """Send the latest verdict again, if this protocol's controller times the silence."""
+
+    def announce_recording(self) -> None:  # noqa: B027
+        """Say that the sensors are being recorded and not judged, if this protocol can."""
 
     def check(self) -> None:
         """Keep the link going and look for problems. A link check calls this for `send`."""
@@ -146,17 +159,24 @@ class WireLink(ABC):
                 port.close()
 
     def _drain(self) -> None:
-        while not self._closing.is_set():
-            if self._port:
-                try:
-                    self._exchange(self._port)
-                except OSError:
-                    log.warning("%s: the port is gone; waiting for it", self._name)
-                    self._release()
-            elif not self._closing.wait(REOPEN_S):
-                with suppress(InputError):
-                    self._open()
-                    log.info("%s: the port is open", self._name)
+        while not self._closing.is_set() and self._errors < MAX_ERRORS:
+            try:
+                self._serve()
+            except Exception as error:  # one odd message must not cost those that follow
+                self._errors += 1
+                self._complain(f"input was dropped on an error: {error!r}")
+
+    def _serve(self) -> None:
+        if self._port:
+            try:
+                self._exchange(self._port)
+            except OSError:
+                log.warning("%s: the port is gone; waiting for it", self._name)
+                self._release()
+        elif not self._closing.wait(REOPEN_S):
+            with suppress(InputError):
+                self._open()
+                log.info("%s: the port is open", self._name)
 
     def _exchange(self, port: Port) -> None:
         readable, _, _ = select.select([port], [], [], FLUSH_S if self._outbox else IDLE_S)
@@ -171,6 +191,8 @@ class WireLink(ABC):
             self._inbox.extend(filter(None, map(self._select, readings)))
             self.bytes_received += len(data)
             self._outbox.flush(port)
+        if readings:
+            self._errors = 0
         odometry = [reading for reading in readings if isinstance(reading, Odometry)]
         if odometry and self._on_odometry:
             self._on_odometry()

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ MAX_GROUPS = 16
 MAX_ACTIONS = 6  # what fits the C library's buffer
 NO_GROUP = 0xFF
 OTHER_CAUSE = 0xFF
-OTHER_HEALTH_BIT = 15
+SENSORS = ("odometry", "camera", "channel", "height", "heading", "controller")
 MAX_BASE_M = 2**31 - 1
 MAX_FLOAT32 = 3.4028234e38
 
@@ -33,6 +33,7 @@ class Kind(IntEnum):
     VERDICT = 0x82
     TEST = 0x83
     ADVICE = 0x84
+    RECORDING = 0x85
 
 
 _FIELDS = {
@@ -47,7 +48,10 @@ _FIELDS = {
     Kind.VERDICT: struct.Struct("<H3B?2Hf2i3f"),
     Kind.TEST: struct.Struct("<"),
     Kind.ADVICE: struct.Struct("<fB"),  # confidence, count; its actions follow
+    Kind.RECORDING: struct.Struct("<"),
 }
+# Follows a verdict's fields, but not from the first release. Firmware takes 43 bytes of body.
+_ALL_CAUSES = struct.Struct("<B3H")  # lost, lost groups, cause groups, causes
 _ACTION = struct.Struct("<BBf")  # group, channel, value
 
 Action = tuple[int, int, float]
@@ -71,6 +75,38 @@ class Report(NamedTuple):
     health: tuple[str, ...]
     position: tuple[float, float, float]
     acknowledged: bool
+    causes: tuple[str, ...] = ()  # `cause` first
+    lost: tuple[str, ...] = ()
+
+
+class _Flags(NamedTuple):
+    """A set of words as bits. One word carries the names of groups, which get bits of their own."""
+
+    words: tuple[str, ...]  # by bit
+    grouped: str
+    other_bit: int
+
+    def pack(self, words: Iterable[str], numbers: Mapping[str, int]) -> tuple[int, int]:
+        bits = group_bits = 0
+        for word in words:
+            if word.startswith(f"{self.grouped}:"):
+                word, group = self.grouped, word.removeprefix(f"{self.grouped}:")
+                group_bits |= 1 << numbers[group] if group in numbers else 0
+            bits |= 1 << (self.words.index(word) if word in self.words else self.other_bit)
+        return bits, group_bits
+
+    def unpack(self, bits: int, group_bits: int, groups: Mapping[int, str]) -> tuple[str, ...]:
+        named = [f"{self.grouped}:{name}" for i, name in groups.items() if group_bits >> i & 1]
+        words: list[str] = []
+        for bit, word in (dict(enumerate(self.words)) | {self.other_bit: "other"}).items():
+            if bits >> bit & 1:
+                words += named if word == self.grouped and named else [word]
+        return tuple(words)
+
+
+_HEALTH = _Flags(HEALTH, "stale:channel", other_bit=15)
+_LOST = _Flags(SENSORS, "channel", other_bit=7)
+_CAUSES = _Flags(("other", *CAUSES), "channel", other_bit=0)  # a cause's bit is its number
 
 
 def encode(kind: Kind, *fields: float, tail: bytes = b"") -> bytes:
@@ -96,6 +132,16 @@ def cause_code(cause: str) -> int:
     """Return the wire's number for a cause: 0 for none."""
     family = cause.partition(":")[0]
     return CAUSES.index(family) + 1 if family in CAUSES else OTHER_CAUSE if family else 0
+
+
+def all_causes(cause: str, causes: Iterable[str]) -> tuple[str, ...]:
+    """Return each cause once, with `cause` first."""
+    return tuple(dict.fromkeys(filter(None, (cause, *causes))))
+
+
+def reasons(verdict: Verdict | Report) -> tuple[str, ...]:
+    """Return all causes, and then each lost sensor as in "lost:camera"."""
+    return *all_causes(verdict.cause, verdict.causes), *(f"lost:{name}" for name in verdict.lost)
 
 
 def encode_odometry(odometry: Odometry) -> bytes:
@@ -132,17 +178,13 @@ def encode_verdict(
 ) -> bytes:
     """`numbers` maps each channel group to the number that the controller gave it."""
     cause, group = cause_code(verdict.cause), verdict.cause.partition(":")[2]
-    health = stale = 0
-    for word in verdict.health:
-        if word.startswith("stale:channel:"):
-            word, name = "stale:channel", word.removeprefix("stale:channel:")
-            stale |= 1 << numbers[name] if name in numbers else 0
-        health |= 1 << (HEALTH.index(word) if word in HEALTH else OTHER_HEALTH_BIT)
+    causes, cause_groups = _CAUSES.pack(all_causes(verdict.cause, verdict.causes), numbers)
     return encode(
         Kind.VERDICT,
         *(sequence, STATES.index(verdict.state), cause, numbers.get(group, NO_GROUP)),
-        *(acknowledged, health, stale, float32(verdict.score)),
+        *(acknowledged, *_HEALTH.pack(verdict.health, numbers), float32(verdict.score)),
         *(*_split(verdict.x, verdict.y), float32(verdict.z)),
+        tail=_ALL_CAUSES.pack(*_LOST.pack(verdict.lost, numbers), cause_groups, causes),
     )
 
 
@@ -151,14 +193,20 @@ def decode_verdict(message: Message, groups: Mapping[int, str]) -> Report:
     cause = CAUSES[code - 1] if 0 < code <= len(CAUSES) else "other" if code else ""
     if group in groups:
         cause += f":{groups[group]}"
-    stale_groups = [f"stale:channel:{name}" for i, name in groups.items() if stale >> i & 1]
-    health: list[str] = []
-    for bit, word in (*enumerate(HEALTH), (OTHER_HEALTH_BIT, "other")):
-        if bits >> bit & 1:
-            health += stale_groups if word == "stale:channel" and stale_groups else [word]
+    tail = message.tail.ljust(_ALL_CAUSES.size, b"\0")
+    lost, lost_groups, cause_groups, causes = _ALL_CAUSES.unpack_from(tail)
     base_x, base_y, x, y, z = position
-    place = (base_x + x, base_y + y, z)
-    return Report(sequence, STATES[state], score, cause, tuple(health), place, acknowledged)
+    return Report(
+        sequence,
+        STATES[state],
+        score,
+        cause,
+        _HEALTH.unpack(bits, stale, groups),
+        (base_x + x, base_y + y, z),
+        acknowledged,
+        all_causes(cause, _CAUSES.unpack(causes, cause_groups, groups)),
+        _LOST.unpack(lost, lost_groups, groups),
+    )
 
 
 def encode_advice(confidence: float, actions: Sequence[Action]) -> bytes:

@@ -4,7 +4,10 @@
 #define CRC_BYTES 4
 #define FRAME_BYTES 255
 #define BODY_AT 2 /* after the leading zero and the first COBS code */
-#define VERDICT_BYTES 35
+#define SHORT_VERDICT_BYTES 35 /* from a monitor that names only one cause */
+#define VERDICT_BYTES 42
+#define POSITION_WORDS 5 /* the fields of esa_position */
+#define ODOMETRY_WORDS 9 /* the fields of esa_odometry before `resets` */
 #define ACTIONS_AT 6
 #define ACTION_BYTES 6
 
@@ -18,7 +21,8 @@ enum kind {
   WELCOME = 0x81,
   VERDICT,
   TEST,
-  ADVICE
+  ADVICE,
+  RECORDING
 };
 
 typedef struct {
@@ -26,10 +30,12 @@ typedef struct {
   uint8_t bytes[FRAME_BYTES];
 } frame;
 
-typedef union {
-  uint32_t bits;
-  float real;
-} word;
+/* The wire's byte i of a 32-bit number is byte i ^ BYTE_SWAP in memory. Compilers fold this. */
+static const union {
+  uint32_t number;
+  uint8_t bytes[4];
+} byte_order = {0x03020100UL};
+#define BYTE_SWAP (byte_order.bytes[0])
 
 static uint32_t crc32(const uint8_t *bytes, uint8_t count) {
   uint32_t crc = 0xFFFFFFFFUL;
@@ -46,10 +52,10 @@ static void put32(frame *out, uint32_t value) {
   for (uint8_t i = 0; i < 4; i++, value >>= 8) put8(out, (uint8_t)value);
 }
 
-static void put_float(frame *out, float value) {
-  word w;
-  w.real = value;
-  put32(out, w.bits);
+/* Puts 32-bit numbers, whole or real, that lie side by side. */
+static void put_words(frame *out, const void *words, uint8_t count) {
+  const uint8_t *bytes = (const uint8_t *)words;
+  for (uint8_t i = 0; i < (uint8_t)(4 * count); i++) put8(out, bytes[i ^ BYTE_SWAP]);
 }
 
 static void begin(frame *out, uint8_t kind) {
@@ -76,10 +82,9 @@ static uint16_t get16(const uint8_t *at) { return (uint16_t)(at[0] | (uint16_t)a
 
 static uint32_t get32(const uint8_t *at) { return get16(at) | (uint32_t)get16(at + 2) << 16; }
 
-static float get_float(const uint8_t *at) {
-  word w;
-  w.bits = get32(at);
-  return w.real;
+static void get_words(void *words, const uint8_t *at, uint8_t count) {
+  uint8_t *bytes = (uint8_t *)words;
+  for (uint8_t i = 0; i < (uint8_t)(4 * count); i++) bytes[i ^ BYTE_SWAP] = at[i];
 }
 
 /* Undoes COBS in place. Returns the length of the body at buffer + 1, or 0 for a damaged frame. */
@@ -96,7 +101,7 @@ static uint8_t unstuff(uint8_t *buffer, uint8_t count) {
   return crc32(buffer + 1, count) == get32(buffer + 1 + count) ? count : 0;
 }
 
-static void read_verdict(esa_verdict *verdict, const uint8_t *body) {
+static void read_verdict(esa_verdict *verdict, const uint8_t *body, uint8_t length) {
   verdict->sequence = get16(body + 1);
   verdict->state = body[3];
   verdict->cause = body[4];
@@ -104,12 +109,18 @@ static void read_verdict(esa_verdict *verdict, const uint8_t *body) {
   verdict->acknowledged = body[6] != 0;
   verdict->health = get16(body + 7);
   verdict->stale_groups = get16(body + 9);
-  verdict->score = get_float(body + 11);
-  verdict->position.base_x = (int32_t)get32(body + 15);
-  verdict->position.base_y = (int32_t)get32(body + 19);
-  verdict->position.x = get_float(body + 23);
-  verdict->position.y = get_float(body + 27);
-  verdict->position.z = get_float(body + 31);
+  get_words(&verdict->score, body + 11, 1);
+  get_words(&verdict->position, body + 15, POSITION_WORDS);
+  if (length >= VERDICT_BYTES) {
+    verdict->lost = body[35];
+    verdict->lost_groups = get16(body + 36);
+    verdict->cause_groups = get16(body + 38);
+    verdict->causes = get16(body + 40);
+  } else {
+    verdict->lost = verdict->lost_groups = 0;
+    verdict->cause_groups = verdict->group == ESA_NO_GROUP ? 0 : ESA_BIT(verdict->group);
+    verdict->causes = verdict->cause == ESA_CAUSE_NONE ? 0 : ESA_BIT(verdict->cause);
+  }
 }
 
 /* The buffer's size keeps a whole advice to ESA_MAX_ACTIONS. One that is not whole is a stop. */
@@ -118,7 +129,7 @@ static void read_advice(esa_link *link, const uint8_t *body, uint8_t length) {
   for (uint8_t i = 0; i < sizeof link->actions; i++) link->actions[i] = body[ACTIONS_AT + i];
   if (ACTIONS_AT + ACTION_BYTES * body[5] <= length) count = body[5];
   link->action_count = count;
-  link->confidence = get_float(body + 1);
+  get_words(&link->confidence, body + 1, 1);
 }
 
 void esa_init(esa_link *link, esa_write write, const char *const *groups, uint8_t group_count,
@@ -150,12 +161,13 @@ esa_event esa_receive(esa_link *link, uint8_t byte, uint32_t now_us) {
   }
   if (!length || !link->welcomed) return ESA_NOTHING;
   if (body[0] == TEST) return ESA_GOT_TEST;
+  if (body[0] == RECORDING) return ESA_GOT_RECORDING;
   if (body[0] == ADVICE) {
     link->advised_us = now_us;
     read_advice(link, body, length);
   }
-  if (body[0] != VERDICT || length < VERDICT_BYTES) return ESA_NOTHING;
-  read_verdict(&link->verdict, body);
+  if (body[0] != VERDICT || length < SHORT_VERDICT_BYTES) return ESA_NOTHING;
+  read_verdict(&link->verdict, body, length);
   link->verdict_us = now_us;
   link->silent = false;
   return ESA_GOT_VERDICT;
@@ -193,15 +205,7 @@ void esa_send_odometry(esa_link *link, const esa_odometry *odometry, uint32_t sa
   frame out;
   begin(&out, ODOMETRY);
   put32(&out, sampled_us);
-  put32(&out, (uint32_t)odometry->position.base_x);
-  put32(&out, (uint32_t)odometry->position.base_y);
-  put_float(&out, odometry->position.x);
-  put_float(&out, odometry->position.y);
-  put_float(&out, odometry->position.z);
-  put_float(&out, odometry->yaw);
-  put_float(&out, odometry->vx);
-  put_float(&out, odometry->vy);
-  put_float(&out, odometry->vz);
+  put_words(&out, odometry, ODOMETRY_WORDS);
   put8(&out, odometry->resets);
   finish(link, &out);
 }
@@ -212,7 +216,7 @@ void esa_send_channels(esa_link *link, uint8_t group, const float *values, uint8
   begin(&out, CHANNELS);
   put32(&out, sampled_us);
   put8(&out, group);
-  for (uint8_t i = 0; i < count && i < ESA_MAX_CHANNELS; i++) put_float(&out, values[i]);
+  put_words(&out, values, count < ESA_MAX_CHANNELS ? count : ESA_MAX_CHANNELS);
   finish(link, &out);
 }
 
@@ -220,7 +224,7 @@ bool esa_advice(const esa_link *link, uint8_t group, uint8_t channel, float *val
   const uint8_t *action = link->actions;
   for (uint8_t left = link->action_count; left; left--, action += ACTION_BYTES) {
     if (action[0] == group && action[1] == channel) {
-      *value = get_float(action + 2);
+      get_words(value, action + 2, 1);
       return true;
     }
   }

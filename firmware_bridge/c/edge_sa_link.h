@@ -46,6 +46,7 @@ enum esa_cause {
   ESA_CAUSE_SCENE,
   ESA_CAUSE_CHANNEL,
   ESA_CAUSE_SEQUENCE,
+  ESA_CAUSE_SENSOR_LOST,
   ESA_CAUSE_OTHER = 255
 };
 
@@ -58,14 +59,33 @@ enum esa_health {
   ESA_HEALTH_SHED_DECODER,
   ESA_HEALTH_SHED_PARTICLES,
   ESA_HEALTH_SHED_FRAMES,
+  ESA_HEALTH_STALE_HEIGHT,
+  ESA_HEALTH_STALE_HEADING,
+  ESA_HEALTH_STALE_CONTROLLER,
+  ESA_HEALTH_HEALTH_ONLY,
   ESA_HEALTH_OTHER = 15
 };
+
+/* Bit numbers in esa_verdict.lost. */
+enum esa_sensor {
+  ESA_SENSOR_ODOMETRY,
+  ESA_SENSOR_CAMERA,
+  ESA_SENSOR_CHANNEL,
+  ESA_SENSOR_HEIGHT,
+  ESA_SENSOR_HEADING,
+  ESA_SENSOR_CONTROLLER,
+  ESA_SENSOR_OTHER = 7
+};
+
+/* The mask of a cause, a health flag, a sensor or a group. ESA_CAUSE_OTHER has bit 0. */
+#define ESA_BIT(number) ((uint16_t)(1u << ((number) < 16 ? (number) : 0)))
 
 typedef enum {
   ESA_NOTHING,
   ESA_GOT_VERDICT,   /* link->verdict is new */
   ESA_GOT_TEST,      /* a test alert: show it, and do nothing else */
-  ESA_WRONG_VERSION  /* the monitor speaks another version, and its verdicts will be ignored */
+  ESA_WRONG_VERSION, /* the monitor speaks another version, and its verdicts will be ignored */
+  ESA_GOT_RECORDING  /* `edge-sa record` is listening; nothing is judged, so the link is silent */
 } esa_event;
 
 /* Metres. The position is base + (x, y): the base keeps UTM coordinates precise, and may be 0. */
@@ -83,12 +103,15 @@ typedef struct {
 
 typedef struct {
   uint16_t sequence;
-  uint8_t state, cause;
+  uint8_t state;
+  uint8_t cause;     /* the most telling of `causes` */
   uint8_t group;     /* of a channel cause, or ESA_NO_GROUP */
-  bool acknowledged; /* this alarm has been acknowledged */
+  bool acknowledged; /* every cause of this alarm has been acknowledged */
   uint16_t health, stale_groups;
   float score; /* 1 is the alarm limit */
   esa_position position;
+  uint16_t causes, cause_groups; /* all that hold, and the groups of ESA_CAUSE_CHANNEL */
+  uint16_t lost, lost_groups;    /* the lost sensors, and the groups of ESA_SENSOR_CHANNEL */
 } esa_verdict;
 
 /* Transmits one whole frame. */

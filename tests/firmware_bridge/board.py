@@ -20,7 +20,7 @@ SELF_DRIVE, STOP, RELEASE, BRAKE, LAMP = 5, 6, 7, 9, 13
 PULSES_PER_M = 100
 
 
-def build(folder):
+def build(folder, library=LIBRARY):
     """Return the sketch's ELF file and the simulator's library."""
     if not (shutil.which("avr-g++") and ARDUINO.is_dir() and SIMAVR.is_dir()):
         pytest.skip("needs the Debian packages in .ci/packages")
@@ -29,11 +29,11 @@ def build(folder):
         subprocess.run(command, cwd=folder, check=True)
 
     flags = [*TARGET, "-DF_CPU=16000000L", "-ffunction-sections", "-fdata-sections", "-c"]
-    flags += [f"-I{path}" for path in (CORE, ARDUINO / "variants" / "standard", LIBRARY)]
+    flags += [f"-I{path}" for path in (CORE, ARDUINO / "variants" / "standard", library)]
     cpp = ["avr-g++", *flags, "-std=gnu++11", "-fno-exceptions", "-fno-threadsafe-statics"]
-    run("avr-gcc", *flags, "-std=gnu11", LIBRARY / "edge_sa_link.c", *(CORE / c for c in CORE_C))
+    run("avr-gcc", *flags, "-std=gnu11", library / "edge_sa_link.c", *(CORE / c for c in CORE_C))
     run(*cpp, *(CORE / name for name in CORE_CPP))
-    run(*cpp, "-Wall", "-Werror", "-x", "c++", LIBRARY / "examples/golf_cart/golf_cart.ino")
+    run(*cpp, "-Wall", "-Werror", "-x", "c++", library / "examples/golf_cart/golf_cart.ino")
     run("avr-gcc", *TARGET, "-Wl,--gc-sections", *folder.glob("*.o"), "-lm", "-o", "cart.elf")
     run("cc", "-O2", "-shared", "-fPIC", f"-I{SIMAVR}", HERE / "board.c", "-lsimavr", "-o", "b.so")
     return folder / "cart.elf", ctypes.CDLL(str(folder / "b.so"))

@@ -57,8 +57,9 @@ int receive(const uint8_t *bytes, int count, uint32_t now_us, uint8_t *events, d
       const esa_position p = v.position;
       const double row[] = {v.sequence, v.state, v.cause,  v.group,  v.acknowledged,
                             v.health,   v.stale_groups,    v.score,  p.base_x,
-                            p.base_y,   p.x,     p.y,      p.z};
-      memcpy(verdicts + 13 * found, row, sizeof row);
+                            p.base_y,   p.x,     p.y,      p.z,      v.lost,
+                            v.lost_groups,       v.cause_groups,     v.causes};
+      memcpy(verdicts + 17 * found, row, sizeof row);
       events[found++] = (uint8_t)event;
     }
   }

@@ -3,12 +3,17 @@
 import os
 import re
 import select
+import signal
 import time
 import tty
+from concurrent.futures import ThreadPoolExecutor
 from math import nan
 from pathlib import Path
+from unittest.mock import patch
 
 from edge_sa.cli import main
+from edge_sa.commands import record
+from edge_sa.firmware_bridge import open_link
 from edge_sa.values import Verdict
 
 HERE = Path(__file__).parent
@@ -21,6 +26,10 @@ def verdict(state="normal", cause="", *, t=0.0, score=0.25, health=(), at=(nan,)
     return Verdict(t, state, score, cause, health, *at, signals)
 
 
+def with_causes(state, *causes, lost=()):
+    return verdict(state, *causes[:1])._replace(causes=causes, lost=lost)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not (result := condition()):
@@ -29,8 +38,39 @@ def wait_for(condition):
     return result
 
 
-def learn_bundle(recording, folder):
-    assert main(["learn", str(recording), "-o", str(folder / "model")]) == 0
+def record_at_speed(arguments, drive):
+    """Run `edge-sa record` on a clock that `drive(link, clock)` sets, and then press Ctrl-C."""
+    clock, links, arguments = Clock(0.0), [], [str(word) for word in arguments]
+
+    def open_on_clock(*settings, **options):
+        links.append(open_link(*settings, **options, clock=clock))
+        return links[0]
+
+    def operate():
+        wait_for(Path(arguments[arguments.index("-o") + 1]).exists)
+        try:
+            drive(links[0], clock)
+        finally:
+            signal.raise_signal(signal.SIGINT)
+
+    with patch.object(record, "open_link", open_on_clock), ThreadPoolExecutor(1) as pool:
+        operator = pool.submit(operate)
+        assert main(arguments) == 0
+        operator.result()
+
+
+def play(controller, readings, link, clock):
+    """Send each reading at its time on `clock`, and wait until the link has taken it."""
+    start = controller.bytes_sent
+    for reading in readings:
+        clock.now = reading.t
+        controller.send(reading)
+        wait_for(lambda: link.bytes_received >= controller.bytes_sent - start)
+        controller.poll()
+
+
+def learn_bundle(recording, folder, *more):
+    assert main(["learn", *map(str, (recording, *more)), "-o", str(folder / "model")]) == 0
     assert main(["export", str(folder / "model"), "-o", str(folder / "bundle")]) == 0
     return folder / "bundle"
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from edge_sa.firmware_bridge import messages
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.framing import frame
+from edge_sa.firmware_bridge.link import MAX_ERRORS
 from edge_sa.firmware_bridge.messages import Kind
 from edge_sa.values import Advice, Channels, Engagement, Odometry
-from tests.firmware_bridge.support import PATIENCE_S, vectors, verdict, wait_for
+from tests.firmware_bridge.support import PATIENCE_S, vectors, verdict, wait_for, with_causes
 
 GROUPS = {"battery": ("volts",), "drive": ("speed", "steering")}
 HELLO = vectors()["hello"]
@@ -80,7 +81,9 @@ def test_nothing_passes_either_way_before_the_hello(connect, terminal):
     link = connect(terminal.port)
     terminal.deliver(link, b"\xff\x00Optiboot\r\n\x14\x10" + odometry(1))
     link.send(verdict())
+    link.repeat()
     link.send_test_alert()
+    link.announce_recording()
     assert (link.receive(), terminal.read()) == ([], b"")
     terminal.deliver(link, b"more noise" + HELLO + odometry(2, 7))
     assert [reading.x for reading in link.receive()] == [7]
@@ -101,17 +104,31 @@ def test_an_echo_of_our_own_bytes_is_no_controller(connect, terminal):
     assert (link.peer, terminal.read()) == ("", b"")
 
 
-def test_an_acknowledgement_lasts_for_its_own_alarm_only(keep, connect, caplog):
-    caplog.set_level(logging.INFO)
-    controller = keep(Controller())
+@pytest.fixture
+def talk(keep, connect):
+    """A controller, and a function that gives it a verdict and returns what it heard."""
+    controller = keep(Controller(GROUPS))
     link = connect(controller.port)
 
-    def tick(*status):
+    def tick(*status, lost=()):
         controller.send(Odometry(1, 0, 0))
         wait_for(link.receive)
-        link.send(verdict(*status))
+        link.send(with_causes(*status, lost=lost))
         return controller.poll(PATIENCE_S)[0]
 
+    return controller, tick
+
+
+def test_the_controller_hears_every_cause_and_lost_sensor(talk):
+    causes = "camera_fault", "wrong_way", "channel:battery", "channel:drive", "sensor_lost"
+    report = talk[1]("alarm", *causes, lost=("heading", "channel:unknown"))
+    assert (report.cause, report.causes) == ("camera_fault", causes)
+    assert report.lost == ("channel", "heading")
+
+
+def test_an_acknowledgement_lasts_for_its_own_alarm_only(talk, caplog):
+    caplog.set_level(logging.INFO)
+    controller, tick = talk
     old = tick("alarm", "speed")
     controller.acknowledge(old)
     assert tick("alarm", "speed").acknowledged
@@ -121,6 +138,50 @@ def test_an_acknowledgement_lasts_for_its_own_alarm_only(keep, connect, caplog):
     assert not tick("alarm", "speed").acknowledged
     controller.acknowledge(old)
     assert not tick("alarm", "speed").acknowledged
+
+
+def test_an_acknowledgement_covers_no_cause_or_lost_sensor_that_comes_later(talk):
+    controller, tick = talk
+    blurred, both = ("alarm", "camera_fault"), ("alarm", "camera_fault", "wrong_way")
+    seen = tick(*blurred)
+    tick(*both)
+    controller.acknowledge(seen)  # it crossed the second cause on the wire
+    seen = tick(*both)
+    assert not seen.acknowledged
+    controller.acknowledge(seen)
+    assert [tick(*s).acknowledged for s in (both, blurred, both)] == [True, True, False]
+    controller.acknowledge(tick(*blurred, "sensor_lost", lost=("heading",)))
+    assert tick(*blurred, "sensor_lost", lost=("heading",)).acknowledged
+    assert not tick(*blurred, "sensor_lost", lost=("heading", "odometry")).acknowledged
+
+
+def test_an_error_in_reception_costs_only_that_input_and_a_lasting_one_is_raised(
+    connect, terminal, monkeypatch
+):
+    link, decode = connect(terminal.port), messages.decode_odometry
+    errors = threading.Semaphore(0)
+
+    def decode_or_fail(message, *rest):
+        if (found := decode(message, *rest)).x < 0:
+            errors.release()
+            raise ValueError("odd")
+        return found
+
+    def fail():
+        terminal.write(odometry(1, -1))
+        assert errors.acquire(timeout=PATIENCE_S)
+
+    monkeypatch.setattr(messages, "decode_odometry", decode_or_fail)
+    terminal.deliver(link, HELLO)
+    for x in range(2 * MAX_ERRORS):
+        fail()
+        terminal.deliver(link, odometry(1, x))
+        assert [reading.x for reading in link.receive()] == [x]
+    assert link.problems == ["input was dropped on an error: ValueError('odd')"]
+    for _ in range(MAX_ERRORS):
+        fail()
+    with pytest.raises(ConnectionError, match="reception has ended"):
+        wait_for(link.receive)
 
 
 def test_channels_are_matched_to_the_bundle_by_name(connect, terminal, clock):

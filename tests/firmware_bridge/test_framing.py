@@ -18,10 +18,17 @@ from edge_sa.firmware_bridge.framing import MAX_BODY_BYTES, Deframer, frame
 from edge_sa.firmware_bridge.messages import Kind, Report
 from edge_sa.values import CAUSES, HEALTH, STATES, Odometry
 from tests.firmware_bridge.board import TARGET
-from tests.firmware_bridge.support import HERE, LIBRARY, specification, vectors, verdict
+from tests.firmware_bridge.support import (
+    HERE,
+    LIBRARY,
+    specification,
+    vectors,
+    verdict,
+    with_causes,
+)
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror")
-GOT_VERDICT, GOT_TEST, WRONG_VERSION = 1, 2, 3
+GOT_VERDICT, GOT_TEST, WRONG_VERSION, GOT_RECORDING = 1, 2, 3, 4
 VECTORS = vectors()
 ALARM = verdict(
     "alarm",
@@ -29,7 +36,7 @@ ALARM = verdict(
     score=1.5,
     health=("stale:camera", "stale:channel:drive"),
     at=(500000.25, 4649776.5, 2.0),
-)
+)._replace(causes=("channel:drive", "wrong_way", "sensor_lost"), lost=("camera", "channel:drive"))
 ACTIONS = [(0, 1, 2.5), (0, 0, -0.125)]
 
 bodies = st.binary(min_size=1, max_size=MAX_BODY_BYTES)
@@ -47,7 +54,7 @@ class CLibrary:
         return self
 
     def receive(self, data, now_us=0):
-        events, rows = np.zeros(len(data) // 7 + 1, np.uint8), np.zeros((len(data) // 7 + 1, 13))
+        events, rows = np.zeros(len(data) // 7 + 1, np.uint8), np.zeros((len(data) // 7 + 1, 17))
         pointers = (ctypes.c_void_p(array.ctypes.data) for array in (events, rows))
         count = self.c.receive(data, len(data), now_us, *pointers)
         return events[:count].tolist(), rows[:count]
@@ -86,6 +93,8 @@ def test_python_writes_the_specified_vectors():
         "acknowledge": messages.encode(Kind.ACKNOWLEDGE, 258),
         "welcome": messages.encode(Kind.WELCOME, 1),
         "verdict": messages.encode_verdict(ALARM, 258, False, {"drive": 0}),
+        "short_verdict": frame(Deframer().feed(VECTORS["verdict"])[0][:35]),
+        "recording": messages.encode(Kind.RECORDING),
         "test": messages.encode(Kind.TEST),
         "advice": messages.encode_advice(0.75, ACTIONS),
         "stop": messages.encode_advice(0.75, [(0, 1, nan)]),
@@ -94,7 +103,9 @@ def test_python_writes_the_specified_vectors():
 
 def test_python_reads_the_specified_vectors():
     report = messages.decode_verdict(decoded(VECTORS["verdict"]), {0: "drive"})
-    assert report == Report(258, "alarm", 1.5, ALARM.cause, ALARM.health, ALARM[5:8], False)
+    short = Report(258, "alarm", 1.5, ALARM.cause, ALARM.health, ALARM[5:8], False, (ALARM.cause,))
+    assert report == short._replace(causes=ALARM.causes, lost=ALARM.lost)
+    assert messages.decode_verdict(decoded(VECTORS["short_verdict"]), {0: "drive"}) == short
     np.testing.assert_equal(
         messages.decode_odometry(decoded(VECTORS["odometry"]), 7.0, 0),
         (7.0, 500000.25, 4649776.5, nan, 1.5, 2, -1, nan, 3),
@@ -106,17 +117,45 @@ def test_python_reads_the_specified_vectors():
 
 
 def test_c_reads_and_writes_the_specified_vectors(library):
-    events, rows = library.start().receive(VECTORS["verdict"] + VECTORS["test"])
-    assert events == [GOT_VERDICT, GOT_TEST]
-    assert rows[0].tolist() == [258, 3, 11, 0, 0, 6, 1, 1.5, 500000, 4649776, 0.25, 0.5, 2.0]
+    names = "verdict", "short_verdict", "test", "recording"
+    events, rows = library.start().receive(b"".join(VECTORS[name] for name in names))
+    assert events == [GOT_VERDICT, GOT_VERDICT, GOT_TEST, GOT_RECORDING]
+    shared = [258, 3, 11, 0, 0, 6, 1, 1.5, 500000, 4649776, 0.25, 0.5, 2.0]
+    assert rows[0].tolist() == [*shared, 6, 1, 1, 2**4 + 2**11 + 2**13]
+    assert rows[1].tolist() == [*shared, 0, 0, 1, 2**11]
     library.c.update(True, 1500000)
     library.c.send_examples()
     names = ("hello", "status", "group", "odometry", "channels", "acknowledge")
     assert library.sent() == b"".join(VECTORS[name] for name in names)
 
 
+@pytest.mark.parametrize(("cause", "bits"), [("", 0), ("wrong_way", 16), ("unheard_of", 1)])
+def test_c_takes_the_one_cause_of_a_short_verdict_for_all(library, cause, bits):
+    whole = messages.encode_verdict(verdict("alarm", cause), 1, False, {})
+    rows = library.start().receive(whole + frame(Deframer().feed(whole)[0][:35]))[1]
+    assert rows[:, 13:].tolist() == [[0, 0, 0, bits]] * 2
+
+
+def test_every_cause_and_lost_sensor_fits_the_43_bytes_that_firmware_takes():
+    groups = {number: f"g{number}" for number in range(messages.MAX_GROUPS)}
+    channels = [f"channel:{name}" for name in groups.values()]
+    causes = (*channels, *(cause for cause in CAUSES if cause != "channel"))
+    lost = (*channels, *(sensor for sensor in messages.SENSORS if sensor != "channel"))
+    numbers = {name: number for number, name in groups.items()}
+    sent = messages.encode_verdict(with_causes("alarm", *causes, lost=lost), 0, False, numbers)
+    assert len(Deframer().feed(sent)[0]) <= 43
+    report = messages.decode_verdict(decoded(sent), groups)
+    assert (sorted(report.causes), sorted(report.lost)) == (sorted(causes), sorted(lost))
+
+
 @pytest.mark.parametrize(
-    ("prefix", "words"), [("STATE", STATES), ("CAUSE", ("none", *CAUSES)), ("HEALTH", HEALTH)]
+    ("prefix", "words"),
+    [
+        ("STATE", STATES),
+        ("CAUSE", ("none", *CAUSES)),
+        ("HEALTH", HEALTH),
+        ("SENSOR", messages.SENSORS),
+    ],
 )
 def test_header_and_specification_number_the_words_as_python_does(prefix, words):
     header = (LIBRARY / "edge_sa_link.h").read_text()
@@ -136,7 +175,7 @@ def test_c_notices_silence_across_the_wrap_of_its_clock(library):
     assert library.start(start).c.update(False, start) == 1
     library.receive(VECTORS["verdict"], start)
     assert library.c.update(False, 499_999) == 0
-    library.receive(VECTORS["test"] + VECTORS["welcome"], 499_999)
+    library.receive(VECTORS["test"] + VECTORS["welcome"] + VECTORS["recording"], 499_999)
     assert library.c.update(False, 500_000) == 1
     assert library.c.update(False, start + 1) == 1
 
