@@ -22,6 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="RECORDING", help="a new folder")
     add("--seconds", type=float, default=inf, metavar="S", help="default: until Ctrl-C")
+    add(
+        "--coordinates",
+        choices=("relative", "site"),
+        help="whether the odometry restarts at each power-up (default: from the link)",
+    )
     add_run_options(parser)
 
 
@@ -32,6 +37,9 @@ def main(args: argparse.Namespace) -> None:
     if not args.seconds > 0:
         raise InputError("--seconds must be above 0")
     check_new(folder)
+    relative = args.coordinates == "relative" if args.coordinates else config.relative
+    # Wheel odometry that is taken for fixed coordinates teaches no route. The reverse still does.
+    presumed = relative is None and config.link.protocol == "frames"
     with ExitStack() as stack:
         camera = link = None
         if config.camera is not None:
@@ -39,13 +47,13 @@ def main(args: argparse.Namespace) -> None:
 
             camera = Camera(config.camera, every_frame=True)
         if config.link.port:
-            link = open_link(config.link, find_origin=not config.relative)
+            link = open_link(config.link, find_origin=not relative)
             stack.callback(link.close)
-        capture = Capture(camera, link)
+        capture = Capture(camera, link, find_grid=presumed)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: capture.stop()))
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        files = Appender(Ledger(folder, ""), "relative" if config.relative else "site", None)
+        files = Appender(Ledger(folder, ""), "relative" if relative or presumed else "site", None)
         log.info("recording to %s; Ctrl-C ends it", folder)
         capture.run(files, args.seconds)
     if not files.samples:
@@ -54,3 +62,5 @@ def main(args: argparse.Namespace) -> None:
         raise InputError(f"{folder}: no sample came; check the sensors with `edge-sa doctor`")
     lost = f"; {capture.lost} frames were lost" * bool(capture.lost)
     print(f"{folder}: {files.frames} frames and {files.samples - files.frames} readings{lost}")
+    if link:
+        print(f"its coordinates are {files.frame}")

@@ -65,12 +65,13 @@ def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool
         camera = _open_camera(config, needed=not (service and config.link.port))
         backend = stack.enter_context(closing(open_backend(bundle, config.engine)))
         # The autopilot's position follows the camera's once it is sent there.
-        muted = ["camera_disagrees"] * config.link.vision
+        muted = ["camera_disagrees"] if config.link.vision else []
+        relative = bool(config.relative)
         if config.blackbox.enabled:
-            tracer = Tracer(bundle, backend, config.relative, muted)
+            tracer = Tracer(bundle, backend, relative, muted)
             monitor = tracer.monitor
         else:
-            monitor = Monitor(bundle, relative=config.relative, muted=muted, backend=backend)
+            monitor = Monitor(bundle, relative=relative, muted=muted, backend=backend)
         budget = Budget(config.realtime.deadline_ms / 1000)
         live = LiveTicks(monitor, camera, budget, persist=service)
         backend.start()

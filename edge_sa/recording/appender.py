@@ -52,6 +52,7 @@ class Appender:
 
     def place(self, frame: str, origin: Origin | None) -> None:
         """Say which coordinates all of the odometry is in."""
+        self.frame = frame
         self._ledger.put("recording.json", coordinates_text(frame, origin).encode())
 
     def add(self, sample: Reading | Picture) -> None:

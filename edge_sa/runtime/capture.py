@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from math import hypot, inf
 from typing import TYPE_CHECKING
 
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.recording.appender import Appender, Picture
 from edge_sa.recording.backlog import Backlog
-from edge_sa.values import Frame
+from edge_sa.values import Frame, Odometry, Reading
 
 if TYPE_CHECKING:
     from edge_sa.runtime.camera import Camera
@@ -18,16 +19,22 @@ BACKLOG_BYTES = 64_000_000  # of frames that wait to be encoded, and again of th
 COMMIT_S = 0.25
 BATCH = 32  # frames that are written together, at most
 STOP_WAIT_S = 0.3  # for a camera that may be hung
+GRID_M = 100_000  # no UTM position is nearer to zero, and wheel odometry starts there
 
 log = logging.getLogger(__name__)
 
 
 class Capture:
-    """The camera, the encoding and the disk each have a thread, so that none holds up another."""
+    """The camera, the encoding and the disk each have a thread, so that none holds up another.
 
-    def __init__(self, camera: "Camera | None", link: WireLink | None) -> None:
+    With `find_grid`, positions that can only be a map grid's make the coordinates `site`.
+    """
+
+    def __init__(
+        self, camera: "Camera | None", link: WireLink | None, find_grid: bool = False
+    ) -> None:
         self.lost = 0  # frames that the machine could not keep up with
-        self._camera, self._link = camera, link
+        self._camera, self._link, self._find_grid = camera, link, find_grid
         self._frames = Backlog[Frame](BACKLOG_BYTES)
         self._pictures = Backlog[Picture](BACKLOG_BYTES)
         self._failure: Exception | None = None
@@ -67,11 +74,15 @@ class Capture:
         if not (link := self._link):
             return
         link.check()
+        link.announce_recording()
         if link.origin and not self._placed:
             self._placed = True
             files.place("geo", link.origin)
         for reading in link.receive():
             files.add(reading)
+            if self._find_grid and _on_grid(reading):
+                self._find_grid = False
+                files.place("site", None)
 
     def _start(self, job: Callable[[], None]) -> threading.Thread:
         def work() -> None:
@@ -105,3 +116,7 @@ class Capture:
         if not self.lost:
             log.warning("losing frames; use a faster disk, or a smaller or slower camera mode")
         self.lost += 1
+
+
+def _on_grid(reading: Reading) -> bool:
+    return isinstance(reading, Odometry) and GRID_M <= hypot(reading.x, reading.y) < inf

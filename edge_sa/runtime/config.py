@@ -37,7 +37,7 @@ class Config:
     """Every key of the file is a field here, or of a dataclass that a field holds."""
 
     camera: str | None = None
-    relative: bool = False
+    relative: bool | None = None  # unless it is set, the bundle or the link decides
     link: LinkSettings = field(default_factory=LinkSettings)
     realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)

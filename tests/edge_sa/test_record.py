@@ -1,6 +1,7 @@
 import subprocess
 import time
 from contextlib import closing
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from edge_sa.recording.appender import Appender
 from edge_sa.recording.ledger import Ledger
 from edge_sa.values import Channels, Engagement, Odometry
 from tests.firmware_bridge import autopilot
+from tests.firmware_bridge.support import play, record_at_speed
 from tests.support import EDGE_SA
 
 
@@ -30,6 +32,7 @@ def test_it_keeps_every_frame_of_a_camera_that_outruns_it(tmp_path, capsys):
     assert {p.stat().st_mode & 0o77 for p in (tmp_path / "r").rglob("*")} == {0}
 
 
+@pytest.mark.realtime
 def test_what_the_link_sent_is_readable_after_a_kill(tmp_path):
     odometry, deadline = tmp_path / "r" / "odometry.csv", time.monotonic() + 60
     with closing(Controller({"drive": ("speed",)})) as controller:
@@ -44,6 +47,8 @@ def test_what_the_link_sent_is_readable_after_a_kill(tmp_path):
                 controller.send(Channels(t, "drive", ("speed",), (2.5,)))
                 assert controller.poll(0.01) == []
             process.kill()
+        controller.poll()
+        assert controller.recording_notices
     samples = list(Recording(tmp_path / "r").stream())
     east = [sample.x for sample in samples if isinstance(sample, Odometry)]
     assert len(east) > 40 and set(np.diff(east[-30:])) == {1}
@@ -51,6 +56,29 @@ def test_what_the_link_sent_is_readable_after_a_kill(tmp_path):
         (True, ""),
         ("drive", ("speed",), (2.5,)),
     }
+
+
+@pytest.mark.parametrize(
+    ("north", "options", "config", "frame"),
+    [
+        (0, [], "", "relative"),
+        (0, ["--coordinates", "site"], "relative = true", "site"),
+        (0, [], "relative = false", "site"),
+        (4_649_776, [], "", "site"),
+        (4_649_776, [], "relative = true", "relative"),
+    ],
+)
+def test_a_carts_odometry_is_relative_unless_it_is_known_to_be_fixed(
+    tmp_path, capsys, north, options, config, frame
+):
+    (tmp_path / "c.toml").write_text(config)
+    readings = [Odometry(step / 10, step, north) for step in range(20)]
+    with closing(Controller()) as controller:
+        command = "record", "-o", tmp_path / "r", "--config", tmp_path / "c.toml", *options
+        link = "--link", controller.port, "--protocol", "frames"
+        record_at_speed([*command, *link], partial(play, controller, readings))
+    assert Recording(tmp_path / "r").frame == frame
+    assert f"its coordinates are {frame}" in capsys.readouterr().out
 
 
 def test_it_overwrites_nothing_and_says_when_nothing_came(tmp_path, refusal):

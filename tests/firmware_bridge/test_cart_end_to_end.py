@@ -3,39 +3,45 @@
 import subprocess
 import sys
 import time
-from operator import attrgetter
+from functools import partial
 
 import pytest
 
-from edge_sa.firmware_bridge import LinkSettings, open_link
-from edge_sa.recording import write_recording
+from edge_sa.bundle import Bundle
 from edge_sa.values import STATES
-from tests.firmware_bridge.board import BRAKE, RELEASE, SELF_DRIVE, Board
-from tests.firmware_bridge.support import PATIENCE_S, Clock, Terminal, learn_bundle, verdict
+from tests.firmware_bridge.board import BRAKE, RELEASE, SELF_DRIVE, STOP, Board
+from tests.firmware_bridge.support import PATIENCE_S, Terminal, learn_bundle, record_at_speed
 
 # An oval. No speed is a whole number of pulses a sample, so that the laps show that noise.
 STRAIGHT_M_S, STRAIGHT_S = (1.803, 1.803), 14
 BEND_M_S, BEND_S = (1.537, 2.0606), 6
-LEARN_S = 120
+LEARN_S = 90
 ATTEMPTS = 3
+
+pytestmark = pytest.mark.realtime
+
+
+def drive_laps(board, terminal, start_s, link, clock):
+    for step in range(10 * LEARN_S):
+        straight = (start_s + step / 10) % (STRAIGHT_S + BEND_S) < STRAIGHT_S
+        board.wheels(*STRAIGHT_M_S if straight else BEND_M_S)
+        clock.now += 0.1
+        terminal.deliver(link, board.run(clock.now, terminal.read()))
+        link.announce_recording()  # `record` does, but not as fast as this clock runs
 
 
 @pytest.fixture
 def bundle(firmware, keep, tmp_path):
-    """Learned from laps that the sketch itself reports."""
-    board, terminal, clock, readings = Board(firmware), keep(Terminal()), Clock(0.0), []
-    link = keep(open_link(LinkSettings(terminal.port, "frames"), clock=clock))
-    for step in range(-10, 10 * LEARN_S):
-        if step >= 0:
-            board.switch(SELF_DRIVE, True)
-            straight = step / 10 % (STRAIGHT_S + BEND_S) < STRAIGHT_S
-            board.wheels(*STRAIGHT_M_S if straight else BEND_M_S)
-        clock.now += 0.1
-        terminal.deliver(link, board.run(clock.now, terminal.read()))
-        readings += link.receive()
-        link.send(verdict())
-    write_recording(tmp_path / "laps", sorted(readings, key=attrgetter("t")))
-    return learn_bundle(tmp_path / "laps", tmp_path)
+    """Learned from three power-ups of the sketch, each at another place on the oval."""
+    days = {tmp_path / f"day{start_s}": start_s for start_s in (0, 9, 16)}
+    for day, start_s in days.items():
+        terminal = keep(Terminal())
+        command = "record", "-o", day, "--link", terminal.port, "--protocol", "frames"
+        record_at_speed(command, partial(drive_laps, Board(firmware), terminal, start_s))
+    first, *more = days
+    bundle = learn_bundle(first, tmp_path, *more)
+    assert Bundle.open(bundle).manifest.odometry.route
+    return bundle
 
 
 class LiveCart:
@@ -66,9 +72,6 @@ class LiveCart:
             now = min(time.monotonic() - self._start, self.board.t + 0.1)
             self._terminal.write(self.board.run(now, self._terminal.read()))
 
-    def until_state(self, state):
-        self.until(lambda: self.braking() or self.states()[-1:] == [state])
-
     def wait(self, seconds):
         end = self.board.t + seconds
         self.until(lambda: self.board.t >= end)
@@ -92,10 +95,9 @@ def test_a_stall_brakes_the_button_releases_and_silence_brakes(firmware, termina
 
     # A loaded machine can starve the monitor, and the cart then rightly brakes for that instead.
     for _ in range(ATTEMPTS):
-        cart.press_release()
         cart.board.wheels(*STRAIGHT_M_S)
-        cart.until_state("normal")
-        cart.wait(2)
+        cart.press_release()
+        cart.wait(4)
         assert not cart.logged("alarm")
         if not cart.braking():
             cart.board.wheels(0, 0)
@@ -105,11 +107,12 @@ def test_a_stall_brakes_the_button_releases_and_silence_brakes(firmware, termina
                 break
     assert cart.logged("alarm speed")
 
-    cart.until(lambda: cart.states()[-1] == "standby")
+    cart.board.switch(STOP, True)
+    cart.until(lambda: cart.states()[-1].startswith("standby"))
     assert cart.braking()
     cart.until(lambda: cart.press_release() or not cart.braking())
     cart.wait(2)
-    assert (cart.braking(), cart.states()[-1]) == (False, "standby")
+    assert (cart.braking(), cart.states()[-1].split()[0]) == (False, "standby")
 
     cart.monitor.terminate()
     cart.until(cart.braking)

@@ -40,6 +40,7 @@ COMMENTS = {
 }
 EXAMPLES = {  # for keys whose default TOML can't write
     "camera": "csi:0",
+    "relative": True,
     "link.port": "/dev/ttyTHS1",
     "link.actions": {"alarm": {"any": "hold"}},
     "realtime.core": 2,
