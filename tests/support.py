@@ -1,5 +1,7 @@
 """Driving a monitor with simulated samples."""
 
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -9,6 +11,7 @@ from edge_sa.calibration.evaluation import score
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.monitor import Monitor
 from edge_sa.runtime.loop import recorded_ticks, watch
+from edge_sa.runtime.service import units
 
 EDGE_SA = [sys.executable, "-m", "edge_sa"]
 
@@ -35,6 +38,13 @@ def states(found):
 def changed(stream, kind, change):
     """Apply `change` to the samples of one kind; those for which it gives None are dropped."""
     return filter(None, (change(s) if isinstance(s, kind) else s for s in stream))
+
+
+def service_command(root):
+    """The command of the unit that `install --root` wrote, with its paths inside that root."""
+    unit = (root / units.UNIT.relative_to("/")).read_text()
+    python, *words = shlex.split(re.search(r"^ExecStart=(.*)", unit, re.M)[1])
+    return [python, *(f"{root}{word}" if word.startswith("/") else word for word in words)]
 
 
 def first_live_alarm(bundle, recording, cause, *options):

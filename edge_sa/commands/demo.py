@@ -12,6 +12,7 @@ from edge_sa.demo import BUNDLE, EVENTFUL_DRIVE
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.firmware_bridge.messages import reasons
 from edge_sa.monitor import Monitor, Sample
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.values import Frame
@@ -65,10 +66,11 @@ def main(args: argparse.Namespace) -> None:
                 if events and verdict.t >= events[0].start:
                     print(f"{verdict.t:6.1f} s  {STORIES[events.pop(0).kind]}")
                 for report in controller.poll(PATIENCE_S if link.peer else 0):
-                    if report.state == "alarm" and report.cause not in heard:
-                        heard.add(report.cause)
+                    causes = sorted(reasons(report), key=heard.__contains__)  # new ones first
+                    if report.state == "alarm" and not heard.issuperset(causes):
+                        heard.update(causes)
                         print(
-                            f"{verdict.t:6.1f} s      controller hears ALARM: {report.cause} "
+                            f"{verdict.t:6.1f} s      controller hears ALARM: {' '.join(causes)} "
                             f"(verdict {report.sequence}, frame took {times[-1]:.0f} us)"
                         )
                     elif report.state == "normal" and heard:

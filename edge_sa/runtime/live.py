@@ -4,24 +4,26 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from math import inf
 from typing import TYPE_CHECKING
 
 from edge_sa.bundle.manifest import CameraInfo
 from edge_sa.errors import InputError
+from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.monitor import Monitor, Sample
 from edge_sa.perception.encoder import Percept
 from edge_sa.runtime import realtime
 from edge_sa.runtime.budget import Budget
 from edge_sa.runtime.loop import FRAME_WAIT
-from edge_sa.values import Frame, Link
+from edge_sa.values import Frame
 
 if TYPE_CHECKING:
     from edge_sa.runtime.camera import Camera
 
 # Without frames, a tick follows the arrival of odometry, so that it is judged without a wait.
 SOONEST, LATEST = 0.85, 1.25  # ticks after one that followed odometry
-WAKE_S = 0.2  # how soon a request to stop is seen, however slow the ticks are
+REPEAT_S = 0.15  # between slow ticks; a controller is promised five verdicts a second
 STOP_WAIT_S = 0.3  # for a camera that may be hung
 COMPLAINT_S = 60.0  # between two about the frames' shape
 
@@ -43,7 +45,7 @@ class LiveTicks:
         self._news = threading.Event()
         self.wake = self._news.set
         self.frame: Frame | None = None
-        self._seen: tuple[Frame, Percept] | None = None
+        self._seen: tuple[Frame, Percept, float] | None = None  # and when the frame arrived
         self._failure: Exception | None = None
         self._stopped = False
 
@@ -51,29 +53,39 @@ class LiveTicks:
         """End the ticks. Safe to call from a signal handler."""
         self._stopped = True
 
-    def ticks(self, link: Link | None) -> Iterator[tuple[float, list[Sample]]]:
-        """Yield ticks until stopped, or until a video file ends."""
+    def ticks(self, link: WireLink | None) -> Iterator[tuple[float, list[Sample]]]:
+        """Yield ticks until stopped, or until a video file ends.
+
+        Between slow ticks the link repeats its verdict. That is done here, in the loop's own
+        thread, so that a loop which hangs falls silent.
+        """
         tick_s = self._monitor.manifest.tick_s
         worker = threading.Thread(target=self._perceive, name="camera", daemon=True)
         worker.start()
         taken, last = None, -inf
-        due = soonest = time.monotonic()
+        due = soonest = repeat_at = time.monotonic()
         while not self._stopped:
-            woken = self._news.wait(min(max(0.0, due - time.monotonic()), WAKE_S))
+            woken = self._news.wait(max(0.0, min(due, repeat_at) - time.monotonic()))
             self._news.clear()
-            t, seen, self.frame = time.monotonic(), self._seen, None
+            t = now = time.monotonic()
+            seen, self.frame, self._budget.delay_s = self._seen, None, 0.0
             samples: list[Sample] = []
             if seen and seen is not taken:
-                self.frame, percept = taken = seen
-                due = soonest = t + FRAME_WAIT * tick_s
+                self.frame, percept, arrived = taken = seen
+                due = soonest = now + FRAME_WAIT * tick_s
                 t, samples = max(percept.t, last), [percept]
-            elif t >= due:
-                due, soonest = t + tick_s, t
-            elif woken and t >= soonest:
-                due, soonest = t + LATEST * tick_s, t + SOONEST * tick_s
+                self._budget.delay_s = max(0.0, arrived - t)
+            elif now >= due:
+                due, soonest = now + tick_s, now
+            elif woken and now >= soonest:
+                due, soonest = now + LATEST * tick_s, now + SOONEST * tick_s
             else:
+                if now >= repeat_at:
+                    repeat_at = now + REPEAT_S
+                    if link:
+                        link.repeat()
                 continue
-            last = t
+            last, repeat_at = t, now + REPEAT_S
             yield t, [*link.receive(), *samples] if link else samples
         worker.join(STOP_WAIT_S)
         if self._failure:
@@ -83,17 +95,17 @@ class LiveTicks:
         camera, learned = self._camera, self._monitor.manifest.camera
         if not (camera and learned):
             return
-        realtime.step_back()
         try:
-            while not (self._stopped or camera.ended):
-                frame = camera.read()
-                if frame and self._budget.wants_frame() and self._fits(frame, learned):
-                    self._seen = frame, self._monitor.perceive(frame)
-                    self._news.set()
+            with closing(camera):
+                realtime.step_back()
+                while not (self._stopped or camera.ended):
+                    frame, arrived = camera.read(), time.monotonic()
+                    if frame and self._budget.wants_frame() and self._fits(frame, learned):
+                        self._seen = frame, self._monitor.perceive(frame), arrived
+                        self._news.set()
         except Exception as error:
             self._failure = error
         finally:
-            camera.close()
             self.stop()
 
     def _fits(self, frame: Frame, learned: CameraInfo) -> bool:

@@ -1,18 +1,24 @@
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from edge_sa.errors import InputError
+from edge_sa.firmware_bridge import LinkSettings, open_link
+from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.monitor import Monitor
 from edge_sa.perception.encoder import Percept
+from edge_sa.runtime import live as live_module
 from edge_sa.runtime.budget import Budget
 from edge_sa.runtime.live import LiveTicks
-from edge_sa.runtime.loop import recorded_ticks
-from edge_sa.values import Frame, Odometry
+from edge_sa.runtime.loop import recorded_ticks, watch
+from edge_sa.values import Frame, Odometry, Shed
+from tests.firmware_bridge.support import PATIENCE_S, Clock
 
 
 def test_ticks_follow_frames_and_go_on_without_them():
@@ -45,6 +51,7 @@ class StagedCamera:
         self.ended = True
 
 
+@pytest.mark.realtime
 def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
     camera = StagedCamera((96, 128, 3))
     live = LiveTicks(Monitor(camera_bundle), camera, Budget(1))
@@ -56,6 +63,7 @@ def test_a_hung_camera_does_not_stop_the_ticks(camera_bundle):
     assert list(ticks) == []
 
 
+@pytest.mark.realtime
 def test_a_stop_waits_neither_for_a_slow_tick_nor_for_a_hung_camera(camera_bundle):
     slow = replace(camera_bundle, manifest=replace(camera_bundle.manifest, tick_s=30.0))
     camera = StagedCamera((96, 128, 3))
@@ -67,6 +75,7 @@ def test_a_stop_waits_neither_for_a_slow_tick_nor_for_a_hung_camera(camera_bundl
     camera.release.set()
 
 
+@pytest.mark.realtime
 def test_the_service_outlasts_a_camera_of_another_shape(camera_bundle, caplog):
     camera = StagedCamera((90, 160, 3))
     live = LiveTicks(Monitor(camera_bundle), camera, Budget(1), persist=True)
@@ -74,6 +83,62 @@ def test_the_service_outlasts_a_camera_of_another_shape(camera_bundle, caplog):
     live.stop()
     camera.release.set()
     assert "160x90 differ in shape" in caplog.text
+
+
+@pytest.mark.realtime
+def test_a_camera_with_a_long_and_steady_delay_sheds_nothing(camera_bundle):
+    class LateCamera(StagedCamera):
+        def read(self):
+            time.sleep(0.05)
+            return Frame(time.monotonic() - 3, self.frames[0].image)
+
+    monitor, budget = Monitor(camera_bundle), Budget(2)
+    live = LiveTicks(monitor, LateCamera((96, 128, 3)), budget)
+    ticks = (tick for tick in live.ticks(None) if tick[1])
+    levels = {budget.shed for _ in islice(watch(monitor, ticks, budget), 75)}
+    live.stop()
+    assert budget.missed > 2
+    assert levels == {Shed.NOTHING}
+
+
+def test_a_camera_that_fails_and_will_not_close_ends_the_ticks(camera_bundle):
+    camera = SimpleNamespace(ended=False, read=lambda: 1 / 0, close=lambda: {}["closing"])
+    with pytest.raises(KeyError, match="closing"):
+        list(islice(LiveTicks(Monitor(camera_bundle), camera, Budget(1)).ticks(None), 100))
+
+
+@pytest.mark.parametrize("tick_s", [0.25, 1.0, 3.0])
+def test_slow_ticks_send_five_verdicts_a_second_and_a_hung_loop_none(
+    camera_bundle, monkeypatch, tick_s
+):
+    clock, heard = Clock(0.0), []
+    monitor = Monitor(
+        replace(camera_bundle, manifest=replace(camera_bundle.manifest, tick_s=tick_s))
+    )
+    live = LiveTicks(monitor, None, Budget(1))
+
+    def wait(seconds):
+        heard.extend((clock.now, report.sequence) for report in controller.poll(PATIENCE_S))
+        clock.now += seconds + 1e-9
+
+    monkeypatch.setattr(live_module, "time", SimpleNamespace(monotonic=clock))
+    with (
+        closing(Controller()) as controller,
+        closing(open_link(LinkSettings(controller.port, "frames"), clock=clock)) as link,
+    ):
+        controller.greet(PATIENCE_S)
+        verdicts = watch(monitor, live.ticks(link))
+        link.send(next(verdicts))
+        monkeypatch.setattr(live._news, "wait", wait)
+        for verdict in islice(verdicts, 3):
+            link.send(verdict)
+        times, sequences = zip(*heard, strict=True)
+        assert clock.now == pytest.approx(3 * tick_s)
+        assert max(np.diff([0, *times, clock.now])) < 0.2
+        assert sequences == tuple(range(len(heard)))
+        assert len(controller.poll(PATIENCE_S)) == 1
+        clock.now += 10
+        assert controller.poll(0.3) == []
 
 
 def test_a_camera_of_another_shape_is_refused(camera_bundle):

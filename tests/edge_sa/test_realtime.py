@@ -14,10 +14,11 @@ from edge_sa.values import Shed
 from tests.support import EDGE_SA
 
 
-def shed_levels(latencies):
+def shed_levels(latencies, delay_s=0.0):
     """The level after each tick, at 10 ticks a second and a deadline of 0.1 s."""
     now = 0.0
     budget, levels = Budget(0.1, lambda: now), []
+    budget.delay_s = delay_s
     for latency in latencies:
         now += 0.1
         budget.finish(now - latency)
@@ -33,6 +34,17 @@ def test_work_is_shed_in_order_and_comes_back_in_order():
 
 def test_a_lone_late_tick_sheds_nothing():
     assert set(shed_levels(([0.3] + [0.01] * 30) * 3)[1]) == {Shed.NOTHING}
+
+
+def test_a_cameras_delay_misses_the_deadline_but_only_slow_work_is_shed():
+    budget, levels = shed_levels([0.16] * 30 + [0.24] * 2 + [0.16] * 30, delay_s=0.15)
+    assert [level for level, _ in groupby(levels)] == [0, 1, 0]
+    assert budget.missed == 62
+
+
+def test_work_that_is_steadily_slow_but_in_time_gets_back_what_a_burst_shed():
+    levels = shed_levels([0.2] * 6 + [0.06] * 310)[1]
+    assert [level for level, _ in groupby(levels)] == [0, 1, 2, 3, 2, 1, 0]
 
 
 def test_every_other_frame_goes_last():

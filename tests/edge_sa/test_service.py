@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import shlex
 import socket
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from edge_sa.runtime.service.slots import BundleSlots
 from edge_sa.runtime.service.supervision import Supervision
 from edge_sa.values import Engagement, Odometry, Verdict
 from tests.firmware_bridge.support import ROOT
+from tests.support import service_command
 
 PATIENCE_S = 30
 STOP_S = 3  # one second is required, and a busy machine gets room
@@ -54,10 +54,7 @@ def service(tmp_path):
         assert main(["install", str(BUNDLE), "--root", str(tmp_path), *map(str, options)]) == 0
         config = tmp_path / units.CONFIG.relative_to("/")
         config.write_text(edit(config.read_text()))
-        unit = (tmp_path / units.UNIT.relative_to("/")).read_text()
-        python, *words = shlex.split(re.search(r"^ExecStart=(.*)", unit, re.M)[1])
-        words = [f"{tmp_path}{word}" if word.startswith("/") else word for word in words]
-        process = subprocess.Popen([python, *words], stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(service_command(tmp_path), stderr=subprocess.PIPE, text=True)
         stack.enter_context(process)
         stack.callback(process.kill)
         return process
@@ -73,6 +70,7 @@ def until(condition):
         time.sleep(0.02)
 
 
+@pytest.mark.realtime
 def test_without_its_sensors_it_is_ready_pings_opens_no_socket_and_stops_at_once(
     service, manager, tmp_path
 ):
@@ -90,6 +88,7 @@ def test_without_its_sensors_it_is_ready_pings_opens_no_socket_and_stops_at_once
     assert log.count("there is no /dev/v4l/absent") == 1
 
 
+@pytest.mark.realtime
 def test_an_update_waits_for_standby_and_a_broken_camera_stops_nothing(service, tmp_path):
     with closing(Controller()) as controller:
         options = "--link", controller.port, "--protocol", "frames"
@@ -110,6 +109,7 @@ def test_an_update_waits_for_standby_and_a_broken_camera_stops_nothing(service, 
     assert re.search(".*".join(expected), process.stderr.read(), re.S)
 
 
+@pytest.mark.realtime
 def test_a_bad_configuration_ends_it_for_good(service, manager):
     process = service("--link", "/dev/ttyTHS1", edit=lambda text: text.replace("#baud", "buad"))
     assert (process.wait(PATIENCE_S), heard(manager)) == (78, [])
@@ -162,6 +162,17 @@ def test_only_a_vehicle_that_says_it_stands_by_is_updated(
         link.bytes_received += talking
         answers.append(watcher.attend(verdict(state), link))
     assert answers == [False] * (len(states) - 1) + [restarts]
+
+
+def test_the_log_and_the_status_show_every_cause_and_lost_sensor(manager, clock, caplog):
+    caplog.set_level(logging.INFO)
+    watcher, blurred = Supervision(), verdict("alarm")._replace(cause="camera_fault")
+    worse = blurred._replace(causes=("camera_fault", "wrong_way", "sensor_lost"), lost=("heading",))
+    for clock.now, latest in enumerate([blurred, worse]):
+        watcher.attend(latest, None)
+    line = "alarm camera_fault wrong_way sensor_lost lost:heading"
+    assert caplog.messages == ["alarm camera_fault", line]
+    assert heard(manager)[-1] == f"STATUS={line}"
 
 
 def test_a_page_or_a_style_that_flickers_is_named_once_in_five_seconds(clock, caplog):

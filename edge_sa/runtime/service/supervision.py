@@ -8,6 +8,7 @@ from math import inf
 from time import monotonic
 
 from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.firmware_bridge.messages import reasons
 from edge_sa.runtime.service.slots import BundleSlots
 from edge_sa.values import Verdict
 
@@ -43,7 +44,7 @@ class Supervision:
     def attend(self, verdict: Verdict, link: WireLink | None) -> bool:
         """Log any change of state, and ping. True means: exit now, as an update is waiting."""
         now, names = monotonic(), (verdict.page, verdict.style)
-        if (status := (verdict.state, verdict.cause, verdict.health)) != self._status:
+        if (status := (verdict.state, reasons(verdict), verdict.health)) != self._status:
             self._status, self._names = status, names
             log.info("%s", _describe(verdict))
             standby = verdict.state == "standby"
@@ -87,4 +88,4 @@ class Supervision:
 
 def _describe(verdict: Verdict) -> str:
     names = verdict.page and f"page:{verdict.page}", verdict.style and f"style:{verdict.style}"
-    return " ".join(filter(None, (verdict.state, verdict.cause, *verdict.health, *names)))
+    return " ".join(filter(None, (verdict.state, *reasons(verdict), *verdict.health, *names)))
