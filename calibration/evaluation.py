@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.locator import READOUTS
-from edge_sa.monitor import signals_of
+from edge_sa.detectors.registry import signals_of
 from edge_sa.recording import Label, Recording, Sources
 from edge_sa.replay import replay
 from edge_sa.values import Array, Odometry, Verdict

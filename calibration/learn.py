@@ -4,19 +4,19 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import SPOTTER
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data import route
 from edge_sa.calibration.data.runs import Collection, Run
-from edge_sa.calibration.data.sample import learned_tables, sample_tables
+from edge_sa.calibration.data.sample import sample_tables, summary_tables
 from edge_sa.calibration.data.survey import survey
 from edge_sa.calibration.data.ticks import Ticks, neighbour_states, tabulate
-from edge_sa.calibration.features import choice as features
 from edge_sa.calibration.features.advice import action_columns
 from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.features.lanes import add_lanes, model_from_map
-from edge_sa.calibration.features.learner import TrainingData
+from edge_sa.calibration.features.learner import TrainingData, learners
 from edge_sa.calibration.features.styles import learn_styles
 from edge_sa.calibration.limits.budget import calibrate, widened
 from edge_sa.calibration.limits.coverage import report_coverage
@@ -27,8 +27,8 @@ from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
+from edge_sa.detectors.registry import chosen_options, signals_of
 from edge_sa.errors import InputError
-from edge_sa.monitor import signals_of
 from edge_sa.recording import Recording
 from edge_sa.values import NEIGHBOUR, Array
 
@@ -60,7 +60,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         fitting = Fitting(ticks, manifest, options, channels, video)
         model = fitting.model({**model.tables, **sample_tables(data.runs, manifest)})
         validation = ValidationReplay(data, ticks, model.bundle())
-        model, refit = _with_extras(model, fitting, ticks, validation, options.steps)
+        model, refit = _with_detectors(model, fitting, ticks, validation, options.steps)
     except InputError as error:
         raise InputError(f"{names}: {error}") from None
     if SPOTTER in model.networks:
@@ -75,7 +75,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     if not any(signal.cause and signal.name in limits for signal in signals):
         raise InputError(f"{names}: too little to learn from: its runs are too short to set limits")
     report_coverage(manifest, ticks, fitting.unseen, options.false_alarms)
-    tables = {**model.tables, **learned_tables(ticks, fitting.labels, fitting.unseen)}
+    tables = {**model.tables, **summary_tables(ticks, fitting.labels, fitting.unseen)}
     return replace(model, manifest=replace(model.manifest, limits=limits), tables=tables)
 
 
@@ -88,7 +88,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     if options.encoder:
         if tracked or not manifest.camera:
             raise InputError(f"{names}: --encoder needs a camera, and can't spot a neighbour")
-        manifest = replace(manifest, camera=replace(manifest.camera, borrowed=True))
+        manifest = replace(manifest, camera=replace(manifest.camera, pretrained=True))
     ticks, info = tabulate(data.runs, manifest), manifest.odometry
     if info and sum(map(bool, ticks.motions)) * manifest.tick_s < 10:
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
@@ -100,7 +100,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     manifest = replace(
         manifest,
         features=(
-            *features.chosen(manifest, added, options.dropped),
+            *chosen_options(manifest, added, options.dropped),
             *filter(implied.get, implied),
         ),
         styles=tuple(checked_name("style", name) for name in options.styles),
@@ -123,12 +123,12 @@ def _with_maps_and_styles(model: Model, options: Options) -> Model:
     return model
 
 
-def _with_extras(
+def _with_detectors(
     model: Model, fitting: Fitting, ticks: Ticks, validation: ValidationReplay, steps: int | None
 ) -> tuple[Model, Callable[[Array], Tables]]:
     """Add the optional detectors. Also return how to fit again with some ticks held out."""
     refits: list[Callable[[Array], Tables]] = [fitting.tables]
-    for learner in features.learners(model.manifest):
+    for learner in learners(model.manifest):
         training = TrainingData(
             model,
             ticks,
@@ -174,4 +174,4 @@ def _find_route(
     if places:
         ticks.motions = placed.motions
     manifest = replace(manifest, odometry=replace(info, route=bool(is_route), places=places))
-    return manifest, {"route": route.route_table(tracks, info.speed)} if places else {}
+    return manifest, schema.ROUTE.write(route.route_table(tracks, info.speed)) if places else {}

@@ -6,22 +6,39 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from edge_sa.bundle import NETWORKS, Bundle
 from edge_sa.bundle.manifest import Manifest, Page
+from edge_sa.bundle.migration import migrated
 from edge_sa.bundle.networks import of_scene
+from edge_sa.bundle.schema import SAMPLE_FRAMES, Section
 from edge_sa.bundle.store import Store
 from edge_sa.bundle.tables import Tables, prefixed
 from edge_sa.calibration.continual.merging import merged
 from edge_sa.errors import InputError
+from edge_sa.values import Array
 
 VOCABULARY, WEIGHTS = "vocabulary.npz", "weights.npz"
-STORE = Store("model", "model.json", 1, (VOCABULARY, WEIGHTS, *NETWORKS))
+STORE = Store("model", "model.json", (VOCABULARY, WEIGHTS, *NETWORKS))
 
 Item = TypeVar("Item")
+
+
+class Summary(NamedTuple):
+    """What a model keeps of its recordings, for reports and for INT8. No bundle has it."""
+
+    seconds: Array | None = None  # in each cluster
+    held_out_s: Array | None = None
+    track: Array | None = None  # rows of x, y, speed, turn, run and cluster
+    frames: Array | None = None
+    unseen: Array | None = None  # whether each of those was held out
+    losses: Array | None = None
+
+
+SUMMARY = Section("learned", Summary)
 
 
 @dataclass(frozen=True)
@@ -36,9 +53,9 @@ class Model:
     def bundle(self) -> Bundle:
         """The model as it runs: in float32, but for the sample's times and coordinates."""
         tables = {
-            name: table if name.startswith("sample/") else np.asarray(table, "<f4")
+            name: table if SAMPLE_FRAMES.holds(name) else np.asarray(table, "<f4")
             for name, table in merged(self.manifest, self.tables).items()
-            if not name.startswith("learned/")
+            if not SUMMARY.holds(name)
         }
         return Bundle(self.manifest, tables, self.networks)
 
@@ -57,6 +74,7 @@ class Model:
             dict(np.load(io.BytesIO(files.pop(name)))) if name in files else {}
             for name in (VOCABULARY, WEIGHTS)
         )
+        content, tables, files = migrated(content, tables, files)
         return cls(Manifest.parse(content, Path(folder) / STORE.index), tables, files, weights)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import CameraInfo, Manifest
 from edge_sa.errors import InputError
+from edge_sa.estimation.inputs import Sample
 from edge_sa.geodesy import site_offset
-from edge_sa.monitor import Monitor, Sample
+from edge_sa.monitor import Monitor
 from edge_sa.recording import Recording, Sources
 from edge_sa.runtime.blackbox.trace import TRACE, retrace
 from edge_sa.runtime.loop import recorded_ticks, watch

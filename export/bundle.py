@@ -5,14 +5,12 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from edge_sa.bundle import Bundle, reduced_name
-from edge_sa.calibration.model import Model
+from edge_sa.bundle import Bundle, reduced_name, schema
+from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.errors import InputError
 from edge_sa.perception.backends import default_backend
 from edge_sa.runtime.selfcheck import check_bundle, check_network, expected_outputs, trace
 from edge_sa.values import Array
-
-LEARNED_FRAMES = "learned/frames"  # thumbnails from all over the recordings
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +23,8 @@ def export(model: Model, folder: str | PathLike[str], *, reduced: bool = False) 
     bundle = model.bundle()
     bundle = replace(bundle, tables={**bundle.tables, **expected_outputs(bundle)})
     if reduced and bundle.networks:
-        bundle = replace(bundle, reduced=_reduce(bundle, model.tables.get(LEARNED_FRAMES)))
+        frames = (SUMMARY.find(model.tables) or Summary()).frames
+        bundle = replace(bundle, reduced=_reduce(bundle, frames))
     bundle.save(Path(folder))
 
 
@@ -33,7 +32,8 @@ def _reduce(bundle: Bundle, frames: Array | None) -> dict[str, bytes]:
     from edge_sa.export.precision import to_fp16, to_int8  # onnx is slow to import
 
     sample, files = trace(bundle), {}
-    fitting = frames is not None and frames.shape[1:] == bundle.tables["sample/frames"].shape[1:]
+    shape = schema.SAMPLE_FRAMES.read(bundle.tables).frames.shape[1:]
+    fitting = frames is not None and frames.shape[1:] == shape
     wider = trace(bundle, frames) if fitting else {}
     for name, model in bundle.networks.items():
         calls = sample[name] + wider.get(name, [])

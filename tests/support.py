@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 from edge_sa.calibration.evaluation import score
 from edge_sa.firmware_bridge.controller import Controller
@@ -13,6 +14,7 @@ from edge_sa.monitor import Monitor
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.runtime.service import units
 
+FORMAT1 = Path(__file__).parent / "export/format1"  # from the simulator, and never made again
 EDGE_SA = [sys.executable, "-m", "edge_sa"]
 
 

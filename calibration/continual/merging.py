@@ -4,19 +4,37 @@ A model keeps each page's tables apart, as `page1/NAME` and so on, so that a pag
 """
 
 import re
+from typing import Any
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.tables import Tables, section
+from edge_sa.cython_ext import Transitions
+from edge_sa.detectors.flow import FLOW
+from edge_sa.detectors.light import LIGHT
 from edge_sa.values import Array
 
-# Tables that have a row for each cluster, and the route, which has one for each point.
-STACKED = re.compile(
-    r"(motion|pace|place|group\d+|video|sight|flow)/.*|chain/(bin_s|prior)|arcs|light|route"
+# These have a row for each cluster.
+PER_CLUSTER: tuple[schema.Section[Any], ...] = (
+    schema.MOTION,
+    schema.PACE,
+    schema.PLACE,
+    schema.ARCS,
+    schema.GROUP,
+    schema.VIDEO,
 )
+PER_CLUSTER += (schema.LOCATOR, FLOW, LIGHT)
+PLACES = schema.array_section("places")  # of a page's clusters, in their scene's encoder
+FRAMES = schema.array_section("frames")  # of a page's scene, for the self-check
 LINK, LINK_REACH = 0.5, 1.0  # moves a second to a like cluster of another page; seconds of travel
 ANYWHERE = 0.01  # moves a second to any cluster of the other pages
+
+
+def per_cluster(tables: Tables) -> list[str]:
+    """The names of those that have a row for each cluster."""
+    return [name for name in tables if any(part.holds(name) for part in PER_CLUSTER)]
 
 
 def merged(manifest: Manifest, tables: Tables) -> Tables:
@@ -25,45 +43,46 @@ def merged(manifest: Manifest, tables: Tables) -> Tables:
         return tables
     first = {name: table for name, table in tables.items() if not re.match(r"page\d+/", name)}
     pages = [section(tables, f"page{i}") for i in range(1, len(manifest.pages) + 1)]
-    whole, size = dict(first), len(first["chain/prior"])
-    for name in filter(STACKED.fullmatch, first):
+    whole, size = dict(first), len(schema.CHAIN.read(first).prior)
+    for name in (*per_cluster(first), *filter(schema.ROUTE.holds, first)):
         whole[name] = np.concatenate([first[name], *(page[name] for page in pages if name in page)])
     numbers = {"": 0} | {page.name: i for i, page in enumerate(manifest.pages, 1)}
     rows = [np.c_[np.zeros((size, 2)), np.arange(size)]]
     for number, (info, page) in enumerate(zip(manifest.pages, pages, strict=True), 1):
-        places = page.get("places", np.zeros(0))
+        places = page.get(PLACES.name, np.zeros(0))
         rows.append(np.c_[np.tile([number, numbers[info.scene]], (len(places), 1)), places])
-        for part in ("latent", "dependence"):
-            whole |= {
-                f"{part}{number}/{name}": table for name, table in section(page, part).items()
-            }
-    _add_samples(manifest, whole, [page["frames"] for page in pages if "frames" in page])
-    whole["memory"] = np.vstack(rows)
-    whole["chain/rates"] = _rates(manifest, whole, [first, *pages])
-    return whole
+        whole |= schema.LATENT.numbered(number).write(schema.LATENT.find(page))
+        whole |= schema.REGRESSION.numbered(number).write(schema.REGRESSION.find(page))
+    _add_samples(manifest, whole, [FRAMES.read(page) for page in pages if FRAMES.name in page])
+    whole |= schema.MEMORY.write(np.vstack(rows))
+    chains = [schema.CHAIN.find(page) for page in (first, *pages)]
+    _, bin_s, prior = zip(*filter(None, chains), strict=True)
+    chain = Transitions(_rates(manifest, whole, chains), np.hstack(bin_s), np.hstack(prior))
+    return whole | schema.CHAIN.write(chain)
 
 
 def _add_samples(manifest: Manifest, whole: dict[str, Array], scenes: list[Array]) -> None:
     """Let the self-check see each scene for long enough to find its encoder."""
     for frames in scenes:
         frames = np.resize(frames, (len(frames) + len(scenes), *frames.shape[1:]))
-        times = whole["sample/frame_t"][-1] + manifest.tick_s * np.arange(1, len(frames) + 1)
-        whole["sample/frame_t"] = np.r_[whole["sample/frame_t"], times]
-        whole["sample/frames"] = np.r_[whole["sample/frames"], frames]
+        times, before = schema.SAMPLE_FRAMES.read(whole)
+        times = np.r_[times, times[-1] + manifest.tick_s * np.arange(1, len(frames) + 1)]
+        whole |= schema.SAMPLE_FRAMES.write(schema.SampleFrames(times, np.r_[before, frames]))
 
 
-def _rates(manifest: Manifest, whole: Tables, pages: list[Tables]) -> Array:
+def _rates(manifest: Manifest, whole: Tables, chains: list[Transitions | None]) -> Array:
     """Each page's own rates, and links between clusters of different pages that are alike."""
-    page, scene, _ = whole["memory"].T
+    page, scene, _ = schema.MEMORY.read(whole).T
     links = np.full((len(page), len(page)), ANYWHERE / len(page))
     if info := manifest.odometry:
-        means = whole["motion/mean" if info.places else "pace/mean"] / (LINK_REACH * info.speed)
+        clusters = schema.MOTION.read(whole) if info.places else schema.PACE.read(whole)
+        means = clusters.mean / (LINK_REACH * info.speed)
         squares = (means**2).sum(1)
         alike = np.exp(means @ means.T - (squares + squares[:, None]) / 2)
         alike *= (page != page[:, None]) & (scene == scene[:, None])
         links += LINK * alike / np.maximum(alike.sum(1, keepdims=True), 1)
-    rates = np.tile(links, (len(pages[0]["chain/rates"]), 1, 1))
-    for number, own in enumerate(pages):
-        if len(rows := np.flatnonzero(page == number)):
-            rates[:, rows[:, None], rows] = own["chain/rates"]
+    rates = np.tile(links, (len(schema.CHAIN.read(whole).rates), 1, 1))
+    for number, own in enumerate(chains):
+        if own and len(rows := np.flatnonzero(page == number)):
+            rates[:, rows[:, None], rows] = own.rates
     return rates

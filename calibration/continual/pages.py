@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Limits, Page
-from edge_sa.bundle.tables import prefixed, section
-from edge_sa.calibration.continual.merging import STACKED, merged
+from edge_sa.calibration.continual.merging import FRAMES, PLACES, merged, per_cluster
 from edge_sa.calibration.continual.surprises import find_surprises
 from edge_sa.calibration.data import route
 from edge_sa.calibration.data.runs import Collection
@@ -23,9 +23,11 @@ from edge_sa.calibration.model import Model, with_page
 from edge_sa.calibration.options import DEFAULTS, Options, checked_name
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
+from edge_sa.detectors.flow import FLOW
+from edge_sa.detectors.registry import signals_of
+from edge_sa.detectors.weaving import SIDEWAYS
 from edge_sa.errors import InputError
 from edge_sa.estimation.memory import FIRST
-from edge_sa.monitor import signals_of
 from edge_sa.recording import Recording
 from edge_sa.replay import check_sensors
 from edge_sa.values import Array
@@ -42,14 +44,15 @@ def extend(
 ) -> Model:
     """Learn again only the levels that the clips surprise. The first recordings are not needed."""
     manifest, bundle, name = model.manifest, model.bundle(), _new_name(model, name, clips[0])
-    room = MOST_CLUSTERS - len(bundle.tables["chain/prior"])
+    room = MOST_CLUSTERS - bundle.clusters
     if len(manifest.pages) == MOST_PAGES or room < 2:
         raise InputError(
             "the model's memory is full; remove a page, or learn from everything again"
         )
-    if "lanes" in manifest.features and "arcs" not in model.tables:
+    if manifest.odometry and not manifest.odometry.learned:
         raise InputError("a model from a map alone has no memory; change the map, or learn with it")
-    data = Collection.like(manifest, np.shape(model.tables.get("sample/frames", ()))[1:])
+    shape = schema.SAMPLE_FRAMES.read(model.tables).frames.shape[1:] if manifest.camera else ()
+    data = Collection.like(manifest, shape)
     for clip in clips:
         check_sensors(manifest, clip, camera_only=False)
         data.add(clip)
@@ -92,17 +95,12 @@ def _motion_page(
     if "motion" in surprises:
         fitting = Fitting(ticks, manifest, options, channels, None, surprises["motion"])
         scene, tables = _inherited(model, fitting, validation)
-        tables |= {
-            k: v
-            for k, v in fitting.tables(fitting.labels).items()
-            if not k.startswith("dependence/")
-        }
-        tables |= _route(model, ticks)
+        tables |= _without_regression(fitting.tables(fitting.labels)) | _route(model, ticks)
         if scene:
             seen_by = manifest.pages[scene - 1]
             page = replace(page, scene=seen_by.name, limits=seen_by.limits)
     if channels and "channels" in surprises:
-        tables |= channels.dependence(np.ones(len(ticks), bool))
+        tables |= channels.regression(np.ones(len(ticks), bool))
     own, wanted = Model(manifest, tables), np.any([*surprises.values()], 0)
     found = _limits(with_page(model, page, own), validation, ticks, wanted, wanted & False, options)
     return with_page(model, replace(page, limits=_raised(page.limits, found)), own)
@@ -117,14 +115,14 @@ def _inherited(
         (k, p) for k, p in zip(fitting.labels, validation.percepts, strict=True) if p and k >= 0
     ]
     scene = int(np.bincount([p.scene for _, p in seen], minlength=1).argmax())
-    first = int(np.argmax(whole["memory"][:, 0] == scene)) if scene else 0
+    first = int(np.argmax(schema.MEMORY.read(whole)[:, 0] == scene)) if scene else 0
     odds: dict[int, Array] = {}
     for k, percept in seen:
         if percept.scene == scene:
             odds[k] = odds.get(k, 0) + percept.places
     places = np.array([np.argmax(odds.get(k, 0)) for k in range(fitting.size)])
-    names = [name for name in whole if STACKED.fullmatch(name) and name != "route"]
-    return scene, {"places": places, **{name: whole[name][first + places] for name in names}}
+    tables = {name: whole[name][first + places] for name in per_cluster(whole)}
+    return scene, PLACES.write(places) | tables
 
 
 def _scene_page(
@@ -132,7 +130,7 @@ def _scene_page(
 ) -> Model:
     """A whole small model of the clips, with an encoder of its own."""
     manifest = model.manifest
-    if manifest.camera and manifest.camera.borrowed:
+    if manifest.camera and manifest.camera.pretrained:
         raise InputError("shows a new scene, which a model with your own encoder can't add")
     if len(ticks.framed(1)) * manifest.tick_s < LEAST_S:
         raise InputError(f"shows a new scene, and learning one takes {LEAST_S:.0f} s of video")
@@ -141,10 +139,8 @@ def _scene_page(
     alone = replace(manifest, pages=(), features=tuple(f for f in manifest.features if f in ALONE))
     video = VideoLearner(ticks, alone, options.steps, options.seed)
     fitting = Fitting(ticks, alone, options, _channels(model, ticks), video)
-    own = fitting.model({"places": np.arange(fitting.size), **_route(model, ticks)})
-    trial = replace(
-        own, tables={**prefixed("sideways", **section(model.tables, "sideways")), **own.tables}
-    )
+    own = fitting.model(PLACES.write(np.arange(fitting.size)) | _route(model, ticks))
+    trial = replace(own, tables={**SIDEWAYS.write(SIDEWAYS.find(model.tables)), **own.tables})
     validation = ValidationReplay(data, ticks, trial.bundle())
     found = _limits(trial, validation, ticks, fitting.labels >= 0, fitting.unseen, options)
     found = found if video.other_passes else widened(found, signals_of(alone))
@@ -154,14 +150,12 @@ def _scene_page(
     frames = np.array(
         [ticks.frames[row] for row in ticks.framed(1)[:: len(ticks) // SAMPLE_FRAMES]]
     )
-    tables = {**own.tables, **learn_light(training).tables, "frames": frames}
+    tables = {**own.tables, **learn_light(training).tables, **FRAMES.write(frames)}
     # The flow is judged in the first scene alone, but the filter needs a row for every cluster.
-    flow = {name: table for name, table in model.tables.items() if name.startswith("flow/")}
+    flow = FLOW.write(FLOW.find(model.tables))
     tables |= {name: table[[0] * fitting.size] for name, table in flow.items()}
     if "channels" not in page.levels:
-        tables = {
-            name: table for name, table in tables.items() if not name.startswith("dependence/")
-        }
+        tables = _without_regression(tables)
     camera = {
         s.name: found[s.name] for s in signals_of(alone) if s.source == "camera" and s.name in found
     }
@@ -169,8 +163,12 @@ def _scene_page(
     return with_page(model, page, replace(own, tables=tables))
 
 
+def _without_regression(tables: dict[str, Array]) -> dict[str, Array]:
+    return {name: table for name, table in tables.items() if not schema.REGRESSION.holds(name)}
+
+
 def _channels(model: Model, ticks: Ticks) -> ChannelData | None:
-    first = section(model.tables, "dependence")
+    first = schema.REGRESSION.find(model.tables)
     return ChannelData(ticks, model.manifest, first) if model.manifest.groups else None
 
 
@@ -178,7 +176,7 @@ def _route(model: Model, ticks: Ticks) -> dict[str, Array]:
     info = model.manifest.odometry
     if not (info and info.places):
         return {}
-    return {"route": route.route_table(route.tracks_of(ticks, info.speed), info.speed)}
+    return schema.ROUTE.write(route.route_table(route.tracks_of(ticks, info.speed), info.speed))
 
 
 def _limits(

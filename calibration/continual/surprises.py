@@ -6,9 +6,10 @@ from scipy.ndimage import binary_dilation
 from edge_sa.bundle import Bundle
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.heldout import ValidationReplay
+from edge_sa.detectors.registry import signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.evidence import HOLDS, LONGEST_TICK_S, WARNING, cusum
-from edge_sa.monitor import Monitor, signals_of
+from edge_sa.monitor import Monitor
 from edge_sa.values import Array
 
 LEVELS = {"place": "motion", "motion": "motion", "channels": "channels", "camera": "scene"}
@@ -35,7 +36,7 @@ def find_surprises(
         pages = {page.name: page.limits for page in manifest.pages}
         for row in rows.tolist():
             verdict = monitor.step(ticks.t[row], validation.samples[row])
-            ticks.motions[row] = monitor.now.motion if monitor.now.located else None
+            ticks.motions[row] = monitor.estimate.motion
             if verdict.state != "starting":
                 limits = pages.get(verdict.page, manifest.limits)
                 sums.set_limits(*np.array([limits[signal.name] for signal in signals]).T)

@@ -4,11 +4,13 @@ from math import ceil
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.runs import Run, Thumbnail
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.coverage import held_out_seconds
+from edge_sa.calibration.model import SUMMARY, Summary
 from edge_sa.runtime.selfcheck import ABSENT
 from edge_sa.values import Array, Channels, Odometry
 
@@ -23,10 +25,10 @@ def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
     start = run.samples[len(run.samples) // 2].t - SAMPLE_S / 2
     samples = [sample for sample in run.samples if start <= sample.t <= start + SAMPLE_S]
     rows: dict[str, list[tuple[float, ...]]] = {
-        "odometry": [s[:8] for s in samples if isinstance(s, Odometry)]
+        schema.SAMPLE_ODOMETRY.name: [s[:8] for s in samples if isinstance(s, Odometry)]
     }
     for i, (group, names) in enumerate(manifest.channels.items()):
-        rows[f"group{i}"] = [
+        rows[schema.SAMPLE_GROUP.numbered(i).name] = [
             (s.t, *(s.values[s.names.index(n)] if n in s.names else np.nan for n in names))
             for s in samples
             if isinstance(s, Channels) and s.group == group
@@ -43,22 +45,23 @@ def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
         # In pairs, as the optical flow needs two in a row.
         every = max(ceil(2 * len(frames) / MOST_FRAMES), 2)
         times, pixels = zip(*(f for i, f in enumerate(frames) if i % every < 2), strict=True)
-        tables |= {"frame_t": np.array(times), "frames": np.array(pixels)}
-    return prefixed("sample", **tables)
+        tables |= schema.SAMPLE_FRAMES.write(schema.SampleFrames(np.array(times), np.array(pixels)))
+    return tables
 
 
-def learned_tables(ticks: Ticks, labels: Array, unseen: Array) -> Tables:
-    """What the model keeps of its recordings for reports and for INT8. No bundle has it."""
+def summary_tables(ticks: Ticks, labels: Array, unseen: Array) -> Tables:
+    """The model's `Summary`."""
     rows = np.arange(len(ticks))[:: ceil(len(ticks) / MOST_TRACK)]
-    tables = {"seconds": np.bincount(labels[labels >= 0], ticks.dt[labels >= 0])}
-    tables["held_out_s"] = np.array(held_out_seconds(ticks, unseen))
+    seconds = np.bincount(labels[labels >= 0], ticks.dt[labels >= 0])
+    summary = Summary(seconds, np.array(held_out_seconds(ticks, unseen)))
     if any(ticks.motions):
         track = np.c_[
             ticks.table("place", 2, False)[rows][:, [0, 1, 4, 5]], ticks.run[rows], labels[rows]
         ]
-        tables["track"] = track[np.isfinite(track).all(1)]
+        summary = summary._replace(track=track[np.isfinite(track).all(1)])
     if len(rows := ticks.framed(1)):
         most = LEARNED_BYTES // np.size(ticks.frames[rows[0]])
         rows = rows[:: ceil(len(rows) / max(most, 1))]
-        tables |= {"frames": np.array([ticks.frames[row] for row in rows]), "unseen": unseen[rows]}
-    return prefixed("learned", **tables)
+        frames = np.array([ticks.frames[row] for row in rows])
+        summary = summary._replace(frames=frames, unseen=unseen[rows])
+    return SUMMARY.write(summary)

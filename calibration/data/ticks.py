@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.calibration.data.runs import Run, Thumbnail
-from edge_sa.detectors.channels import ChannelTicks
+from edge_sa.estimation.channels import ChannelTicks
 from edge_sa.estimation.odometry import VELOCITY_S, Motion, Track
 from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import NEIGHBOUR, Array, Channels, Odometry

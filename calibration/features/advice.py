@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest, OdometryInfo
-from edge_sa.bundle.tables import Tables, prefixed
 from edge_sa.calibration.data.ticks import Ticks
-from edge_sa.calibration.features.learner import Learned, TrainingData, plain_words
+from edge_sa.calibration.features.learner import Learned, TrainingData, learns, plain_words
 from edge_sa.calibration.vocabulary.statistics import moments
-from edge_sa.detectors.channels import RADIANS
+from edge_sa.detectors.advice import ACTION, ActionTables, Adviser
 from edge_sa.detectors.goals import HORIZON_S, REACH, Goals
 from edge_sa.errors import InputError
+from edge_sa.estimation.channels import RADIANS, channel_names
 from edge_sa.estimation.odometry import MOVING
 from edge_sa.values import Array
 
@@ -24,7 +25,7 @@ PASSING = 0.15, 0.1  # resolution of a neighbour's lead and of its speed, in sec
 
 def action_columns(manifest: Manifest) -> list[int]:
     """Where each action's channel lies in a row of all channels."""
-    names = [f"{group}:{name}" for group, info in manifest.groups.items() for name in info.names]
+    names = channel_names(manifest.groups)
     for action in manifest.actions:
         if action not in names:
             raise InputError(
@@ -33,6 +34,7 @@ def action_columns(manifest: Manifest) -> list[int]:
     return [names.index(action) for action in manifest.actions]
 
 
+@learns(Adviser)
 def learn_advice(training: TrainingData) -> Learned:
     """The words are in the channels' own units."""
     manifest, ticks = training.model.manifest, training.ticks
@@ -45,21 +47,20 @@ def learn_advice(training: TrainingData) -> Learned:
     counts = np.zeros((training.size, len(mean)))
     np.add.at(counts, (training.labels[known], words[known]), 1)
     counts += UNSEEN * counts.sum(0) / counts.sum() + 1e-3
-    tables = {
-        "mean": mean,
-        "spread": spread,
-        "range": np.array([np.nanmin(taken, 0), np.nanmax(taken, 0)]),
-        "configurator": counts / counts.sum(1, keepdims=True),
-    }
+    span = np.array([np.nanmin(taken, 0), np.nanmax(taken, 0)])
+    tables = ActionTables(mean, spread, span, counts / counts.sum(1, keepdims=True))
     if manifest.camera:
-        tables |= _video_model(training, actions - mean[words], words)
-    if manifest.odometry and manifest.odometry.places:
-        tables["outcome"] = _outcomes(ticks, manifest.odometry, ticks.later(words, -LEAD_S, -1))
-        tables |= _goals(training, manifest.odometry)
-    return Learned(prefixed("action", **tables))
+        view, G, L = _video_model(training, actions - mean[words], words)
+        tables = tables._replace(view=view, G=G, L=L)
+    if (info := manifest.odometry) and info.places:
+        tables = tables._replace(outcome=_outcomes(ticks, info, ticks.later(words, -LEAD_S, -1)))
+        tables = _with_goals(tables, training, info)
+    return Learned(ACTION.write(tables))
 
 
-def _video_model(training: TrainingData, residuals: Array, words: Array) -> Tables:
+def _video_model(
+    training: TrainingData, residuals: Array, words: Array
+) -> tuple[schema.DiagonalGaussians, Array, Array]:
     """Each word's Gaussian over the latent, and G and L, which map the latent to its action."""
     seen = np.flatnonzero([percept is not None for percept in training.percepts] & (words >= 0))
     latents, size = (
@@ -74,8 +75,8 @@ def _video_model(training: TrainingData, residuals: Array, words: Array) -> Tabl
         X = latents[rows] - mean[word]
         gram = X.T @ X + VIDEO_RIDGE * np.diag(variance.mean(0) + 1e-6)
         G[word] = np.linalg.solve(gram, X.T @ residuals[seen[rows]]).T
-    view = prefixed("view", mean=mean, variance=(variance + variance.mean(0)) / 2 + 1e-6)
-    return {**view, "G": G, "L": -np.einsum("kan,kn->ka", G, mean)}
+    view = schema.DiagonalGaussians(mean, (variance + variance.mean(0)) / 2 + 1e-6)
+    return view, G, -np.einsum("kan,kn->ka", G, mean)
 
 
 def _outcomes(ticks: Ticks, info: OdometryInfo, words: Array) -> Array:
@@ -89,8 +90,8 @@ def _outcomes(ticks: Ticks, info: OdometryInfo, words: Array) -> Array:
     return np.hstack(columns)
 
 
-def _goals(training: TrainingData, info: OdometryInfo) -> Tables:
-    """The table of `Goals`, from times without a neighbour near, and how a neighbour bends them."""
+def _with_goals(tables: ActionTables, training: TrainingData, info: OdometryInfo) -> ActionTables:
+    """Add the table of `Goals`, from times without a neighbour near, and how one bends them."""
     ticks = training.ticks
     place = ticks.table("place", 2, False)
     position, direction = place[:, :2] @ [1, 1j], place[:, 2:4] @ [1, 1j]
@@ -98,7 +99,7 @@ def _goals(training: TrainingData, info: OdometryInfo) -> Tables:
     known, weight = np.isfinite(goal + position + speed), np.ones(len(ticks))
     if ticks.neighbour is not None:
         weight[np.hypot(*ticks.neighbour[:, :2].T) < REACH * info.speed] = 0.01
-    mean, rows = training.model.tables["place/mean"], []
+    mean, rows = schema.PLACE.read(training.model.tables).mean, []
     for middle, way in zip(
         mean[:, :2] @ [1, 1j], mean[:, info.axes :][:, :2] @ [1, 1j], strict=True
     ):
@@ -113,7 +114,7 @@ def _goals(training: TrainingData, info: OdometryInfo) -> Tables:
         rows.append([middle, way, *fit, np.average(speed[known], weights=shares)])
     table = np.array(rows).view(float)
     if ticks.neighbour is None:
-        return {"goal": table}
+        return tables._replace(goal=table)
     goals, passing = Goals(table, info.speed), np.full((len(ticks), 4), np.nan)
     for row in np.flatnonzero(known & (weight < 1)):
         motion, (offset, velocity) = ticks.motions[row], ticks.neighbour[row].view(complex)
@@ -125,5 +126,6 @@ def _goals(training: TrainingData, info: OdometryInfo) -> Tables:
         left = ((goal[row] - usual) * way.conjugate()).imag
         passing[row] = lead, pace * info.speed, left, speed[row] - usual_speed
     scale = np.multiply(PASSING, info.speed)
-    tables, words = plain_words("passing", passing[:, :2], scale, training.rng)
-    return {"goal": table, "aside": moments(passing[:, 2:], words, words.max() + 1)[0], **tables}
+    vocabulary, words = plain_words("a neighbour's motion", passing[:, :2], scale, training.rng)
+    aside = moments(passing[:, 2:], words, words.max() + 1)[0]
+    return tables._replace(goal=table, passing=vocabulary, aside=aside)

@@ -3,11 +3,20 @@
 import numpy as np
 
 from edge_sa.bundle.tables import Tables
-from edge_sa.calibration.features.learner import Learned, TrainingData, plain_words
+from edge_sa.calibration.features.learner import Learned, TrainingData, learns, plain_words
 from edge_sa.calibration.vocabulary.statistics import ridge
-from edge_sa.detectors.channels import PACE, spans_of
-from edge_sa.detectors.coupling import DIRECTIONS, smoothed, ticks_ahead
+from edge_sa.detectors.coupling import (
+    DICTIONARIES,
+    INNER,
+    OUTER,
+    Coupling,
+    Dictionaries,
+    OuterWords,
+    smoothed,
+    ticks_ahead,
+)
 from edge_sa.errors import InputError
+from edge_sa.estimation.channels import PACE, spans_of
 from edge_sa.values import Array
 
 RESOLUTION = 0.2  # of words, in standard deviations
@@ -15,25 +24,26 @@ COARSEST = 8.0  # times that, for a column that goes with nothing
 MOST_ENTRIES = 4096
 
 
+@learns(Coupling)
 def learn_coupling(training: TrainingData) -> Learned:
     """Count which words meet, each side a moment after the other."""
     manifest, ticks = training.model.manifest, training.ticks
     assert training.channels is not None
     tables: dict[str, Array] = {}
-    outer, inner, sizes = [], [], []
+    outer, inner, sizes, pace_words = [], [], [], None
     values = smoothed(training.channels.states, training.channels.filtered)
     scales = np.full(values.shape[1], RESOLUTION)
     if info := manifest.odometry:
         own, pace = values[:, :-PACE], values[:, -PACE:][:, : info.axes]
         scales = _scales(own, pace)
-        vocabulary, words = plain_words("coupling/pace", pace, _scales(pace, own), training.rng)
-        tables, outer, sizes = {**vocabulary}, [words], [words.max() + 1]
+        pace_words, words = plain_words("the motion", pace, _scales(pace, own), training.rng)
+        outer, sizes = [words], [words.max() + 1]
     if manifest.camera:
         outer.append(np.array([p.places.argmax() if p else -1 for p in training.percepts]))
         sizes.append(training.size)
     for i, span in enumerate(spans_of(manifest.groups)):
-        vocabulary, words = plain_words(f"coupling{i}", values[:, span], scales[span], training.rng)
-        tables |= vocabulary
+        vocabulary, words = plain_words("a group", values[:, span], scales[span], training.rng)
+        tables |= INNER.numbered(i).write(vocabulary)
         inner.append(words)
     # Timing differs from run to run, so every lag up to twice the usual one counts.
     lags = np.arange(2 * ticks_ahead(manifest) + 1)
@@ -43,17 +53,17 @@ def learn_coupling(training: TrainingData) -> Learned:
     def count(labels: Array) -> Tables:
         kept = (ticks.run[early] == ticks.run[late]) & (labels[early] >= 0) & (labels[late] >= 0)
         pairs = (early[kept], late[kept]), (late[kept], early[kept])
-        return {
-            f"coupling{i}/{way}": _entries(
-                np.column_stack([words[own], *(o[other] for o in outer)])
-            )
-            for i, words in enumerate(inner)
-            for way, (own, other) in zip(DIRECTIONS, pairs, strict=True)
-        }
+        counted: dict[str, Array] = {}
+        for i, words in enumerate(inner):
+            rows = (np.column_stack([words[a], *(o[b] for o in outer)]) for a, b in pairs)
+            counted |= DICTIONARIES.numbered(i).write(Dictionaries(*map(_entries, rows)))
+        return counted
 
     # The camera's signals are rehearsed on the frames that it never saw, and so are these.
     counted = count(np.where(training.unseen, -1, training.labels))
-    return Learned({**tables, **counted, "coupling/sizes": np.array(sizes)}, count)
+    return Learned(
+        {**tables, **counted, **OUTER.write(OuterWords(np.array(sizes), pace_words))}, count
+    )
 
 
 def _scales(values: Array, others: Array) -> Array:

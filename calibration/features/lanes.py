@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest, OdometryInfo
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.runs import Collection, Run
 from edge_sa.calibration.data.sample import SAMPLE_S, sample_tables
 from edge_sa.calibration.data.survey import TICK_S
 from edge_sa.calibration.features.lane_map import LaneMap
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.vocabulary.motion import LINE_FLOOR
-from edge_sa.detectors.lanes import CAUSES
+from edge_sa.cython_ext import Block, Transitions
+from edge_sa.detectors.lanes import LANES, VOTERS, LaneTables
+from edge_sa.detectors.registry import signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.alignment import SPACING
-from edge_sa.monitor import signals_of
 from edge_sa.recording import Recording
 from edge_sa.values import COMMAND, Array, Odometry
 
@@ -34,7 +36,7 @@ def add_lanes(model: Model, lanes: LaneMap | None, step_response: Recording | No
     if lanes is None:
         if not (info and info.route):
             raise InputError("lanes need a route that the recordings repeat, or a --map")
-        points = model.tables["route"]
+        points = schema.ROUTE.read(model.tables)
         width = np.full(len(points) - 1, ROUTE_WIDTH * info.speed**0.5)
         segments = np.c_[points[:-1], points[1:], width]
         lengths = np.hypot(*np.diff(points, axis=0).T) / (SPACING * info.speed)
@@ -48,7 +50,7 @@ def add_lanes(model: Model, lanes: LaneMap | None, step_response: Recording | No
             )
         segments = lanes.segments - [*info.centre[:2] * 2, 0]
     names, gain, delay_s = fit_vehicle(step_response) if step_response else ((), 1.0, 0.0)
-    tables = prefixed("lanes", segments=segments, model=np.array([gain, delay_s]))
+    tables = LANES.write(LaneTables(segments, np.array([gain, delay_s])))
     return replace(
         model, manifest=replace(model.manifest, command=names), tables={**model.tables, **tables}
     )
@@ -102,9 +104,10 @@ def model_from_map(lanes: LaneMap, step_response: Recording | None = None) -> Mo
         yaw=False,
         route=False,
         places=False,
+        learned=False,
     )
     manifest = Manifest(TICK_S, info, None, {}, particles=1, features=("lanes",))
-    voters = [signal for signal in signals_of(manifest) if signal.fixed or signal.name in CAUSES]
+    voters = [signal for signal in signals_of(manifest) if signal.fixed or signal.name in VOTERS]
     manifest = replace(manifest, limits={signal.name: (0.0, signal.least) for signal in voters})
     times = np.arange(0, 2 * SAMPLE_S, TICK_S)
     places = first[:2] + (first[2:4] - first[:2]) * times[:, None] / times[-1]
@@ -118,16 +121,9 @@ def _no_force(speed: float) -> Tables:
         return np.diag(np.square(sigmas))[None]
 
     zero, one = np.zeros((1, 4)), np.ones(1)
-    return {
-        **prefixed("chain", rates=np.zeros((1, 1, 1)), bin_s=one, prior=one),
-        **prefixed("pace", mean=np.array([[speed, 0.0]]), cov=spreads(speed, 1)),
-        **prefixed(
-            "motion",
-            A=np.kron([[1, TICK_S], [0, 1]], np.eye(2))[None],
-            b=zero,
-            Q=spreads(*[speed * TICK_S] * 4),
-            R=zero + (speed * TICK_S / 10) ** 2,
-            mean=zero,
-            cov=spreads(*[100 * speed] * 2, speed, speed),
-        ),
-    }
+    A, step = np.kron([[1, TICK_S], [0, 1]], np.eye(2))[None], speed * TICK_S
+    cov = spreads(100 * speed, 100 * speed, speed, speed)
+    block = Block(A, zero, spreads(*[step] * 4), zero + (step / 10) ** 2, zero, cov)
+    pace = schema.Gaussians(np.array([[speed, 0.0]]), spreads(speed, 1))
+    chain = Transitions(np.zeros((1, 1, 1)), one, one)
+    return schema.CHAIN.write(chain) | schema.PACE.write(pace) | schema.MOTION.write(block)

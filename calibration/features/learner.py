@@ -1,24 +1,32 @@
-"""What the learner of an optional detector is given."""
+"""What the learner of an optional detector is given, and what it gives."""
 
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.bundle import schema
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.tables import Tables
+from edge_sa.calibration import features
 from edge_sa.calibration.data.survey import LEAST_SAMPLES
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.clustering import quantise
 from edge_sa.calibration.vocabulary.statistics import (
-    chain_tables,
     linear_block,
     moments,
     shared_motion,
+    transitions,
 )
+from edge_sa.detectors.protocol import Detector
+from edge_sa.detectors.registry import detectors_of
 from edge_sa.errors import InputError
+from edge_sa.estimation.auxiliary import Vocabulary
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array
 
@@ -41,7 +49,7 @@ class TrainingData:
     @property
     def size(self) -> int:
         """The number of clusters."""
-        return len(self.model.tables["chain/prior"])
+        return len(schema.CHAIN.read(self.model.tables).prior)
 
 
 class Learned(NamedTuple):
@@ -52,27 +60,40 @@ class Learned(NamedTuple):
     networks: dict[str, bytes] | None = None
 
 
+Learner = Callable[[TrainingData], Learned]
+_LEARNERS: dict[type[Detector], Learner] = {}
+
+
+def learns(detector: type[Detector]) -> Callable[[Learner], Learner]:
+    """Mark a function in this package as a detector's learner."""
+    return lambda learner: _LEARNERS.setdefault(detector, learner)
+
+
+def learners(manifest: Manifest) -> list[Learner]:
+    """Those of a model's detectors, in the registry's order."""
+    for module in pkgutil.iter_modules(features.__path__, f"{features.__name__}."):
+        import_module(module.name)
+    return [_LEARNERS[kind] for kind in detectors_of(manifest) if kind in _LEARNERS]
+
+
 def plain_words(
-    prefix: str, values: Array, scale: Array, rng: np.random.Generator
-) -> tuple[Tables, Array]:
+    what: str, values: Array, scale: Array, rng: np.random.Generator
+) -> tuple[schema.DiagonalGaussians, Array]:
     """Gaussians without correlations, and each tick's word. Differences under `scale` are noise."""
     known = values[np.isfinite(values).all(1)]
     if len(known) < LEAST_SAMPLES:
-        raise InputError(
-            f"too little to learn from: {len(known)} ticks have all of {prefix}'s inputs"
-        )
+        raise InputError(f"too little to learn from: {len(known)} ticks have all of {what}")
     words = quantise(values / scale, rng, MOST_WORDS)
     mean, cov = moments(values, words.labels, words.size)
-    return prefixed(prefix, mean=mean, variance=np.einsum("kii->ki", cov) + scale**2), words.labels
+    return schema.DiagonalGaussians(mean, np.einsum("kii->ki", cov) + scale**2), words.labels
 
 
-def auxiliary_tables(
-    prefix: str, states: Array, scale: Array, ticks: Ticks, tick_s: float, rng: np.random.Generator
-) -> tuple[Tables, Array]:
-    """An `AuxiliaryFilter`'s tables, and each tick's word. Differences under `scale` are noise."""
+def auxiliary_vocabulary(
+    states: Array, scale: Array, ticks: Ticks, tick_s: float, rng: np.random.Generator
+) -> Vocabulary:
+    """That of an `AuxiliaryFilter`. Differences under `scale` are noise."""
     words = quantise(states / scale, rng, MOST_WORDS)
     usable = ticks.regular(tick_s)
     A = shared_motion(states / scale, usable) * scale[:, None] / scale
     block = linear_block(states, words.labels, words.size, A, usable, scale)
-    chain = chain_tables(words.nodes, words.labels, ticks.dt, ticks.follows)
-    return prefixed(prefix, **chain, **prefixed("block", **block)), words.labels
+    return Vocabulary(transitions(words.nodes, words.labels, ticks.dt, ticks.follows), block)

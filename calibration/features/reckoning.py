@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.ticks import Ticks
-from edge_sa.calibration.features.learner import Learned, TrainingData
+from edge_sa.calibration.features.learner import Learned, TrainingData, learns
 from edge_sa.calibration.vocabulary.statistics import ridge
-from edge_sa.detectors.channels import FILTERS, PACE
-from edge_sa.detectors.reckoning import channel_pace
+from edge_sa.detectors.reckoning import RECKONING, Reckoning, ReckoningTables, channel_pace
+from edge_sa.estimation.channels import FILTERS, PACE
 from edge_sa.estimation.odometry import TURN_S, VELOCITY_S
 from edge_sa.values import Array
 
@@ -16,6 +17,7 @@ SPAN_S = 10.0  # over which errors are summed
 FLOORS = 0.05, 0.01  # after a second: share of its travel, and radians
 
 
+@learns(Reckoning)
 def learn_reckoning(training: TrainingData) -> Learned:
     """The channels are used if they do better on held-out stretches than the clusters do."""
     manifest, ticks = training.model.manifest, training.ticks
@@ -30,7 +32,7 @@ def learn_reckoning(training: TrainingData) -> Learned:
             training.labels[:-span]
         ]
     blind = _wander(pace, ticks, span, expected) + floors
-    tables = {"reckoning/wander": np.array([blind, blind])}
+    tables = RECKONING.write(ReckoningTables(np.array([blind, blind])))
     if training.channels is None:
         return Learned(tables)
     # The odometry's own speed and turn are means over the recent past.
@@ -46,8 +48,8 @@ def learn_reckoning(training: TrainingData) -> Learned:
         )
     wander = _wander(errors, ticks, span, 0.0) + floors
     if known.mean() > 0.5 and wander[1] < blind[1]:
-        tables["reckoning/wander"][1] = wander
-        tables["reckoning/weights"] = _fit(training.channels.filtered[known], pace[known])
+        weights = _fit(training.channels.filtered[known], pace[known])
+        tables = RECKONING.write(ReckoningTables(np.array([blind, wander]), weights))
     return Learned(tables)
 
 
@@ -62,10 +64,11 @@ def _fit(filtered: Array, pace: Array) -> Array:
 
 def _by_clusters(tables: Tables, span: int, tick_s: float) -> Array:
     """The distance and the rotation that each cluster leads to in so many ticks, on average."""
-    moves = tables["chain/rates"].mean(0) * tick_s
+    moves = schema.CHAIN.read(tables).rates.mean(0) * tick_s
     moves /= np.maximum(moves.sum(1, keepdims=True), 1)
     moves += np.diag(1 - moves.sum(1))
-    pace, total = np.c_[tables["pace/mean"][:, 0], tables["arcs"][:, 1]], np.zeros((len(moves), 2))
+    pace = np.c_[schema.PACE.read(tables).mean[:, 0], schema.ARCS.read(tables)[:, 1]]
+    total = np.zeros((len(moves), 2))
     for _ in range(span):
         total = pace * tick_s + moves @ total
     return total

@@ -11,8 +11,18 @@ from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.calibration.data.ticks import Ticks, tabulate
-from edge_sa.calibration.features.learner import auxiliary_tables
-from edge_sa.detectors.style import LEVELS, WINDOW_S, Manner, Rivals, summary
+from edge_sa.calibration.features.learner import auxiliary_vocabulary
+from edge_sa.detectors.style import (
+    DISCRIMINANT,
+    LEVELS,
+    STYLE,
+    WINDOW_S,
+    Discriminant,
+    Manner,
+    Rivals,
+    StyleTables,
+    summary,
+)
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
 from edge_sa.values import Array
@@ -33,13 +43,15 @@ def learn_styles(
     manners = [_manners(name, own, manifest) for name, own in styles.items()]
     scale = RESOLUTION * (np.nanstd(np.vstack([states for _, states in manners]), 0) + 1e-6)
     tables: dict[str, Array] = {}
-    for i, (ticks, states) in enumerate(manners):
-        tables |= auxiliary_tables(f"style{i}", states, scale, ticks, manifest.tick_s, rng)[0]
+    words = [
+        auxiliary_vocabulary(rows, scale, ticks, manifest.tick_s, rng) for ticks, rows in manners
+    ]
     # Graph matching: a cluster is a style's own if it is far from every cluster of the others.
-    nodes = [tables[f"style{i}/block/mean"] / scale for i in range(len(styles))]
+    nodes = [vocabulary.block.mean / scale for vocabulary in words]
     for i, own in enumerate(nodes):
         distances = np.sum([cdist(own, other).min(1) for other in nodes], 0)
-        tables[f"style{i}/own"] = distances / max(distances.max(), 1e-9)
+        shares = distances / max(distances.max(), 1e-9)
+        tables |= STYLE.numbered(i).write(StyleTables(*words[i], shares))
     windows = [_windows(tables, len(styles), manifest.tick_s, *manner) for manner in manners]
     return tables | _weights(windows)
 
@@ -79,4 +91,4 @@ def _weights(windows: list[Array]) -> dict[str, Array]:
     bias = -(weights * means).sum(1) / 2
     right = [(part @ weights.T + bias).argmin(1) == i for i, part in enumerate(windows)]
     log.info("%.0f%% of the minutes learned from get their style", 100 * np.hstack(right).mean())
-    return {"style/weights": weights, "style/bias": bias}
+    return DISCRIMINANT.write(Discriminant(weights, bias))

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from edge_sa.calibration.features.learner import Learned, TrainingData, auxiliary_tables
-from edge_sa.detectors.weaving import REVERSAL, Sideways
+from edge_sa.calibration.features.learner import Learned, TrainingData, auxiliary_vocabulary, learns
+from edge_sa.detectors.weaving import REVERSAL, SIDEWAYS, Sideways, Weaving
 
 
+@learns(Weaving)
 def learn_weaving(training: TrainingData) -> Learned:
     """Cluster the error that the rotational clusters leave."""
     manifest, ticks = training.model.manifest, training.ticks
@@ -17,6 +18,5 @@ def learn_weaving(training: TrainingData) -> Learned:
             if (motion := ticks.motions[row]) and training.labels[row] >= 0:
                 states[row] = sideways.step(ticks.dt[row], motion, training.labels[row])
     scale = np.full(2, REVERSAL * info.speed**0.5)
-    return Learned(
-        auxiliary_tables("sideways", states, scale, ticks, manifest.tick_s, training.rng)[0]
-    )
+    vocabulary = auxiliary_vocabulary(states, scale, ticks, manifest.tick_s, training.rng)
+    return Learned(SIDEWAYS.write(vocabulary))

@@ -10,8 +10,10 @@ from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.runs import Collection, Thumbnail
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.model import Model
+from edge_sa.detectors.registry import signals_of
+from edge_sa.estimation.inputs import Sample
 from edge_sa.estimation.memory import encoder_of
-from edge_sa.monitor import Monitor, Sample, signals_of
+from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import default_backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.runtime.loop import recorded_ticks

@@ -6,10 +6,11 @@ from itertools import product
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.heldout import ValidationReplay
 from edge_sa.calibration.model import Model
-from edge_sa.detectors.locator import Locator
+from edge_sa.estimation.locator import Locator
 from edge_sa.values import Array
 
 TRUSTS = (8.0, 11.0, 14.0)  # independent looks at the place, per second
@@ -32,13 +33,13 @@ def tune_positioning(
         return model
     spans = list(validation.spans(wanted, LEAD_IN_S))
     spans = spans[:: wanted.sum() // MOST_TICKS + 1]
-    trials = []
+    trials, block = [], schema.LOCATOR.read(model.tables)
     for looks, scale in product(TRUSTS, NOISE_SCALES):
         trusting = replace(camera, trust=min(looks * manifest.tick_s, 1.0))
         trial = replace(
             model,
             manifest=replace(manifest, camera=trusting),
-            tables={**model.tables, "sight/R": scale * model.tables["sight/R"]},
+            tables={**model.tables, **schema.LOCATOR.write(block._replace(R=scale * block.R))},
         )
         errors, sigmas = _errors(trial, validation, ticks, spans, wanted)
         trials.append((errors.mean(), trial, trusting, errors, sigmas))
@@ -64,5 +65,5 @@ def _errors(
         for row in rows.tolist():
             locator.step(ticks.dt[row], percept := validation.percepts[row])
             if wanted[row] and percept and (motion := ticks.motions[row]):
-                results.append((abs(locator.position - motion.position), locator.sigma))
+                results.append((abs(locator.fix.position - motion.position), locator.fix.sigma))
     return np.array(results).T

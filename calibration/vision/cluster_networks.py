@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.vision.optimiser import as_array, as_tensor, batch_of, optimise
+from edge_sa.cython_ext import Block
 from edge_sa.values import Array
 
 HIDDEN = 16
@@ -28,10 +28,10 @@ class ClusterNetworks(nn.Module):
 
 
 def with_networks(
-    block: Tables, states: Array, labels: Array, usable: Array, unseen: Array
-) -> Tables:
-    """A block's tables with W1, b1 and W2. `usable` marks the states that follow another."""
-    before, A, b, mean = np.roll(states, 1, 0), block["A"], block["b"], block["mean"]
+    block: Block, states: Array, labels: Array, usable: Array, unseen: Array
+) -> Block:
+    """The block with W1, b1 and W2. `usable` marks the states that follow another."""
+    before, A, b, mean = np.roll(states, 1, 0), block.A, block.b, block.mean
     errors = states - np.einsum("tij,tj->ti", A[labels], before) - b[labels]
     usable = usable & (labels >= 0) & np.isfinite(errors).all(1)
     rows, held_out = np.flatnonzero(usable & ~unseen), np.flatnonzero(usable & unseen)
@@ -49,10 +49,6 @@ def with_networks(
     losses = optimise("cluster networks", networks, loss, STEPS)
     left = min(row[2] for row in losses) / float(y[held_out].square().mean())
     W1 = as_array(networks.W1) / spread
-    return {
-        **block,
-        "Q": block["Q"] * min(left, 1.0),
-        "W1": W1,
-        "b1": as_array(networks.b1) - np.einsum("khn,kn->kh", W1, mean),
-        "W2": as_array(networks.W2) * error[:, None],
-    }
+    b1 = as_array(networks.b1) - np.einsum("khn,kn->kh", W1, mean)
+    W2 = as_array(networks.W2) * error[:, None]
+    return block._replace(Q=block.Q * min(left, 1.0), W1=W1, b1=b1, W2=W2)

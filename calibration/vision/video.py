@@ -6,13 +6,12 @@ from math import ceil, exp
 import numpy as np
 import torch
 
-from edge_sa.bundle import DECODER, ENCODER
+from edge_sa.bundle import DECODER, ENCODER, schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import BACKBONE
-from edge_sa.bundle.tables import Tables, prefixed, section
 from edge_sa.calibration.data import route
 from edge_sa.calibration.data.ticks import Ticks
-from edge_sa.calibration.model import Model
+from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.calibration.vision.cluster_networks import with_networks
 from edge_sa.calibration.vision.kvae import LATENT, STATE, Dynamics, KalmanVAE, even_light
 from edge_sa.calibration.vision.onnx_export import to_onnx
@@ -21,6 +20,7 @@ from edge_sa.calibration.vision.pretrained import Backbone, Head
 from edge_sa.calibration.vision.training import BATCH, LENGTH, Frames, train
 from edge_sa.calibration.vocabulary.clustering import Clusters
 from edge_sa.calibration.vocabulary.statistics import moments
+from edge_sa.cython_ext import Block
 from edge_sa.errors import InputError
 from edge_sa.perception.encoder import OUTPUTS, PICTURE, THUMBNAIL
 from edge_sa.values import Array
@@ -36,9 +36,9 @@ COMPONENTS = 8  # of the latent, for clustering
 CHUNK = 16  # frames filtered in a row, for the clusters' statistics
 
 # The position block of the camera-only filter, in seconds of travel.
-SIGHT_MEMORY_S = 0.7  # its velocity settles on the cluster's over this long
-SIGHT_WANDER = 0.4, 0.5  # of position and velocity, in one second
-SIGHT_FLOOR = 0.1
+LOCATOR_MEMORY_S = 0.7  # its velocity settles on the cluster's over this long
+LOCATOR_WANDER = 0.4, 0.5  # of position and velocity, in one second
+LOCATOR_FLOOR = 0.1
 
 
 class VideoLearner:
@@ -90,7 +90,7 @@ class VideoLearner:
         speed = self._manifest.odometry.speed if self._manifest.odometry else 1.0
         if states is not None:
             frames.odometry = as_tensor(np.nan_to_num(states[self._rows]) / speed)
-            frames.centres = as_tensor(model.tables["motion/mean"] / speed)
+            frames.centres = as_tensor(schema.MOTION.read(model.tables).mean / speed)
         centres = (
             as_tensor(clusters.nodes) if frames.centres is None else frames.centres[:, :2].clone()
         )
@@ -99,9 +99,9 @@ class VideoLearner:
         tables, z = self._tables(dynamics, labels, speed)
         if "networks" in self._manifest.features:
             usable = self._ticks.regular(self._manifest.tick_s)[self._rows] & self._settled()
-            block = with_networks(section(tables, "video"), z, labels, usable, self._unseen)
-            tables |= prefixed("video", **block)
-        tables["learned/losses"] = np.array(self._losses)
+            block = with_networks(schema.VIDEO.read(tables), z, labels, usable, self._unseen)
+            tables |= schema.VIDEO.write(block)
+        tables |= SUMMARY.write(Summary(losses=np.array(self._losses)))
         return replace(
             model,
             tables={**model.tables, **tables},
@@ -157,8 +157,7 @@ class VideoLearner:
         latent_mean, latent_cov = moments(a, labels, size)
         unseen = self._unseen & (labels >= 0)
         settled = unseen & self._settled()
-        tables = prefixed(
-            "video",
+        block = Block(
             A=as_array(dynamics.A),
             b=as_array(dynamics.B),
             Q=np.tile(np.diag(as_array(dynamics.log_Q.exp())), (size, 1, 1)),
@@ -168,28 +167,28 @@ class VideoLearner:
             cov=cov + 1e-3 * np.eye(STATE),
         )
         variance = np.einsum("kii->ki", latent_cov)
-        tables |= prefixed(
-            "latent", mean=latent_mean, variance=(variance + variance.mean(0)) / 2 + 1e-6
-        )
+        latents = schema.DiagonalGaussians(latent_mean, (variance + variance.mean(0)) / 2 + 1e-6)
+        tables = schema.VIDEO.write(block) | schema.LATENT.write(latents)
         if frames.odometry is not None and frames.centres is not None:
             D, E = as_array(dynamics.D), as_array(dynamics.E + frames.centres)
             k = labels[unseen]
             errors = (
                 np.einsum("nos,ns->no", D[k], z[unseen]) + E[k] - as_array(frames.odometry)[unseen]
             )
-            R = np.tile(np.quantile(errors**2, 0.68, 0) + SIGHT_FLOOR**2, (size, 1))
-            tables |= prefixed("sight", D=D * speed, E=E * speed, R=R * speed**2)
-            tables |= self._sight_dynamics(as_array(frames.centres) * speed, speed)
+            R = np.tile(np.quantile(errors**2, 0.68, 0) + LOCATOR_FLOOR**2, (size, 1))
+            moves = self._locator_dynamics(as_array(frames.centres) * speed, speed)
+            locator = schema.LocatorModel(*moves, R * speed**2, D * speed, E * speed)
+            tables |= schema.LOCATOR.write(locator)
         return tables, z
 
-    def _sight_dynamics(self, centres: Array, speed: float) -> Tables:
+    def _locator_dynamics(self, centres: Array, speed: float) -> tuple[Array, Array, Array]:
         """Unobserved, the position moves at about its cluster's mean velocity."""
         tick_s, (size, width) = self._manifest.tick_s, centres.shape
-        keep, axes = exp(-tick_s / SIGHT_MEMORY_S), width // 2
+        keep, axes = exp(-tick_s / LOCATOR_MEMORY_S), width // 2
         A = np.kron([[1, tick_s], [0, keep]], np.eye(axes))
-        Q = np.diag(np.repeat(SIGHT_WANDER, axes) ** 2) * speed**2 * tick_s
+        Q = np.diag(np.repeat(LOCATOR_WANDER, axes) ** 2) * speed**2 * tick_s
         b = centres * np.repeat([0, 1 - keep], axes)
-        return prefixed("sight", A=np.tile(A, (size, 1, 1)), b=b, Q=np.tile(Q, (size, 1, 1)))
+        return np.tile(A, (size, 1, 1)), b, np.tile(Q, (size, 1, 1))
 
 
 def _hold_out(ticks: Ticks, rows: Array, manifest: Manifest, seed: int) -> tuple[Array, bool]:

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vocabulary.statistics import linear_block, ridge, shared_motion
 from edge_sa.cython_ext import ChannelRegression
-from edge_sa.detectors.channels import PACE, ChannelTicks
+from edge_sa.estimation.channels import PACE, ChannelTicks
 from edge_sa.values import Array
 
 PARENTS = 3  # channels that predict each channel
@@ -27,8 +28,10 @@ class ChannelData:
     `states` has each one's standardised value and rate, and `filtered` the kernel's inputs.
     """
 
-    def __init__(self, ticks: Ticks, manifest: Manifest, like: Tables | None = None) -> None:
-        """`like` are the tables of a model whose scales are to be kept."""
+    def __init__(
+        self, ticks: Ticks, manifest: Manifest, like: schema.Regression | None = None
+    ) -> None:
+        """`like` is that of a model whose scales are to be kept."""
         layout = ChannelTicks(manifest.groups)
         self._ticks, self._spans = ticks, layout.spans
         self._raw = _without_glitches(ticks.channels)
@@ -41,9 +44,9 @@ class ChannelData:
             "needs": np.zeros((n, n)),
         }
         if like:
-            self._fixed = {name: like[name] for name in like.keys() - self._blank.keys()}
-            self._varies = like["least"] < UNKNOWN
-            self._varies[-PACE:] = like["needs"][:, -PACE:].any(0)
+            self._fixed = {k: table for k, table in like._asdict().items() if k not in self._blank}
+            self._varies = like.least < UNKNOWN
+            self._varies[-PACE:] = like.needs[:, -PACE:].any(0)
         else:
             self._find_scales(layout.radians)
         history = self._run(self._blank)
@@ -81,17 +84,16 @@ class ChannelData:
 
     def tables(self, labels: Array, size: int) -> Tables:
         """Fit to the ticks whose label is not -1."""
-        tables = self.dependence(labels >= 0)
+        tables = self.regression(labels >= 0)
         for i, span in enumerate(self._spans):
             states = self.states[:, span].reshape(len(labels), -1)
             floor = np.full(states.shape[1], STATE_FLOOR)
             A = shared_motion(states, self._usable & (labels >= 0))
-            tables |= prefixed(
-                f"group{i}", **linear_block(states, labels, size, A, self._usable, floor)
-            )
+            block = linear_block(states, labels, size, A, self._usable, floor)
+            tables |= schema.GROUP.numbered(i).write(block)
         return tables
 
-    def dependence(self, rows: Array) -> dict[str, Array]:
+    def regression(self, rows: Array) -> dict[str, Array]:
         """How each channel follows from the others, over these ticks."""
         tables = {name: table.copy() for name, table in self._blank.items()}
         n, inputs = len(self._varies), self.filtered
@@ -115,7 +117,7 @@ class ChannelData:
                 tables["least"][i] = max(LEAST_ERROR * errors.mean(), NOISE_FLOOR)
         # Nothing is known of a channel that never changed, not even its units.
         tables["least"][~self._varies] = UNKNOWN
-        return prefixed("dependence", **self._fixed, **tables)
+        return schema.REGRESSION.write(schema.Regression(**self._fixed, **tables))
 
     def _parents(self, i: int, gram: Array, owner: Array) -> list[int]:
         """Greedily choose the channels that explain the most of channel i."""

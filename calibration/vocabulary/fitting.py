@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.ticks import Ticks
@@ -13,7 +14,7 @@ from edge_sa.calibration.options import Options
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.clustering import cluster
 from edge_sa.calibration.vocabulary.motion import MotionData
-from edge_sa.calibration.vocabulary.statistics import chain_tables
+from edge_sa.calibration.vocabulary.statistics import transitions
 from edge_sa.errors import InputError
 from edge_sa.values import Array
 
@@ -64,7 +65,9 @@ class Fitting:
     def tables(self, labels: Array) -> dict[str, Array]:
         """All but the camera's, fitted to the ticks that are not labelled -1."""
         ticks = self._ticks
-        tables = dict(chain_tables(self._clusters.nodes, labels, ticks.dt, ticks.follows))
+        tables = schema.CHAIN.write(
+            transitions(self._clusters.nodes, labels, ticks.dt, ticks.follows)
+        )
         for sensor in (self._motion, self.channels):
             tables |= sensor.tables(labels, self.size) if sensor else {}
         return tables

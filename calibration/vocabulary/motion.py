@@ -8,11 +8,12 @@ from math import exp
 
 import numpy as np
 
+from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vocabulary.statistics import linear_block, moments
-from edge_sa.detectors.motion import pace_groups, place_groups
+from edge_sa.estimation.motion import pace_groups, place_groups
 from edge_sa.estimation.odometry import MOVING
 from edge_sa.values import Array
 
@@ -58,10 +59,10 @@ class MotionData:
         arcs = self._arcs(labels, size)
         A = self._dynamics(moments(self.states, labels, size)[0], arcs)
         floor = np.repeat([POSITION_FLOOR * speed, SPEED_FLOOR * speed], axes)
-        tables = prefixed(
-            "motion", **linear_block(self.states, labels, size, A, self._usable, floor)
+        tables = schema.MOTION.write(
+            linear_block(self.states, labels, size, A, self._usable, floor)
         )
-        tables["arcs"] = arcs
+        tables |= schema.ARCS.write(arcs)
         empty = np.bincount(labels[labels >= 0], minlength=size)[:, None] == 0
 
         mean, cov = moments(self._pace, labels, size)
@@ -69,13 +70,13 @@ class MotionData:
         straight = np.full((size, 1), SPEED_FLOOR * speed)
         floors = np.hstack([straight, TURN_FLOOR * corner, straight])[:, :axes]
         cov = _independent(cov, pace_groups(axes), floors)
-        tables |= prefixed("pace", mean=np.where(empty, NOWHERE, mean), cov=cov)
+        tables |= schema.PACE.write(schema.Gaussians(np.where(empty, NOWHERE, mean), cov))
         if info.places:
             mean, cov = moments(self._place, labels, size)
             facing = [FACING_FLOOR * corner] * 2 * info.yaw
             floors = np.hstack([*[DIRECTION_FLOOR * corner] * 2, floors, *facing])
             cov = self._place_cov(mean, cov, LINE_FLOOR * speed**0.5 * corner, floors)
-            tables |= prefixed("place", mean=np.where(empty, NOWHERE, mean), cov=cov)
+            tables |= schema.PLACE.write(schema.Gaussians(np.where(empty, NOWHERE, mean), cov))
         return tables
 
     def _arcs(self, labels: Array, size: int) -> Array:

@@ -6,7 +6,7 @@ A label of -1 leaves a tick out, which is how cross-validation holds data back.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.cython_ext import Block, Transitions
 from edge_sa.values import Array
 
 DWELL_BINS = 4  # each half a cluster's mean dwell time long
@@ -17,7 +17,7 @@ RIDGE = 5e-4  # for each row
 POOLING = 5  # samples' worth of the pooled covariance in each cluster's
 
 
-def chain_tables(nodes: Array, labels: Array, dt: Array, follows: Array) -> Tables:
+def transitions(nodes: Array, labels: Array, dt: Array, follows: Array) -> Transitions:
     """Rates of moving between clusters, for each time already spent in the first.
 
     Each dwell bin's rates are drawn halfway towards the plain transition matrix (Slavic 3.9).
@@ -44,7 +44,7 @@ def chain_tables(nodes: Array, labels: Array, dt: Array, follows: Array) -> Tabl
     plain = (moves.sum(0) + unseen) / time[:, None] + ANYWHERE / size
     weight = time[:, None] / DWELL_BINS
     rates = (moves + weight * plain) / (exposure[..., None] + weight)
-    return prefixed("chain", rates=rates, bin_s=bin_s, prior=np.ones(size))
+    return Transitions(rates, bin_s, np.ones(size))
 
 
 def moments(values: Array, labels: Array, size: int) -> tuple[Array, Array]:
@@ -76,7 +76,7 @@ def shared_motion(states: Array, usable: Array) -> Array:
 
 def linear_block(
     states: Array, labels: Array, size: int, A: Array, usable: Array, floor: Array
-) -> dict[str, Array]:
+) -> Block:
     """A directly observed block that moves by A, or by each cluster's own, with its push and noise.
 
     `usable` marks the ticks that come one tick's time after the one before.
@@ -89,4 +89,4 @@ def linear_block(
     Q = Q + np.diag((floor / 10) ** 2)
     R = np.tile(np.einsum("kii->i", Q) / size / 2, (size, 1))
     cov = cov + np.diag(floor**2)
-    return {"A": A * np.ones((size, 1, 1)), "b": b, "Q": Q, "R": R, "mean": mean, "cov": cov}
+    return Block(A * np.ones((size, 1, 1)), b, Q, R, mean, cov)

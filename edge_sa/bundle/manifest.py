@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from edge_sa.errors import InputError
 from edge_sa.values import COMMAND, Vector
 
@@ -27,6 +29,7 @@ class OdometryInfo:
     yaw: bool  # whether clusters have a heading of their own
     route: bool  # whether the vehicle is judged by where it is
     places: bool  # whether clusters have a position
+    learned: bool = True  # from recordings, and not made from a map alone
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class CameraInfo:
     height: int
     trust: float = 0.5  # power of the encoder's cluster probabilities, for each tick
     sigma_scale: float = 1.0  # from the filter's spread to its error on held-out frames
-    borrowed: bool = False  # whether the encoder is the user's own, which has no decoder
+    pretrained: bool = False  # whether the encoder is the user's own, which has no decoder
 
     def check(self, width: int, height: int, source: object) -> None:
         """Refuse frames that can't be from the same view. Any resolution of it will do."""
@@ -69,7 +72,7 @@ class Page:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`features` are the optional parts that were learned; see `detectors.extras`."""
+    """`features` are the optional parts that were learned; see `detectors.registry`."""
 
     tick_s: float
     odometry: OdometryInfo | None
@@ -92,6 +95,16 @@ class Manifest:
             groups.setdefault(COMMAND, self.command)
         return groups
 
+    @property
+    def locates(self) -> bool:
+        """Whether the camera gives a position."""
+        return bool(self.camera and self.odometry and self.odometry.places)
+
+    @property
+    def page_limits(self) -> list[Limits]:
+        """Those of the first page, and of each later one."""
+        return [self.limits, *(page.limits for page in self.pages)]
+
     def check_frame(self, frame: str, source: object) -> None:
         """Refuse coordinates that can't be laid on a map, if there is no route to find them by."""
         info = self.odometry
@@ -107,17 +120,6 @@ class Manifest:
     def parse(cls, content: Mapping[str, Any], path: Path) -> "Manifest":
         """The inverse of `dataclasses.asdict` and JSON."""
         try:
-            fields = _with_tuples(content)
-            for name, kind in (("odometry", OdometryInfo), ("camera", CameraInfo)):
-                fields[name] = fields[name] and kind(**fields[name])
-            fields["groups"] = {name: GroupInfo(**g) for name, g in fields["groups"].items()}
-            fields["pages"] = tuple(Page(**page) for page in fields.get("pages", ()))
-            return cls(**fields)
-        except (AttributeError, KeyError, TypeError) as error:
+            return msgspec.convert(content, cls)
+        except msgspec.ValidationError as error:
             raise InputError(f"{path}: is damaged: {error}") from None
-
-
-def _with_tuples(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -1,7 +1,7 @@
 """The names of a bundle's optional networks."""
 
 FLOW_ENCODER, FLOW_DECODER = "flow.encoder.onnx", "flow.decoder.onnx"
-BACKBONE = "borrowed.encoder.onnx"  # the user's own; the encoder is then a head on its features
+BACKBONE = "pretrained.encoder.onnx"  # the user's own; the encoder is then a head on its features
 SPOTTER = "neighbour.encoder.onnx"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_sa.atomic import check_replaceable, staged
+from edge_sa.bundle.migration import FORMAT
 from edge_sa.errors import InputError
 
 
@@ -21,7 +22,6 @@ class Store:
 
     kind: str
     index: str
-    version: int
     files: tuple[str, ...]
     derived: tuple[str, ...] = ()
 
@@ -43,7 +43,7 @@ class Store:
     def write(self, folder: Path, content: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
         """Create or replace `folder`, whole or not at all."""
         self.check_target(folder)
-        index = {"format": self.version, **content}
+        index = {"format": FORMAT, **content}
         index["files"] = {name: _digest(data) for name, data in files.items()}
         text = json.dumps({**index, "checksum": _checksum(index)}, indent=1) + "\n"
         with staged(folder) as new:
@@ -52,17 +52,17 @@ class Store:
                 (new / name).write_bytes(data)
 
     def read(self, folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """Return what `write` was given, or refuse by naming the damaged file."""
+        """Return what `write` was given and its format, or refuse by naming the damaged file."""
         path = folder / self.index
         if not path.is_file():
             cause = f"has no {self.index}" if folder.is_dir() else "is no folder"
             raise InputError(f"{folder}: is not a {self.kind}: it {cause}")
         try:
             index = json.loads(path.read_bytes())
-            if index["format"] > self.version:
+            if index["format"] > FORMAT:
                 raise InputError(
                     f"{path}: has format {index['format']}, and this edge-sa reads "
-                    f"{self.version}; upgrade edge-sa"
+                    f"{FORMAT}; upgrade edge-sa"
                 )
             intact = index.pop("checksum") == _checksum(index)
             intact = intact and all(map(self.holds, index["files"]))
@@ -74,7 +74,6 @@ class Store:
         for name, digest in index.pop("files").items():
             if _digest(files[name]) != digest:
                 raise InputError(f"{folder / name}: is damaged or cut short: its checksum is wrong")
-        del index["format"]
         return index, files
 
 

@@ -9,11 +9,12 @@ from statistics import median
 from edge_sa.bundle import Bundle
 from edge_sa.cython_ext import INSTRUCTIONS
 from edge_sa.demo import BUNDLE, EVENTFUL_DRIVE
+from edge_sa.estimation.inputs import Sample
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.messages import reasons
-from edge_sa.monitor import Monitor, Sample
+from edge_sa.monitor import Monitor
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.values import Frame
 

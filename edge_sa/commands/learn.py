@@ -7,13 +7,13 @@ from math import inf
 from pathlib import Path
 
 from edge_sa.calibration.continual.pages import extend
-from edge_sa.calibration.features.choice import FEATURES
 from edge_sa.calibration.learn import learn
 from edge_sa.calibration.model import STORE, Model
 from edge_sa.calibration.options import DEFAULTS, Options
 from edge_sa.calibration.vocabulary.clustering import MOST_CLUSTERS
 from edge_sa.commands.outputs import check_report
 from edge_sa.commands.sources import add_source_options, open_recording
+from edge_sa.detectors.registry import OPTIONS
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
 
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--steps", type=int, help="most training steps for the network (default: from the data)")
     add("--seed", type=int, help="of all random choices (default: %(default)d)")
     for option, dest, verb in (("--with", "added", "add"), ("--without", "dropped", "leave out")):
-        text = f"{verb} features, with commas between: {', '.join(FEATURES)}"
+        text = f"{verb} features, with commas between: {', '.join(OPTIONS)}"
         add(option, dest=dest, type=_listed, action="extend", metavar="NAMES", help=text)
     add(
         "--map", type=Path, metavar="FILE", help="GeoJSON lanes; with these, no recording is needed"

@@ -2,23 +2,39 @@
 
 from collections import deque
 from math import isfinite, nan
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.tables import Tables
+from edge_sa.bundle.schema import DiagonalGaussians, Section
 from edge_sa.cython_ext import ClusterScores, Dictionary
-from edge_sa.detectors.channels import FILTERS, PACE, spans_of
-from edge_sa.detectors.extra import Extra, Now
+from edge_sa.detectors.protocol import Detector, Findings
+from edge_sa.estimation.channels import FILTERS, PACE, spans_of
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal, Source
 from edge_sa.perception.backends import Backend
 from edge_sa.values import Array
 
-DIRECTIONS = ("inner_to_outer", "outer_to_inner")
 AHEAD_S = 0.7  # each side predicts the other this far on
 DOF = 30.0
 LEAST = 0.7  # log odds against the combination, above the typical ones
+
+
+class OuterWords(NamedTuple):
+    sizes: Array  # of each outer vocabulary
+    pace: DiagonalGaussians | None = None
+
+
+class Dictionaries(NamedTuple):
+    inner_to_outer: Array
+    outer_to_inner: Array
+
+
+OUTER, INNER = Section("coupling", OuterWords), Section("coupling", DiagonalGaussians)
+DICTIONARIES = Section("coupling", Dictionaries)
 
 
 def ticks_ahead(manifest: Manifest) -> int:
@@ -31,28 +47,28 @@ def smoothed(states: Array, filtered: Array) -> Array:
     return np.asarray(filtered[..., 2:-1:FILTERS] + 0 * states[..., 0])
 
 
-def words_of(tables: Tables, prefix: str) -> ClusterScores:
+def words_of(words: DiagonalGaussians) -> ClusterScores:
     """A vocabulary of Gaussians without correlations."""
-    mean = tables[f"{prefix}/mean"]
-    return ClusterScores(mean, tables[f"{prefix}/variance"], [(mean.shape[1], DOF)])
+    return ClusterScores(*words, [(words.mean.shape[1], DOF)])
 
 
-class Coupling(Extra):
+class Coupling(Detector):
     """Each group of channels is an inner vocabulary. The outer ones are the motion's and the
     camera's; where one of those is missing, its words are all as likely."""
+
+    STATE = ("_past",)
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         manifest, tables = bundle.manifest, bundle.tables
         self._axes = manifest.odometry.axes if manifest.odometry else 0
         self._trust = manifest.camera.trust if manifest.camera else 0.0
-        self._pace = words_of(tables, "coupling/pace") if self._axes else None
-        self._spans = spans_of(manifest.groups)
-        self._inner = [words_of(tables, f"coupling{i}") for i in range(len(manifest.groups))]
-        sizes = tables["coupling/sizes"].astype(int).tolist()
+        sizes, pace = OUTER.read(tables)
+        self._pace, self._spans = pace and words_of(pace), spans_of(manifest.groups)
+        self._inner = [words_of(INNER.numbered(i).read(tables)) for i in range(len(self._spans))]
         self._dictionaries = [
             [
-                Dictionary(tables[f"coupling{i}/{way}"], [len(words.scores), *sizes])
-                for way in DIRECTIONS
+                Dictionary(entries, [len(words.scores), *sizes.astype(int).tolist()])
+                for entries in DICTIONARIES.numbered(i).read(tables)
             ]
             for i, words in enumerate(self._inner)
         ]
@@ -67,12 +83,14 @@ class Coupling(Extra):
         return [
             Signal(f"{name}:{group}", "cluster", source, cause and f"{cause}:{group}", LEAST)
             for group in manifest.groups
-            for name, cause in zip((*DIRECTIONS, "coupling"), ("", "", "channel"), strict=True)
+            for name, cause in zip(
+                (*Dictionaries._fields, "coupling"), ("", "", "channel"), strict=True
+            )
         ]
 
-    def judge(self, now: Now, signals: dict[str, float]) -> None:
-        assert now.channels is not None and now.filtered is not None
-        values = smoothed(now.channels, now.filtered)
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        assert estimate.channels
+        values = smoothed(estimate.channels.states, estimate.channels.filtered)
         inner = [
             _scores(words, values[span])
             for words, span in zip(self._inner, self._spans, strict=True)
@@ -81,8 +99,8 @@ class Coupling(Extra):
         if self._pace:
             outer.append(_scores(self._pace, values[-PACE:][: self._axes]))
         if self._trust:
-            seen = now.percept and now.percept.scene == 0
-            outer.append(now.percept.places * self._trust if now.percept and seen else None)
+            seen = inputs.percept and inputs.percept.scene == 0
+            outer.append(inputs.percept.places * self._trust if inputs.percept and seen else None)
         self._past.append((inner, outer))
         inner_before, outer_before = self._past[0]
         found: list[float] = []
@@ -91,7 +109,7 @@ class Coupling(Extra):
         ):
             both = _surprise(forward, then, outer), _surprise(backward, own, outer_before)
             found += *both, min(both) if isfinite(sum(both)) else nan  # both sides must object
-        signals.update(zip(self._names, found, strict=True))
+        return Findings(dict(zip(self._names, found, strict=True)))
 
 
 def _surprise(dictionary: Dictionary, inner: Array | None, outer: list[Array | None]) -> float:

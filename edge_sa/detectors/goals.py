@@ -5,15 +5,16 @@ from math import copysign, inf, sqrt
 
 import numpy as np
 
-from edge_sa.bundle.tables import Tables
+from edge_sa.bundle.schema import DiagonalGaussians
 from edge_sa.detectors.coupling import words_of
+from edge_sa.estimation.state import Stateful
 from edge_sa.values import Array
 
 HORIZON_S = 1.0
 # Lengths are in strides: seconds of travel at the typical speed.
 REACH = 4.5  # a neighbour beyond it does not bend the line
-SIGHTING, SPEED_SPREAD, SPEED_WANDER = 0.3, 0.4, 0.05  # sigmas; the last is over a second
-OTHER = 1.2  # a sighting this far from the neighbour is of another
+DETECTION, SPEED_SPREAD, SPEED_WANDER = 0.3, 0.4, 0.05  # sigmas; the last is over a second
+OTHER = 1.2  # a detection this far from the neighbour is of another
 CAUTION = 1.5  # sigmas
 FORGET_S = 20.0  # passing round the outside of a corner is slow
 EDGE_RAD = 0.58  # of a bearing, from which a neighbour is only partly in view
@@ -41,17 +42,19 @@ class Goals:
         return ((other - own) * between.conjugate()).real / (abs(between) or 1)
 
 
-class Passing:
+class Passing(Stateful):
     """Follows the neighbour along the route, also while it is alongside and out of view.
 
     Its speed is what it would be where the route's is the typical one, so corners don't change it.
     """
 
-    def __init__(self, goals: Goals, tables: Tables, stride: float) -> None:
+    STATE = ("_position", "_way", "_speed", "_unseen_s", "_P")
+
+    def __init__(self, goals: Goals, words: DiagonalGaussians, aside: Array, stride: float) -> None:
         self._goals, self._stride = goals, stride
-        self._words = words_of(tables, "action/passing")
-        self._aside = tables["action/aside"].reshape(len(self._words.scores), 2)
-        self._usual = float(tables["action/passing/mean"][:, 1].mean())
+        self._words = words_of(words)
+        self._aside = aside.reshape(len(self._words.scores), 2)
+        self._usual = float(words.mean[:, 1].mean())
         self._position, self._way, self._speed, self._unseen_s = 0j, 1 + 0j, 0.0, inf
         self._P = 0.0, 0.0, 0.0  # of the position, of both, and of the speed
 
@@ -61,7 +64,7 @@ class Passing:
         if self._unseen_s < FORGET_S:
             self._advance(dt)
         if seen is not None and not self._leaves(seen, (self._position - own) / facing):
-            self._sight(own + facing * seen, facing)
+            self._observe(own + facing * seen, facing)
         if self._unseen_s >= FORGET_S or abs(self._position - own) > REACH * self._stride:
             return np.zeros(2)
         lead = self._goals.lead(own, facing, self._position, self._way)
@@ -91,8 +94,8 @@ class Passing:
             speed + wander,
         )
 
-    def _sight(self, seen: complex, facing: complex) -> None:
-        noise, error = (SIGHTING * self._stride) ** 2, seen - self._position
+    def _observe(self, seen: complex, facing: complex) -> None:
+        noise, error = (DETECTION * self._stride) ** 2, seen - self._position
         if self._unseen_s >= FORGET_S or abs(error) > OTHER * self._stride:
             self._position, self._way, self._speed = seen, facing, self._usual
             self._P = noise, 0.0, (SPEED_SPREAD * self._stride) ** 2

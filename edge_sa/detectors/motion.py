@@ -1,157 +1,164 @@
 """What the odometry says: where the vehicle is on its route, and how it moves there."""
 
-from math import hypot, nan
+from cmath import phase
+from math import degrees, exp, hypot, sqrt
 
-from edge_sa.bundle.manifest import OdometryInfo
-from edge_sa.bundle.tables import Tables, section
-from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
-from edge_sa.detectors import hellinger
-from edge_sa.estimation.alignment import Alignment
-from edge_sa.estimation.odometry import JUMP_HOLD_S, MOVING, Motion, Track
-from edge_sa.estimation.signals import Signal
-from edge_sa.values import Array, Vector
+import numpy as np
 
-POSITION_DOF, MOTION_DOF = 8.0, 2.0  # position decides the cluster; odd motion barely does
+from edge_sa.bundle import Bundle, schema
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.detectors.protocol import Detector, Findings
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.motion import MotionFit
+from edge_sa.estimation.odometry import JUMP_HOLD_S, MOVING, Motion
+from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.perception.backends import Backend
+
 SIGMAS = 2.0  # the least limit of a signal that is in standard deviations
+REACH = 2.0  # standard deviations from a cluster's middle, beyond which its trends stop
+
+ANYWHERE, HERE = "usual in the most similar learned motion", "usual here"
+SPEED, CLIMB = Quantity("the speed", "m/s", ANYWHERE), Quantity("the climb", "m/s", ANYWHERE)
+TURN = Quantity("the turn to the left", "°/s", ANYWHERE)
+SPEED_HERE, TURN_HERE = SPEED._replace(basis=HERE), TURN._replace(basis=HERE)
+COURSE, HEADING = Quantity("the direction of travel", "°", HERE), Quantity("the heading", "°", HERE)
+STEP, OFFSET = Quantity("the step", "m"), Quantity("the distance from the route", "m")
 
 
-def motion_signals(info: OdometryInfo) -> list[Signal]:
-    """Those of the place take part in the verdict only on a route."""
+class MotionDetector(Detector):
+    """Signals of the place take part in the verdict only on a route."""
 
-    def on_route(cause: str) -> str:
-        return cause if info.route else ""
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        assert bundle.manifest.odometry
+        self._info = info = bundle.manifest.odometry
+        self._hold_s = max(JUMP_HOLD_S, 3 * info.period_s)
+        self._paces = schema.PACE.read(bundle.tables).mean
+        if info.route:
+            self._places = schema.PLACE.read(bundle.tables)
+            self._directions = (self._places.mean[:, info.axes :][:, :2] @ [1, 1j]).tolist()
 
-    signals = [
-        Signal("jump", "observation", "motion", "position_jump", 0.25, fixed=True),
-        Signal("too_slow", "state", "motion", "speed", SIGMAS),
-        Signal("too_fast", "state", "motion", "speed", SIGMAS),
-        Signal("turn", "state", "motion", "turning", SIGMAS),
-        Signal("db1", "state", "motion", "sequence", 3.0),
-        Signal("rotation", "state", "motion"),
-        Signal("acceleration", "state", "motion"),
-        Signal("hellinger1", "state", "motion"),
-        Signal("db2", "state", "place", on_route("sequence"), times=3.0),
-        Signal("hellinger2", "state", "place"),
-        Signal("cluster_likelihood", "cluster", "place"),
-        Signal("klda", "cluster", "place", on_route("sequence"), 4.0),
-    ]
-    if info.axes == 3:
-        signals.append(Signal("climb", "state", "motion", "speed", SIGMAS))
-    if info.route:
-        signals += [
-            Signal("wrong_way", "state", "place", "wrong_way", 0.25),
-            Signal("too_slow_here", "state", "place", "speed", SIGMAS),
-            Signal("too_fast_here", "state", "place", "speed", SIGMAS),
-            Signal("turn_here", "state", "place", "turning", SIGMAS),
-            Signal("course", "state", "place", "turning", SIGMAS),
-            Signal("off_route", "state", "place", "off_route", SIGMAS),
+    @staticmethod
+    def signals(manifest: Manifest) -> list[Signal]:
+        info = manifest.odometry
+        assert info
+        sequence = "sequence" if info.route else ""
+        signals = [
+            Signal("jump", "observation", "motion", "position_jump", 0.25, STEP, fixed=True),
+            Signal("too_slow", "state", "motion", "speed", SIGMAS, SPEED),
+            Signal("too_fast", "state", "motion", "speed", SIGMAS, SPEED),
+            Signal("turn", "state", "motion", "turning", SIGMAS, TURN),
+            Signal("db1", "state", "motion", "sequence", 3.0),
+            Signal("rotation", "state", "motion"),
+            Signal("acceleration", "state", "motion"),
+            Signal("hellinger1", "state", "motion"),
+            Signal("db2", "state", "place", sequence, times=3.0),
+            Signal("hellinger2", "state", "place"),
+            Signal("cluster_likelihood", "cluster", "place"),
+            Signal("klda", "cluster", "place", sequence, 4.0),
         ]
-        if info.yaw:
-            signals.append(Signal("facing", "state", "place", "turning", SIGMAS))
-    return signals
-
-
-def place_groups(axes: int, yaw: bool) -> list[tuple[int, float]]:
-    """How `Motion.place` divides into parts that can each be odd on their own."""
-    return [(axes, POSITION_DOF), (2, MOTION_DOF), *pace_groups(axes), *[(2, MOTION_DOF)] * yaw]
-
-
-def pace_groups(axes: int) -> list[tuple[int, float]]:
-    """The same for `Motion.pace`."""
-    return [(1, MOTION_DOF)] * axes
-
-
-class MotionDetector:
-    """`motion` is in the site's coordinates once `located`, and in the odometry's own before."""
-
-    def __init__(
-        self, info: OdometryInfo, tables: Tables, tick_s: float, centre: Vector, relative: bool
-    ) -> None:
-        self.block = Block(**section(tables, "motion"), tick_s=tick_s, dof=4.0)
-        self.track = Track(info, centre)
-        self.motion: Motion | None = None
-        self.reported: Motion | None = None  # always in the odometry's own
-        self.cluster = -1  # that fits it best
-        self.located = not (relative and info.places)
-        self._info, self.relative, self._jumps, self._slack = info, relative, 0, 1.0
-        self._pace = ClusterScores(tables["pace/mean"], tables["pace/cov"], pace_groups(info.axes))
-        self._place, self._alignment = self._pace, None
-        if info.places:
-            mean = tables["place/mean"]
-            self._place = ClusterScores(
-                mean, tables["place/cov"], place_groups(info.axes, info.yaw)
-            )
-            self._directions = [
-                complex(*row) for row in mean[:, info.axes : info.axes + 2].tolist()
+        if info.axes == 3:
+            signals.append(Signal("climb", "state", "motion", "speed", SIGMAS, CLIMB))
+        if info.route:
+            signals += [
+                Signal("wrong_way", "state", "place", "wrong_way", 0.25, COURSE),
+                Signal("too_slow_here", "state", "place", "speed", SIGMAS, SPEED_HERE),
+                Signal("too_fast_here", "state", "place", "speed", SIGMAS, SPEED_HERE),
+                Signal("turn_here", "state", "place", "turning", SIGMAS, TURN_HERE),
+                Signal("course", "state", "place", "turning", SIGMAS, COURSE),
+                Signal("off_route", "state", "place", "off_route", SIGMAS, OFFSET),
             ]
-            if info.route or relative:
-                route = tables["route"].astype(float) @ [1, 1j]
-                self._alignment = Alignment(route, info.speed, relative)
+            if info.yaw:
+                signals.append(Signal("facing", "state", "place", "turning", SIGMAS, HEADING))
+        return signals
 
-    def observe(
-        self, t: float, seen: complex | None, calm: bool, signals: dict[str, float]
-    ) -> tuple[Array | None, bool]:
-        """Judge the motion. Return each cluster's log likelihood, and whether to restart."""
-        info, was_located = self._info, self.located
-        jumped, self._jumps = self.track.jumps != self._jumps, self.track.jumps
-        fresh = self.motion is None
-        # After a silence, wheel odometry may have started again from anywhere.
-        if self._alignment and (jumped or (fresh and self.relative)):
-            self._alignment.clear()
-        self.motion = self.reported = motion = self.track.motion(t)
-        if motion is None:
-            return None, False
-        signals["jump"] = float(t - self.track.jump_t < max(JUMP_HOLD_S, 3 * info.period_s))
-        self._pace.sample[...] = motion.pace(info.axes)
-        self.cluster = self._pace.match()
-        speed, turn, *climb = self._pace.residual.tolist()
-        signals["too_slow"], signals["too_fast"] = max(-speed, 0.0), max(speed, 0.0)
-        signals["turn"] = abs(turn)
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        health = () if estimate.located else ("unlocated",)
+        if not (fit := estimate.fit):
+            return Findings(health=("stale:odometry", *health))
+        speed, turn, *climb = fit.pace
+        signals = {
+            "jump": float(inputs.t - inputs.jump.t < self._hold_s),
+            "too_slow": max(-speed, 0.0),
+            "too_fast": max(speed, 0.0),
+            "turn": abs(turn),
+            "cluster_likelihood": -fit.likelihood,
+        }
         if climb:
             signals["climb"] = abs(climb[0])
-        if self._alignment:
-            placed = self._alignment.follow(motion, seen, calm)
-            self.located, self.motion = placed is not None, placed or motion
-            self._slack = self._alignment.slack
-        if not self.located:
-            return None, False
-        if info.places:
-            self._judge_place(self.motion or motion, signals)
-        signals["cluster_likelihood"] = -self._place.best_score
-        return self._place.scores, jumped or fresh or not was_located
+        if fit.place and self._info.route:
+            signals |= self._of_place(fit, fit.place)
+        if estimate.predicted:
+            signals |= self._of_filter(fit, estimate, inputs.dt)
+        return Findings(signals, health)
 
-    def feed(self, block: BlockFilter) -> None:
-        """Give the filter its observation."""
-        block.y[...] = self.motion.state(self._info.axes) if self.motion and self.located else nan
-        if self._alignment:
-            block.noise[:2] = self._alignment.correction**2
+    def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
+        if not (fit := estimate.fit):
+            return {}
+        motion, axes, jump = fit.motion, self._info.axes, inputs.jump
+        recent = inputs.t - jump.t < self._hold_s
+        found = _paces(motion, self._paces[fit.pace_cluster].tolist(), "")
+        found["jump"] = Measurement(*jump[1:]) if recent else Measurement(0.0, 0.0)
+        if not (fit.place and self._info.route):
+            return found
+        mean, cov = (table[fit.cluster].astype(float) for table in self._places)
+        # The cluster's mean, given where in it the vehicle is.
+        offset = motion.place(axes, False)[:axes] - mean[:axes]
+        pull = np.linalg.solve(cov[:axes, :axes], offset)
+        usual = mean[axes:] + cov[axes:, :axes] @ pull * REACH / max(sqrt(offset @ pull), REACH)
+        found |= _paces(motion, usual[2:4].tolist(), "_here")
+        found["course"] = found["wrong_way"] = angles(motion.direction, complex(*usual[:2]))
+        found["facing"] = angles(motion.facing, complex(*usual[-2:]))
+        variances, ways = np.linalg.eigh(cov[:axes, :axes])
+        *across, along = offset @ ways
+        beyond = max(abs(along) - sqrt(variances[-1]), 0.0)
+        found["off_route"] = Measurement(hypot(*across, beyond), sqrt(variances[-2]))
+        return found
 
-    def report(self, dt: float, block: BlockFilter, klda: float, signals: dict[str, float]) -> None:
-        """Add the filter's signals, after a step that this sensor led."""
-        signals["db1"], signals["hellinger1"] = block.db1, hellinger(block.db1)
-        if self.motion and dt > 0:
-            # The velocity's error, split into a turn and what remains (Slavic 6.5).
-            expected = complex(*block.predicted[self._info.axes :][:2].tolist())
-            error = (self.motion.velocity - expected) * self.motion.direction.conjugate() / dt
-            speed = max(abs(self.motion.velocity), MOVING * self._info.speed)
-            signals["rotation"], signals["acceleration"] = abs(error.imag) / speed, abs(error.real)
-        db2 = block.db2 / self._slack**2
-        signals["db2"], signals["hellinger2"] = db2, hellinger(db2)
-        signals["klda"] = klda
-
-    def _judge_place(self, motion: Motion, signals: dict[str, float]) -> None:
+    def _of_place(self, fit: MotionFit, z: list[float]) -> dict[str, float]:
         axes = self._info.axes
-        self._place.sample[...] = motion.place(axes, self._info.yaw)
-        self.cluster = cluster = self._place.match()
-        if not self._info.route:
-            return
-        z = self._place.residual.tolist()
-        signals["off_route"] = hypot(*z[:axes]) / self._slack
-        signals["course"] = hypot(*z[axes : axes + 2])
-        speed = z[axes + 2]
-        signals["too_slow_here"], signals["too_fast_here"] = max(-speed, 0.0), max(speed, 0.0)
-        signals["turn_here"] = abs(z[axes + 3])
-        along = (motion.direction * self._directions[cluster].conjugate()).real
-        signals["wrong_way"] = max(-along, 0.0)
+        speed, along = z[axes + 2], fit.motion.direction * self._directions[fit.cluster].conjugate()
+        signals = {
+            "off_route": hypot(*z[:axes]) / fit.slack,
+            "course": hypot(*z[axes : axes + 2]),
+            "too_slow_here": max(-speed, 0.0),
+            "too_fast_here": max(speed, 0.0),
+            "turn_here": abs(z[axes + 3]),
+            "wrong_way": max(-along.real, 0.0),
+        }
         if self._info.yaw:
             signals["facing"] = hypot(*z[-2:])
+        return signals
+
+    def _of_filter(self, fit: MotionFit, estimate: Estimate, dt: float) -> dict[str, float]:
+        block, motion = estimate.layout.odometry, fit.motion
+        assert block
+        db1, db2 = block.db1, block.db2 / fit.slack**2
+        signals = {"db1": db1, "db2": db2, "klda": estimate.layout.kernel.klda}
+        signals["hellinger1"], signals["hellinger2"] = _hellinger(db1), _hellinger(db2)
+        if dt > 0:
+            # The velocity's error, split into a turn and what remains (Slavic 6.5).
+            expected = complex(*block.predicted[self._info.axes :][:2].tolist())
+            error = (motion.velocity - expected) * motion.direction.conjugate() / dt
+            speed = max(abs(motion.velocity), MOVING * self._info.speed)
+            signals["rotation"], signals["acceleration"] = abs(error.imag) / speed, abs(error.real)
+        return signals
+
+
+def angles(actual: complex, expected: complex) -> Measurement:
+    """Two directions in degrees anticlockwise from x, within half a turn of each other."""
+    usual = degrees(phase(expected))
+    return Measurement(usual + degrees(phase(actual * expected.conjugate())), usual)
+
+
+def _paces(motion: Motion, usual: list[float], suffix: str) -> dict[str, Measurement]:
+    speed = Measurement(abs(motion.velocity), max(usual[0], 0.0))
+    turn = Measurement(degrees(motion.turn), degrees(usual[1]))
+    found = {f"too_slow{suffix}": speed, f"too_fast{suffix}": speed, f"turn{suffix}": turn}
+    if len(usual) == 3:
+        found["climb"] = Measurement(motion.climb, usual[2])
+    return found
+
+
+def _hellinger(bhattacharyya: float) -> float:
+    return sqrt(1 - exp(-abs(bhattacharyya)))

@@ -5,12 +5,16 @@ Horizontal vectors are complex, and their errors are taken to be round.
 
 from cmath import exp as turned
 from math import inf, isfinite, nan, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.bundle import Bundle
-from edge_sa.detectors.channels import FILTERS, PACE
-from edge_sa.detectors.extra import Extra, Now
+from edge_sa.bundle import Bundle, schema
+from edge_sa.bundle.schema import Section
+from edge_sa.detectors.protocol import NOTHING, Detector, Findings
+from edge_sa.estimation.channels import FILTERS, PACE
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.odometry import VELOCITY_S, Motion
 from edge_sa.perception.backends import Backend
 from edge_sa.values import Array
@@ -23,6 +27,16 @@ UNKNOWN = complex(nan, nan)
 OUTLIER = 4.0  # squared sigmas from which the camera's position counts ever less
 
 
+class ReckoningTables(NamedTuple):
+    wander: (
+        Array  # variance gained a second, along the way and in heading: by clusters, by channels
+    )
+    weights: Array | None = None  # of `channel_pace`
+
+
+RECKONING = Section("reckoning", ReckoningTables)
+
+
 def channel_pace(weights: Array, filtered: Array) -> tuple[Array, Array]:
     """The speed and the rate of turn that channels call for. A cart turns by its curvature."""
     inputs = filtered[..., : -PACE * FILTERS - 1] @ weights[:-1] + weights[-1]
@@ -30,55 +44,55 @@ def channel_pace(weights: Array, filtered: Array) -> tuple[Array, Array]:
     return speed, inputs[..., 1] + speed * inputs[..., 2]
 
 
-class Reckoning(Extra):
+class Reckoning(Detector):
     """A Kalman filter on the position and the heading. The channels drive it if they can, and
     else the rotation of the clusters that the main filter passes through. The camera corrects it.
     """
 
+    STATE = ("_last", "_position", "_way", "_speed", "_P")
     readouts = ("position_sigma",)
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         tables, info = bundle.tables, bundle.manifest.odometry
         assert info
         self._late_s = 2.5 * info.period_s
-        # Variance gained each second, along the way and in the heading: by clusters, by channels.
-        self._wander = tables["reckoning/wander"].reshape(2, 2).tolist()
-        self._weights = None
+        wander, weights = RECKONING.read(tables)
+        self._wander, self._weights = wander.reshape(2, 2).tolist(), None
         if self._wander[1] != self._wander[0]:
-            channels = len(tables["dependence/kind"]) - PACE
-            self._weights = tables["reckoning/weights"].reshape(FILTERS * channels + 1, 3)
-        speeds = tables["pace/mean"][:, 0]
-        self._paces = speeds + 1j * tables["arcs"].reshape(len(speeds), 2)[:, 1]
+            channels = len(schema.REGRESSION.read(tables).kind) - PACE
+            self._weights = np.asarray(weights).reshape(FILTERS * channels + 1, 3)
+        speeds = schema.PACE.read(tables).mean[:, 0]
+        self._paces = speeds + 1j * schema.ARCS.read(tables).reshape(len(speeds), 2)[:, 1]
         self._last: Motion | None = None
         self._position, self._way, self._speed = UNKNOWN, 1 + 0j, 0.0
         self._P = 0.0, 0j, 0.0  # of the position, of both, and of the heading
 
-    def judge(self, now: Now, signals: dict[str, float]) -> None:
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         # It starts as soon as the odometry is late, so that it misses nothing of a turn.
-        if now.motion and now.t - now.motion.measured_t < self._late_s:
-            self._last = now.motion if now.located else None
-            now.position = self._position = UNKNOWN
-            return
+        if inputs.odometry and inputs.t - inputs.odometry.measured_t < self._late_s:
+            self._last, self._position = estimate.motion, UNKNOWN
+            return NOTHING
         if last := self._last:
             self._last, self._position, self._speed = None, last.position, abs(last.velocity)
             way = last.direction * turned(0.5j * last.turn * VELOCITY_S)  # which is a mean
             self._way = way if abs(way) > 0.99 else last.facing
             self._P = (self._speed * self._late_s) ** 2, 0j, FIRST_HEADING_RAD**2
-        if isfinite(self._position.real):
-            self._predict(now)
-            if now.sight and now.percept and now.dt > 0:
-                self._correct(now.sight[0], now.sight[2] ** 2 * max(CAMERA_MEMORY_S / now.dt, 1))
-            if not now.motion:
-                now.position, signals["position_sigma"] = self._position, sqrt(self._P[0])
+        if not isfinite(self._position.real):
+            return NOTHING
+        self._predict(dt := inputs.dt, estimate)
+        if (fix := estimate.fix) and inputs.percept and dt > 0:
+            self._correct(fix.position, fix.sigma**2 * max(CAMERA_MEMORY_S / dt, 1))
+        if inputs.odometry:
+            return NOTHING
+        return Findings({"position_sigma": sqrt(self._P[0])}, position=self._position)
 
-    def _predict(self, now: Now) -> None:
-        dt, (along, heading) = now.dt, self._wander[0]
-        fresh = now.channels is not None and np.isfinite(now.channels[:-PACE]).all()
-        if fresh and self._weights is not None and now.filtered is not None:
-            speed, turn = map(float, channel_pace(self._weights, now.filtered))
+    def _predict(self, dt: float, estimate: Estimate) -> None:
+        (along, heading), channels = self._wander[0], estimate.channels
+        if channels and self._weights is not None and np.isfinite(channels.states[:-PACE]).all():
+            speed, turn = map(float, channel_pace(self._weights, channels.filtered))
             along, heading = self._wander[1]
         else:
-            pace = complex(self._paces @ now.filter.cluster_weights())
+            pace = complex(self._paces @ estimate.layout.kernel.cluster_weights())
             speed, turn = pace.real, pace.imag
         self._speed += (speed - self._speed) * min(dt / SETTLE_S, 1)
         rotation, step = turned(1j * turn * dt), self._speed * dt

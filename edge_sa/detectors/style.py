@@ -4,16 +4,22 @@ from cmath import polar
 from collections import deque
 from collections.abc import Iterable, Sequence
 from math import exp, log1p, remainder, tau
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.schema import Section
 from edge_sa.bundle.tables import Tables
-from edge_sa.detectors.extra import Extra, Now
+from edge_sa.cython_ext import Block, Transitions
+from edge_sa.detectors.protocol import NOTHING, Detector, Findings
 from edge_sa.detectors.weaving import Sideways
-from edge_sa.estimation.auxiliary import AuxiliaryFilter
+from edge_sa.estimation.auxiliary import AuxiliaryFilter, Vocabulary
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.odometry import MOVING, Motion
+from edge_sa.estimation.state import Stateful
 from edge_sa.perception.backends import Backend
 from edge_sa.values import Array, Verdict
 
@@ -24,6 +30,20 @@ CORNER = 0.3  # rad/s
 MANNER = 6  # values that describe it
 PAIRS = np.triu_indices(MANNER, 1)
 LEVELS = 3  # of anomaly: the cluster's likelihood, the state's innovation, and KLDA
+
+
+class StyleTables(NamedTuple):
+    chain: Transitions
+    block: Block
+    own: Array  # how far each cluster is from those of the other styles
+
+
+class Discriminant(NamedTuple):
+    weights: Array
+    bias: Array
+
+
+STYLE, DISCRIMINANT = Section("style", StyleTables), Section("style", Discriminant)
 
 
 def cost_names(manifest: Manifest) -> tuple[str, ...]:
@@ -44,8 +64,10 @@ def classify(manifest: Manifest, verdicts: Iterable[Verdict]) -> dict[str, float
     return {manifest.styles[i]: float(odds[i] / odds.sum()) for i in np.argsort(costs)}
 
 
-class Manner:
+class Manner(Stateful):
     """How the vehicle is driven, wherever it is."""
+
+    STATE = ("_sideways", "_t", "_smooth")
 
     def __init__(self, speed: float) -> None:
         self._sideways, self._speed = Sideways(speed, None), speed
@@ -79,20 +101,27 @@ def _trailing(value: float, mean: float, dt: float, seconds: float) -> tuple[flo
     return mean + share * (value - mean), (value - mean) * (share / dt if dt else 1 / seconds)
 
 
-class Rivals:
+class Rivals(Stateful):
     """One filter for each style, side by side."""
 
+    STATE = ("_filters",)
+
     def __init__(self, tables: Tables, count: int, tick_s: float, seed: int) -> None:
-        self._watchers = [AuxiliaryFilter(tables, f"style{i}", tick_s, seed) for i in range(count)]
-        self._own = [tables[f"style{i}/own"].tolist() for i in range(count)]
+        styles = [STYLE.numbered(i).read(tables) for i in range(count)]
+        self._filters = [AuxiliaryFilter(Vocabulary(*own[:2]), tick_s, seed) for own in styles]
+        self._own = [style.own.tolist() for style in styles]
 
     def step(self, dt: float, manner: Sequence[float]) -> Array:
         """What `summary` needs the sum of over time: the products of the manner's values, and each
         filter's anomalies, plain and weighed by how much its cluster is that style's own (6.9)."""
         row = [a * b for a in (1, *manner) for b in (1, *manner)]
-        for watcher, own in zip(self._watchers, self._own, strict=True):
-            weight = own[watcher.step(dt, manner)]
-            levels = -watcher.words.best_score, log1p(watcher.block.innovation), watcher.kernel.klda
+        for auxiliary, own in zip(self._filters, self._own, strict=True):
+            weight = own[auxiliary.step(dt, manner)]
+            levels = (
+                -auxiliary.words.best_score,
+                log1p(auxiliary.block.innovation),
+                auxiliary.kernel.klda,
+            )
             row += *levels, *[weight * level for level in levels]
         return dt * np.nan_to_num(row)
 
@@ -109,8 +138,10 @@ def summary(sums: Array) -> Array:
     return np.concatenate([products[0, 1:], np.log(spreads), correlations, rivalry])
 
 
-class Style(Extra):
+class Style(Detector):
     """A style is no alarm: it is named in the verdict, afresh for each second under way."""
+
+    STATE = ("_manner", "_rivals", "_second", "_seconds", "_costs")
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         manifest, tables = bundle.manifest, bundle.tables
@@ -118,22 +149,26 @@ class Style(Extra):
         self._names, self.readouts = manifest.styles, cost_names(manifest)
         self._manner = Manner(manifest.odometry.speed)
         self._rivals = Rivals(tables, len(self._names), manifest.tick_s, seed)
-        self._weights = tables["style/weights"].reshape(len(self._names), -1)
-        self._bias = tables["style/bias"].reshape(len(self._names))
+        weights, bias = DISCRIMINANT.read(tables)
+        self._weights, self._bias = (
+            weights.reshape(len(self._names), -1),
+            bias.reshape(len(weights)),
+        )
         self._second = np.zeros((MANNER + 1) ** 2 + 2 * LEVELS * len(self._names))
         self._seconds: deque[Array] = deque(maxlen=round(WINDOW_S))
         self._costs: list[float] = []
 
-    def judge(self, now: Now, signals: dict[str, float]) -> None:
-        manner = self._manner.step(now.reported)
-        if manner and now.state != "standby":
-            self._second += self._rivals.step(now.dt, manner)
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        manner = self._manner.step(inputs.odometry)
+        if manner and inputs.before.state != "standby":
+            self._second += self._rivals.step(inputs.dt, manner)
         if self._second[0] >= 1:
             self._seconds.append(self._second.copy())
             self._second[...] = 0
             if len(self._seconds) >= LEAST_S:
                 costs = self._weights @ summary(np.sum(self._seconds, 0)) + self._bias
                 self._costs = (costs - costs.mean()).tolist()
-        if self._costs:
-            signals.update(zip(self.readouts, self._costs, strict=True))
-            now.style = self._names[self._costs.index(min(self._costs))]
+        if not self._costs:
+            return NOTHING
+        style = self._names[self._costs.index(min(self._costs))]
+        return Findings(dict(zip(self.readouts, self._costs, strict=True)), style=style)

@@ -1,34 +1,38 @@
 """What the camera says: whether it works, and whether the scene unfolds as it should."""
 
 from collections import deque
-from collections.abc import Mapping
 from math import dist, inf, log, nan
 
 import numpy as np
 
-from edge_sa.bundle.tables import Tables, section
-from edge_sa.cython_ext import Block, BlockFilter, ClusterScores
+from edge_sa.bundle import DECODER, Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.networks import of_scene
+from edge_sa.detectors.protocol import NOTHING, Detector, Findings
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.memory import scenes_of
 from edge_sa.estimation.odometry import MOVING
-from edge_sa.estimation.signals import Signal
-from edge_sa.perception.backends import Runner
+from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.estimation.state import Stateful
+from edge_sa.estimation.video import FAMILIAR
+from edge_sa.perception.backends import Backend
 from edge_sa.perception.encoder import PICTURE, Percept
 from edge_sa.values import Shed
 
-STALE_S = 1.0  # or four ticks, if that is longer
 OVERDUE = 2.2  # times the last gap between frames, so that one bad last frame is no alarm
-DOF = 6.0
 UNLIKELY = 35.0  # log likelihood lost when all 32 latents are three times as far out as usual
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
-FAMILIAR = "video_cluster_likelihood"  # a scene is so while this signal is within its limit
-
-VIDEO_SIGNALS = (
-    Signal("frozen", "observation", "camera", "camera_fault", 3.0),
-    Signal("covered", "observation", "camera", "camera_fault", 1.0),
-    Signal("blurred", "observation", "camera", "camera_fault", 0.3),
-    Signal("askew", "observation", "camera", "camera_fault", 0.3),
-    Signal("obstacle", "observation", "camera", "scene", 0.3),
+CHANGE, CONTRAST = Quantity("its change from frame to frame", "%"), Quantity("its contrast")
+CHANCE = Quantity("the chance of that", "%")
+SIGNALS = (
+    Signal("frozen", "observation", "camera", "camera_fault", 3.0, CHANGE),
+    Signal("covered", "observation", "camera", "camera_fault", 1.0, CONTRAST),
+    Signal("blurred", "observation", "camera", "camera_fault", 0.3, CHANCE),
+    Signal("askew", "observation", "camera", "camera_fault", 0.3, CHANCE),
+    Signal("obstacle", "observation", "camera", "scene", 0.3, CHANCE),
     Signal("reconstruction", "observation", "camera", "scene", times=2.0),
     Signal("predicted_image", "observation", "camera", "scene", times=3.0),
     Signal("latent_a", "state", "camera", "scene", times=8.0),
@@ -39,27 +43,10 @@ VIDEO_SIGNALS = (
 )
 
 
-def video_block(tables: Tables, tick_s: float, weight: float) -> Block:
-    """The Kalman VAE's linear part: z moves by A and B, and is seen through C as a."""
-    return Block(**section(tables, "video"), tick_s=tick_s, dof=DOF, weight=weight)
-
-
-def latent_scores(tables: Tables, scene: int) -> ClusterScores:
-    """The clusters of one scene's latents."""
-    own = section(tables, f"latent{scene or ''}")
-    return ClusterScores(own["mean"], own["variance"], [(own["mean"].shape[1], DOF)])
-
-
-def feed_video(block: BlockFilter, percept: Percept | None) -> None:
-    """Give a video block its observation."""
-    if percept:
-        block.y[...], block.noise[...] = percept.latent, percept.variance
-    else:
-        block.y[...] = nan
-
-
-class Cuts:
+class Cuts(Stateful):
     """Finds a view that changes at once and stays changed, which one spoiled frame does not do."""
+
+    STATE = ("_recent", "_peak", "_peak_t")
 
     def __init__(self, tick_s: float) -> None:
         self._tick_s, self._recent = tick_s, deque[tuple[float, list[float]]](maxlen=4)
@@ -78,42 +65,68 @@ class Cuts:
         return self._peak
 
 
-class VideoDetector:
-    """`signals` are the latest frame's, and count until `due_t`, when the next should have come."""
+class VideoDetector(Detector):
+    """A frame's signals count until the next frame should have come."""
 
-    def __init__(
-        self, tables: Tables, tick_s: float, decoders: Mapping[int, Runner | None]
-    ) -> None:
-        """There is a decoder for each scene, unless the encoder is the user's own."""
-        self.stale_s = max(STALE_S, 4 * tick_s)
-        self._tick_s, self._picture = tick_s, np.zeros(PICTURE, np.float32)
-        self._scenes = {n: (latent_scores(tables, n), decoder) for n, decoder in decoders.items()}
-        for decoder in filter(None, decoders.values()):
+    STATE = ("_signals", "_latest_t", "_due_t", "_cuts", "_scene", "_picture", "_pace")
+
+    _signals: dict[str, float]
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        self._manifest = manifest = bundle.manifest
+        self._tick_s, self._picture, self._pace = (
+            manifest.tick_s,
+            np.zeros(PICTURE, np.float32),
+            1.0,
+        )
+        scenes = [] if manifest.camera and manifest.camera.pretrained else scenes_of(manifest)
+        self._decoders = {n: backend(bundle.networks[of_scene(DECODER, n)]) for n in scenes}
+        for decoder in self._decoders.values():
             decoder.run()  # the first run allocates
-        self.clear()
+        self._clear()
 
-    def clear(self) -> None:
-        """Forget the latest frame."""
-        self.latest_t = self.due_t = -inf
-        self.signals: dict[str, float] = {}
+    @staticmethod
+    def signals(manifest: Manifest) -> tuple[Signal, ...]:
+        return SIGNALS
+
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        if inputs.restarted:
+            self._clear()
+        if inputs.percept:
+            info, fit = self._manifest.odometry, estimate.fit
+            self._pace = min(abs(fit.motion.velocity) / info.speed, 1) if fit and info else 1.0
+            self._signals = self._of_frame(inputs.percept, estimate, inputs.shed)
+        if inputs.view is None:
+            return Findings(health=("stale:camera",))
+        return Findings(self._signals) if inputs.t <= self._due_t else NOTHING
+
+    def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
+        limits, found = self._manifest.page_limits[estimate.page], {}
+        for signal in SIGNALS:
+            if signal.quantity and signal.name in self._signals and signal.name in limits:
+                pair = np.array([self._signals[signal.name], limits[signal.name][0]])
+                if signal.quantity is not CHANCE:  # these two are logarithms
+                    pair = (
+                        np.exp(-pair) if signal.name == "covered" else self._pace / np.exp(pair / 2)
+                    )
+                found[signal.name] = Measurement(*pair * (100 if signal.quantity.unit else 1))
+        return found
+
+    def _clear(self) -> None:
+        self._latest_t = self._due_t = -inf
+        self._signals = {}
         self._cuts, self._scene = Cuts(self._tick_s), 0
 
-    def judge(
-        self, percept: Percept, block: BlockFilter, klda: float, pace: float, shed: Shed
-    ) -> None:
-        """Work out a frame's signals, after the filter's step. Slavic, Algorithm 7.
-
-        `pace` is the vehicle's speed as a share of the typical one, or 1 where that is unknown.
-        """
+    def _of_frame(self, percept: Percept, estimate: Estimate, shed: Shed) -> dict[str, float]:
+        """Slavic, Algorithm 7."""
+        block, decoder = estimate.layout.video, self._decoders.get(percept.scene)
+        assert block
         _, blurred, askew, obstacle, contrast = percept.condition.tolist()
         difference = (percept.picture - self._picture).ravel()
         change = float(difference.dot(difference)) / difference.size + LEAST_CHANGE
         self._picture = percept.picture
         if percept.scene != self._scene:  # latents of two encoders can't be compared
             self._cuts, self._scene = Cuts(self._tick_s), percept.scene
-        clusters, decoder = self._scenes[percept.scene]
-        clusters.sample[...] = percept.latent
-        clusters.match()
         reconstruction = predicted = nan
         if decoder is None:
             blurred = askew = obstacle = nan
@@ -122,10 +135,10 @@ class VideoDetector:
             latents[0], latents[1] = percept.latent, block.predicted
             decoder.run()
             reconstruction, predicted = decoder.outputs["errors"].tolist()
-        ticks = max((percept.t - self.latest_t) / self._tick_s, 1.0)  # errors grow over a gap
-        self.latest_t, self.due_t = percept.t, percept.t + OVERDUE * ticks * self._tick_s
-        self.signals = {
-            "frozen": log(min(pace, 1) ** 2 / change) if pace > MOVING else nan,
+        ticks = max((percept.t - self._latest_t) / self._tick_s, 1.0)  # errors grow over a gap
+        self._latest_t, self._due_t = percept.t, percept.t + OVERDUE * ticks * self._tick_s
+        return {
+            "frozen": log(self._pace**2 / change) if self._pace > MOVING else nan,
             "covered": -contrast,
             "blurred": blurred,
             "askew": askew,
@@ -134,7 +147,7 @@ class VideoDetector:
             "predicted_image": predicted,
             "latent_a": block.observation_error / ticks,
             "latent_z": block.state_error / ticks,
-            FAMILIAR: -clusters.best_score,
+            FAMILIAR: estimate.unfamiliarity,
             "cut": self._cuts.add(percept),
-            "video_klda": klda,
+            "video_klda": estimate.video_klda,
         }

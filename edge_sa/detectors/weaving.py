@@ -5,13 +5,17 @@ from collections import deque
 from itertools import pairwise
 from math import exp, inf
 
-from edge_sa.bundle import Bundle
+from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.schema import Section
 from edge_sa.bundle.tables import Tables
-from edge_sa.detectors.extra import Extra, Now
-from edge_sa.estimation.auxiliary import AuxiliaryFilter
+from edge_sa.detectors.protocol import NOTHING, Detector, Findings
+from edge_sa.estimation.auxiliary import AuxiliaryFilter, Vocabulary
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.odometry import MOVING, Motion
-from edge_sa.estimation.signals import Signal, Source
+from edge_sa.estimation.signals import Measurement, Quantity, Signal, Source
+from edge_sa.estimation.state import Stateful
 from edge_sa.perception.backends import Backend
 
 MEMORY_S = 2.0  # of the sideways error, so that a slow change of line fades from it
@@ -24,9 +28,14 @@ OVERDUE = 1.5  # times as long as the last swing, after which the oscillation is
 # In metres at 1 m/s; a vehicle four times as fast keeps a line half as well.
 REVERSAL, LEAST_SWAY = 0.05, 0.09
 
+SIDEWAYS = Section("sideways", Vocabulary)
+SWAY = Quantity("the sway to each side", "m", "the most that is normal")
 
-class Sideways:
+
+class Sideways(Stateful):
     """The generalised sideways error (6.8): metres to the left, and their rate."""
+
+    STATE = ("_way", "_error")
 
     def __init__(self, speed: float, tables: Tables | None) -> None:
         """With a route's `tables`, the expected direction is that of a cluster's arc."""
@@ -34,9 +43,9 @@ class Sideways:
         self.astray = False  # over 45 degrees from the expected direction
         self._arcs: list[tuple[complex, complex, float]] = []
         if tables:
-            mean = tables["motion/mean"]
+            mean = schema.MOTION.read(tables).mean
             place, velocity = (mean[:, i : i + 2] @ [1, 1j] for i in (0, mean.shape[1] // 2))
-            rates = tables["arcs"].reshape(len(mean), 2)[:, 1].tolist()
+            rates = schema.ARCS.read(tables).reshape(len(mean), 2)[:, 1].tolist()
             self._arcs = list(zip(place.tolist(), velocity.tolist(), rates, strict=True))
 
     def step(self, dt: float, motion: Motion, cluster: int) -> tuple[float, float]:
@@ -54,8 +63,10 @@ class Sideways:
         return self._error, across
 
 
-class Swings:
+class Swings(Stateful):
     """The size of a steady oscillation. One swerve, out and back, has too few swings to count."""
+
+    STATE = ("_size", "_due_t", "_turns", "_peak")
 
     def __init__(self, reversal: float) -> None:
         self._reversal = reversal
@@ -83,36 +94,46 @@ class Swings:
         return max(self._size if t < self._due_t else 0.0, self._reversal)
 
 
-class Weaving(Extra):
+class Weaving(Detector):
     """A second vocabulary follows the sideways error, and its swings raise `weaving`."""
+
+    STATE = ("_sideways", "_swings", "_filter")
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         info, tables = bundle.manifest.odometry, bundle.tables
         assert info
         self._sideways = Sideways(info.speed, tables if info.route else None)
         self._swings = Swings(REVERSAL * info.speed**0.5)
-        self._watcher = AuxiliaryFilter(tables, "sideways", bundle.manifest.tick_s, seed)
+        self._filter = AuxiliaryFilter(SIDEWAYS.read(tables), bundle.manifest.tick_s, seed)
+        self._sway, self._limits = 0.0, bundle.manifest.page_limits
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
         assert manifest.odometry
         source: Source = "place" if manifest.odometry.route else "motion"
+        least = LEAST_SWAY * manifest.odometry.speed**0.5
         return [
-            Signal("sway", "state", source, "weaving", LEAST_SWAY * manifest.odometry.speed**0.5),
+            Signal("sway", "state", source, "weaving", least, SWAY),
             Signal("sideways", "state", source),
             Signal("sideways_db1", "state", source),
             Signal("sideways_likelihood", "cluster", source),
             Signal("sideways_klda", "cluster", source),
         ]
 
-    def judge(self, now: Now, signals: dict[str, float]) -> None:
-        if not (now.motion and now.located):
-            return
-        error, _ = state = self._sideways.step(now.dt, now.motion, now.cluster)
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        if not (motion := estimate.motion):
+            return NOTHING
+        error, _ = state = self._sideways.step(inputs.dt, motion, estimate.cluster)
         if self._sideways.astray:  # turning round is no sway
             self._swings.clear()
-        watcher = self._watcher
-        watcher.step(now.dt, state)
-        signals["sway"], signals["sideways"] = self._swings.add(now.t, error), abs(error)
-        signals["sideways_db1"], signals["sideways_klda"] = watcher.block.db1, watcher.kernel.klda
-        signals["sideways_likelihood"] = -watcher.words.best_score
+        self._filter.step(inputs.dt, state)
+        self._sway = self._swings.add(inputs.t, error)
+        signals = {"sway": self._sway, "sideways": abs(error)}
+        signals["sideways_db1"] = self._filter.block.db1
+        signals["sideways_klda"] = self._filter.kernel.klda
+        signals["sideways_likelihood"] = -self._filter.words.best_score
+        return Findings(signals)
+
+    def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
+        limit = self._limits[estimate.page].get("sway", (0, inf))[1]
+        return {"sway": Measurement(self._sway, limit)} if estimate.motion else {}

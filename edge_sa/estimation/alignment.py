@@ -11,6 +11,7 @@ from math import hypot, sqrt
 import numpy as np
 
 from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.state import Stateful
 from edge_sa.values import Array
 
 SPACING = 0.5  # between the route's points, and between updates
@@ -27,15 +28,20 @@ HORIZON = 64  # points ahead over which rival matches must agree
 LOST = 24  # updates away from the route after which it is searched for again
 LONGEST_STEP = 20  # points; a longer gap in a track is not filled in
 SEARCH_EVERY = 4  # updates
-SIGHTINGS = 8, 24  # fewest and most camera positions in a match
+FIXES = 8, 24  # fewest and most camera positions in a match
 
 
-class Alignment:
+class Alignment(Stateful):
     """Maps odometry onto the route. Fixed coordinates start located, and relative ones don't.
 
     `correction` is how far the last call moved the position, and `slack` is how many times wider
     than usual the spread around the route is, for what is still unsure of the alignment.
     """
+
+    STATE = (
+        *("located", "rotation", "shift", "slack", "correction"),
+        *("_track", "_fixes", "_updates", "_misses", "_P", "_pivot"),
+    )
 
     def __init__(self, route: Array, stride: float, relative: bool) -> None:
         self._route, self._stride, self._relative = route, stride, relative
@@ -43,14 +49,14 @@ class Alignment:
         self._tangent = tangent / np.maximum(np.abs(tangent), 1e-9)
         drift, turn = (WHEEL_DRIFT, WHEEL_DRIFT_RAD) if relative else (DRIFT, DRIFT_RAD)
         self._Q = np.diag([drift * stride, drift * stride, turn]) ** 2
-        self._doubt = 0  # rises with each update away from the route
+        self._misses = 0  # rises with each update away from the route
         self.clear()
 
     def clear(self) -> None:
         """Start again, as after a jump of the position."""
         self.located = not self._relative
         self._track: deque[complex] = deque(maxlen=max(WINDOWS))
-        self._sightings: deque[tuple[complex, complex]] = deque(maxlen=SIGHTINGS[1])
+        self._fixes: deque[tuple[complex, complex]] = deque(maxlen=FIXES[1])
         self._updates, self.correction = 0, 0.0
         self._lock(1 + 0j, 0j)
 
@@ -69,20 +75,20 @@ class Alignment:
         self._updates += 1
         if self.located:
             on_route = self._correct(motion.placed(self.rotation, self.shift), trusted)
-            self._doubt = max(self._doubt - 1, 0) if on_route else min(self._doubt + 1, 2 * LOST)
+            self._misses = max(self._misses - 1, 0) if on_route else min(self._misses + 1, 2 * LOST)
         if not self._relative:
             return
         if seen is not None:
-            self._sightings.append((motion.position, seen))
-        if self._updates % SEARCH_EVERY == 0 and (not self.located or self._doubt >= LOST):
-            found = self._match_sightings() or self._match_shape()
+            self._fixes.append((motion.position, seen))
+        if self._updates % SEARCH_EVERY == 0 and (not self.located or self._misses >= LOST):
+            found = self._match_fixes() or self._match_shape()
             if found:
                 self.located = True
                 self._lock(*found)
 
     def _lock(self, rotation: complex, shift: complex) -> None:
         self.rotation, self.shift = rotation, shift
-        self._doubt = 0
+        self._misses = 0
         spread = START_SPREAD * self._stride
         self._P = np.diag([spread, spread, START_TURN_RAD]) ** 2
         self._pivot: complex | None = None
@@ -115,10 +121,10 @@ class Alignment:
                 self.shift -= drift * max(0.0, 1 - MOST_DRIFT * stride / (abs(drift) + 1e-9))
         return bool(distances.min() < NEAR * stride / 2)
 
-    def _match_sightings(self) -> tuple[complex, complex] | None:
-        if len(self._sightings) < SIGHTINGS[0]:
+    def _match_fixes(self) -> tuple[complex, complex] | None:
+        if len(self._fixes) < FIXES[0]:
             return None
-        own, seen = np.array(self._sightings).T
+        own, seen = np.array(self._fixes).T
         rotation, shift = fit_rigid(own, seen)
         error = np.sqrt(np.mean(np.abs(rotation * own + shift - seen) ** 2))
         return (rotation, shift) if error < min(FIT * self._stride, own.std() / 3) else None

@@ -1,25 +1,30 @@
 """The switching filter on a small vocabulary of its own."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from edge_sa.bundle.tables import Tables, section
 from edge_sa.cython_ext import Block, ClusterScores, SwitchingFilter, Transitions
+from edge_sa.estimation.restarts import step_on_evidence
+from edge_sa.estimation.state import Stateful
 
 PARTICLES = 32
 DOF = 4.0
-RESTART_SURPRISE, RESTART_SHARE = 3.0, 0.25  # when the evidence has left the particles behind
 
 
-class AuxiliaryFilter:
+class Vocabulary(NamedTuple):
+    chain: Transitions
+    block: Block
+
+
+class AuxiliaryFilter(Stateful):
     """Follows a few directly observed values. `words` scores them, and `block` filters them."""
 
-    def __init__(self, tables: Tables, prefix: str, tick_s: float, seed: int) -> None:
-        own = section(tables, prefix)
-        block = Block(**section(own, "block"), tick_s=tick_s, dof=DOF)
+    STATE = ("kernel",)
+
+    def __init__(self, vocabulary: Vocabulary, tick_s: float, seed: int) -> None:
+        block = vocabulary.block._replace(tick_s=tick_s, dof=DOF)
         self.words = ClusterScores(block.mean, block.cov, [(block.mean.shape[1], DOF)])
-        self.kernel = SwitchingFilter(
-            Transitions(**section(own, "chain")), [block], PARTICLES, seed
-        )
+        self.kernel = SwitchingFilter(vocabulary.chain, [block], PARTICLES, seed)
         (self.block,) = self.kernel.blocks
 
     def step(self, dt: float, values: Sequence[float]) -> int:
@@ -27,7 +32,5 @@ class AuxiliaryFilter:
         self.words.sample[...] = self.block.y[...] = values
         word = self.words.match()
         self.kernel.evidence[...] = self.words.scores
-        self.kernel.step(dt, True)
-        if self.kernel.surprise > RESTART_SURPRISE:
-            self.kernel.restart(RESTART_SHARE)
+        step_on_evidence(self.kernel, dt)
         return word

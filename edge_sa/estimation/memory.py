@@ -10,11 +10,12 @@ from math import inf
 
 import numpy as np
 
-from edge_sa.bundle import ENCODER, Bundle
+from edge_sa.bundle import ENCODER, Bundle, schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import BACKBONE, SPOTTER, of_scene
 from edge_sa.cython_ext import ClusterScores
-from edge_sa.detectors.video import FAMILIAR, latent_scores
+from edge_sa.estimation.state import Stateful
+from edge_sa.estimation.video import FAMILIAR, latent_scores, unfamiliarity
 from edge_sa.perception.backends import Backend
 from edge_sa.perception.encoder import Encoder, Percept, Pretrained, Scene
 from edge_sa.values import Array
@@ -46,19 +47,19 @@ def encoder_of(bundle: Bundle, backend: Backend) -> Encoder:
 
 
 def _strangeness(clusters: ClusterScores, typical: float, limit: float, latent: Array) -> float:
-    clusters.sample[...] = latent
-    clusters.match()
-    return (-clusters.best_score - typical) / (limit - typical)
+    return (unfamiliarity(clusters, latent) - typical) / (limit - typical)
 
 
-class Memory:
+class Memory(Stateful):
     """`page` is the number of the one that fits best, and `scene` that of the latest frame's."""
 
+    STATE = ("page", "scene", "_chosen_t")
+
     def __init__(self, bundle: Bundle) -> None:
-        manifest, size = bundle.manifest, len(bundle.tables["chain/prior"])
+        manifest, size = bundle.manifest, bundle.clusters
         self.names = FIRST, *(page.name for page in manifest.pages)
         self.page = self.scene = 0
-        pages, scenes, places = bundle.tables["memory"].reshape(size, 3).astype(int).T
+        pages, scenes, places = schema.MEMORY.read(bundle.tables).reshape(size, 3).astype(int).T
         if pages.max() >= len(self.names) or min(pages.min(), places.min()) < 0:
             raise ValueError("a cluster's page or place is impossible")
         self._pages, self._places = pages.tolist(), places

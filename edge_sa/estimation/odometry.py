@@ -5,6 +5,7 @@ from math import atan2, cos, hypot, inf, isfinite, nan, sin
 from typing import NamedTuple
 
 from edge_sa.bundle.manifest import OdometryInfo
+from edge_sa.estimation.state import Stateful
 from edge_sa.values import Odometry
 
 VELOCITY_S = 0.5  # velocity is the mean over this long, whatever the sample rate
@@ -61,8 +62,21 @@ class Motion(NamedTuple):
         return (*common, f.real, f.imag) if yaw else common
 
 
-class Track:
+class Jump(NamedTuple):
+    """A step of the position that the velocity does not explain."""
+
+    t: float = -inf
+    metres: float = 0.0
+    expected_m: float = 0.0
+
+
+class Track(Stateful):
     """Takes samples at any rate, and gives the motion at any tick."""
+
+    STATE = (
+        *("jump", "latest_t", "_position", "_height", "_resets"),
+        *("_reported", "_facing", "_yaw", "_times", "_path"),
+    )
 
     def __init__(self, info: OdometryInfo, centre: tuple[float, float, float]) -> None:
         self._info = info
@@ -73,9 +87,7 @@ class Track:
 
     def clear(self) -> None:
         """Forget all samples."""
-        self.jumps = 0
-        self.jump_t = -inf
-        self.latest_t = -inf
+        self.jump, self.latest_t = Jump(), -inf
         self._position, self._height, self._resets = 0j, 0.0, 0
         self._reported = (nan, nan, nan)
         self._facing = 1 + 0j
@@ -94,11 +106,9 @@ class Track:
         height = z - self._ground if known else self._height
         dt = t - self.latest_t
         if dt > self.stale_s:
-            if (
-                abs(position - self._position)
-                > self._info.jump_m + GAP_SPEED * self._info.speed * dt
-            ):
-                self.jumps, self.jump_t = self.jumps + 1, t
+            moved, usual = abs(position - self._position), self._info.speed * dt
+            if moved > self._info.jump_m + GAP_SPEED * usual:
+                self.jump = Jump(t, moved, usual)
             self._times, self._path = [t], [(0j, 0.0)]
         else:
             step, rise = self._step(t, position - self._position, height - self._height, resets)
@@ -142,8 +152,7 @@ class Track:
             return step, rise
         velocity, climb = self._velocity(self.latest_t) if len(self._times) > 1 else (0j, 0.0)
         if hypot(abs(step - velocity * dt), rise - climb * dt) > allowed:
-            self.jumps += 1
-            self.jump_t = t
+            self.jump = Jump(t, hypot(abs(step), rise), hypot(abs(velocity), climb) * dt)
         elif resets == self._resets:
             return step, rise
         return velocity * dt, climb * dt

@@ -6,6 +6,21 @@ Level = Literal["observation", "state", "cluster"]
 Source = Literal["place", "motion", "camera", "channels"]
 
 
+class Quantity(NamedTuple):
+    """What a signal measures, in the unit that a person thinks in."""
+
+    name: str
+    unit: str = ""
+    basis: str = "usual"  # of the expected value
+
+
+class Measurement(NamedTuple):
+    """A signal's quantity at one tick, which sentences and charts both show."""
+
+    actual: float
+    expected: float
+
+
 class Signal(NamedTuple):
     """A number that is higher when things are less normal, and NaN when it can't be known.
 
@@ -19,5 +34,6 @@ class Signal(NamedTuple):
     source: Source
     cause: str = ""
     least: float = 1e-3
+    quantity: Quantity | None = None  # without one, the signal itself is shown
     times: float = 1.0
     fixed: bool = False  # the limit is always the least, whatever the recordings held

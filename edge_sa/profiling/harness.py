@@ -11,9 +11,9 @@ from time import perf_counter
 import numpy as np
 
 from edge_sa.bundle import Bundle
+from edge_sa.estimation.inputs import Sample
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.controller import Controller
-from edge_sa.monitor import Sample
 from edge_sa.perception.backends import Runner
 from edge_sa.runtime import machine, realtime
 from edge_sa.runtime.blackbox.trace import Tracer

@@ -3,19 +3,18 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from math import inf, isfinite
+from math import inf
 from typing import NamedTuple
 
 import cv2
 
-from edge_sa.bundle.manifest import Limits, Manifest
-from edge_sa.detectors.extra import Now
+from edge_sa.bundle.manifest import Limits
 from edge_sa.estimation.evidence import LASTING
-from edge_sa.estimation.odometry import JUMP_HOLD_S
+from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
-from edge_sa.monitor import signals_of
+from edge_sa.monitor import Monitor
 from edge_sa.perception.encoder import Percept
-from edge_sa.values import Array, Frame, Odometry, Verdict
+from edge_sa.values import Array, Frame, Verdict
 
 MOST_PICTURED = 24  # alarms
 MOST_CALM = 4  # normal moments
@@ -24,15 +23,8 @@ RECENT = 10  # frames, over which the occlusion maps filter
 FIRST_CALM_S = 2.0
 SAME_FRAME_S = 0.002  # a file may hold rounded times
 # Among the signals of one cause, those that say most. A covered lens may also look askew.
-PLAINEST = (
-    "covered",
-    "frozen",
-    "obstacle",
-    "too_slow_here",
-    "too_fast_here",
-    "turn_here",
-    "course",
-)
+PLAINEST = {"covered", "frozen", "obstacle", "course"}
+PLAINEST |= {"too_slow_here", "too_fast_here", "turn_here"}
 
 
 class Sight(NamedTuple):
@@ -51,14 +43,6 @@ class Sight(NamedTuple):
         return self._replace(image=image)
 
 
-class Step(NamedTuple):
-    """From one sample of the odometry to the next, which came at `t`."""
-
-    t: float = -inf
-    metres: float = 0.0
-    seconds: float = 0.0
-
-
 class Moment(NamedTuple):
     """The tick at which a signal was farthest from typical; `strength` is 1 at its limit."""
 
@@ -66,7 +50,6 @@ class Moment(NamedTuple):
     signal: Signal
     row: int
     verdict: Verdict
-    step: Step  # the longest of late
     sight: Sight | None
 
 
@@ -84,24 +67,22 @@ class Alarm:
 class Alarms:
     """`all` are kept, but only the `pictured` ones with a frame. `calm` are normal sights."""
 
-    def __init__(self, manifest: Manifest, limits: Mapping[str, Limits]) -> None:
+    def __init__(self, limits: Mapping[str, Limits]) -> None:
         self.all: list[Alarm] = []
         self.pictured: list[Alarm] = []
         self.calm: list[Sight] = []
-        self._info, self._limits = manifest.odometry, limits
-        self._voters = [s for s in signals_of(manifest) if s.cause and s.name in manifest.limits]
+        self._limits = limits
         self._open: Alarm | None = None
         self._best: dict[Signal, Moment] = {}
         self._high = Counter[Signal]()  # ticks at which each one gathered evidence
         self._sight: Sight | None = None
         self._percepts = deque[Percept](maxlen=RECENT)
         self._gains: tuple[float, ...] = ()
-        self._odometry: Odometry | None = None
-        self._step, self._calm_s = Step(), FIRST_CALM_S
+        self._calm_s = FIRST_CALM_S
 
-    def add(self, row: int, verdict: Verdict, now: Now) -> None:
+    def add(self, row: int, verdict: Verdict, monitor: Monitor) -> None:
         """Take in a tick."""
-        self._look(now)
+        self._look(monitor.inputs, monitor)
         if verdict.state == "alarm":
             self._open = self._open or Alarm(len(self.all) + 1, verdict.t, verdict.t)
             self._open.end = verdict.t
@@ -111,8 +92,8 @@ class Alarms:
         if verdict.state == "normal":
             self._keep_calm(verdict.t)
         # Evidence gathers before a cause is named, so its signal may peak while all is normal.
-        if verdict.cause or now.doubts:
-            self._weigh(row, verdict)
+        if verdict.cause or monitor.judgement.active:
+            self._weigh(row, verdict, monitor.signals)
         elif self._best:
             self._best, self._high = {}, Counter()
 
@@ -164,41 +145,26 @@ class Alarms:
         self.pictured.remove(alarm)
         alarm.moments[0] = alarm.moments[0]._replace(sight=None)
 
-    def _weigh(self, row: int, verdict: Verdict) -> None:
+    def _weigh(self, row: int, verdict: Verdict, signals: list[Signal]) -> None:
         limits = self._limits[verdict.page]
-        for signal in self._voters:
+        for signal in (s for s in signals if s.cause and s.name in limits):
             typical, limit = limits[signal.name]
             strength = (verdict.signals[signal.name] - typical) / (limit - typical)
             strength = strength if strength == strength else -inf
-            self._high[signal] += strength > LASTING[0]
+            self._high[signal] += strength > LASTING.threshold
             if signal not in self._best or strength > self._best[signal].strength:
-                sight = self._sight if strength > LASTING[0] else None  # frames are large
-                self._best[signal] = Moment(strength, signal, row, verdict, self._step, sight)
+                sight = self._sight if strength > LASTING.threshold else None  # frames are large
+                self._best[signal] = Moment(strength, signal, row, verdict, sight)
 
-    def _look(self, now: Now) -> None:
-        for sample in now.samples:
-            if isinstance(sample, Odometry):
-                self._measure(sample)
-        if percept := now.percept:
-            frames = (s.image for s in now.samples if isinstance(s, Frame) and s.t == percept.t)
+    def _look(self, inputs: TickInputs, monitor: Monitor) -> None:
+        if (percept := inputs.percept) and (video := monitor.estimate.layout.video):
+            frames = (s.image for s in inputs.samples if isinstance(s, Frame) and s.t == percept.t)
             self._percepts.append(percept)
-            predicted = now.filter.blocks[bool(self._info)].predicted.copy()
+            predicted = video.predicted.copy()
             self._sight = Sight(next(frames, None), tuple(self._percepts), predicted, self._gains)
-        elif now.view is None:
+        elif inputs.view is None:
             self._sight = None
-        self._gains = now.gains
-
-    def _measure(self, sample: Odometry) -> None:
-        last, info = self._odometry, self._info
-        if not (info and isfinite(sample.x + sample.y)) or (last and sample.t == last.t):
-            return
-        self._odometry = sample
-        if last:
-            rise = sample.z - last.z if info.axes == 3 and isfinite(sample.z - last.z) else 0.0
-            metres = ((sample.x - last.x) ** 2 + (sample.y - last.y) ** 2 + rise**2) ** 0.5
-            old = abs(sample.t - self._step.t) > JUMP_HOLD_S + 3 * info.period_s
-            if old or metres > self._step.metres:
-                self._step = Step(sample.t, metres, sample.t - last.t)
+        self._gains = monitor.encoder.gains if monitor.encoder else ()
 
     def _keep_calm(self, t: float) -> None:
         """Spread them over a recording of unknown length, by halving them as they grow."""

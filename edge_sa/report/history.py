@@ -10,14 +10,15 @@ import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Limits
-from edge_sa.detectors.extra import Now
 from edge_sa.estimation.memory import FIRST
 from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.monitor import Monitor
 from edge_sa.report.planes import NOWHERE, feature_plane
-from edge_sa.report.usual import UsualChannels
 from edge_sa.values import STATES, Array, Engagement, Verdict
 
 NO_MOTION = Motion(NOWHERE, nan, NOWHERE, nan, NOWHERE, nan, NOWHERE)
+UNKNOWN = Measurement(nan, nan)
 FIELDS = ("t", "state", "score", "z", "cluster")
 
 
@@ -38,32 +39,33 @@ class History:
         self.limits: dict[str, Limits] = dict.fromkeys(("", FIRST), manifest.limits)
         self.limits |= {page.name: page.limits for page in manifest.pages}
         self.plane = feature_plane(bundle)
-        self.channels = UsualChannels(bundle) if manifest.groups else None
+        self._measured: list[str] = []  # the signals that have a quantity
         self.spells: dict[str, list[Spell]] = defaultdict(list)
         self.ticks, self._mode = 0, ""
         self._actions = [f"advice:{name}" for name in ("confidence", *manifest.actions)]
         self._names: list[str] = []
-        self._numbers, self._vectors, self._compared = array("d"), array("d"), array("f")
+        self._numbers, self._vectors, self._compared = array("d"), array("d"), array("d")
 
-    def add(self, verdict: Verdict, now: Now) -> None:
+    def add(self, verdict: Verdict, monitor: Monitor) -> None:
         """Take in a tick."""
-        t, advice = verdict.t, verdict.advice
+        t, advice, estimate = verdict.t, verdict.advice, monitor.estimate
         if not self.ticks:
             self._names = [*FIELDS, *verdict.signals, *self._actions * (len(self._actions) > 1)]
+            self._measured = [signal.name for signal in monitor.signals if signal.quantity]
         self.ticks += 1
-        cluster = now.cluster if now.located else -1
+        cluster = estimate.cluster if estimate.located else -1
         self._numbers.extend((t, STATES.index(verdict.state), verdict.score, verdict.z, cluster))
         self._numbers.extend(verdict.signals.values())
         if len(self._actions) > 1:
             blank = [nan] * len(self._actions)
             self._numbers.extend((advice.confidence, *advice.values) if advice else blank)
-        point = self.plane.point(now) if self.plane else NOWHERE
-        vectors = complex(verdict.x, verdict.y), point, *(now.motion or NO_MOTION)
+        point = self.plane.point(monitor) if self.plane else NOWHERE
+        motion = estimate.fit.motion if estimate.fit else NO_MOTION
+        vectors = complex(verdict.x, verdict.y), point, motion.position, motion.velocity
         self._vectors.frombytes(np.array(vectors, complex).tobytes())
-        if self.channels and now.channels is not None and now.filtered is not None:
-            compared = self.channels.compare(now.channels, now.filtered)
-            self._compared.frombytes(compared.astype(np.float32).tobytes())
-        for sample in now.samples:
+        found = monitor.measurements()
+        self._compared.extend(v for name in self._measured for v in found.get(name, UNKNOWN))
+        for sample in monitor.inputs.samples:
             if isinstance(sample, Engagement):
                 self._mode = sample.mode
         words = {
@@ -102,18 +104,26 @@ class History:
         """The motions' positions."""
         return self._table[:, 2]
 
-    def motion(self, row: int) -> Motion | None:
-        """At one tick."""
-        position, height, velocity, climb, direction, turn, facing = self._table[row, 2:9].tolist()
-        if position != position:
-            return None
-        return Motion(position, height.real, velocity, climb.real, direction, turn.real, facing)
+    @property
+    def velocities(self) -> Array:
+        """And their velocities."""
+        return self._table[:, 3]
 
-    def channel(self, name: str) -> Array:
-        """A row of its values, and one of those that were expected."""
-        assert self.channels
-        table = np.frombuffer(self._compared, np.float32).reshape(self.ticks, 2, -1)
-        return table[..., self.channels.names.index(name)].T
+    def measured(self, name: str) -> Array:
+        """A row of a signal's actual quantity and one of the expected, or NaN if it has none."""
+        if name not in self._measured:
+            return np.full((2, self.ticks), nan)
+        table = np.frombuffer(self._compared).reshape(self.ticks, -1, 2)
+        return table[:, self._measured.index(name)].T
+
+    def compared(self, signal: Signal) -> tuple[Quantity, Array]:
+        """What sentences and charts show: a signal's quantity, or else itself and its limit."""
+        if signal.quantity:
+            return signal.quantity, self.measured(signal.name)
+        limit = np.full(self.ticks, nan)
+        for spell in self.spells["page"]:
+            limit[self.between(spell.start, spell.end)] = self.limits[spell.word][signal.name][1]
+        return Quantity(signal.name, "", "its limit"), np.array([self.columns[signal.name], limit])
 
     def between(self, start: float, end: float) -> Array:
         """The rows of a span of time."""

@@ -7,28 +7,29 @@ from typing import NamedTuple
 import numpy as np
 from plotly.graph_objects import Bar, Figure, Scatter
 
-from edge_sa.bundle import Bundle
-from edge_sa.bundle.tables import Tables, section
+from edge_sa.bundle import Bundle, schema
+from edge_sa.bundle.tables import section
+from edge_sa.calibration.continual.merging import FRAMES
 from edge_sa.calibration.data.route import tracks_of
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.coverage import Stretch, evidence, passed_once
-from edge_sa.calibration.model import Model
+from edge_sa.calibration.model import SUMMARY, Model, Summary
+from edge_sa.detectors.channels import parents_of
+from edge_sa.detectors.registry import signals_of
 from edge_sa.estimation.memory import FIRST, scenes_of
 from edge_sa.estimation.odometry import Motion
-from edge_sa.monitor import signals_of
 from edge_sa.report import maps
 from edge_sa.report.comparison import Chart
 from edge_sa.report.history import NO_MOTION
 from edge_sa.report.page import COLOURS, FAINT, INK, SERIES, figure, write_page
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
 from edge_sa.report.planes import NOWHERE, feature_plane, site_plane
-from edge_sa.report.usual import UsualChannels
 from edge_sa.values import Array
 
 SHOWN = 3  # frames of each kind, besides the best and the worst
 
 
-class Scene(NamedTuple):
+class SceneTraining(NamedTuple):
     """The training of one encoder. Each row is a frame, its reconstruction and their error."""
 
     name: str
@@ -39,9 +40,10 @@ class Scene(NamedTuple):
 
 def write_model_report(path: Path, model: Model, name: str, budget: float | None = None) -> None:
     """Create or replace the file. `budget` is the false alarms an hour that were aimed at."""
-    bundle, manifest, learned = model.bundle(), model.manifest, section(model.tables, "learned")
-    info, size = manifest.odometry, len(bundle.tables["chain/prior"])
-    seconds = _seconds(model, size)
+    bundle, manifest = model.bundle(), model.manifest
+    learned = SUMMARY.find(model.tables) or Summary()
+    info, size = manifest.odometry, bundle.clusters
+    seconds = None if learned.seconds is None else _seconds(model, learned.seconds, size)
     once = _passed_once(model, learned)
     write_page(
         path,
@@ -49,40 +51,39 @@ def write_model_report(path: Path, model: Model, name: str, budget: float | None
         title=name,
         manifest=manifest,
         clusters=size,
-        seconds=float(learned["seconds"].sum()) if "seconds" in learned else None,
-        evidence=evidence(float(learned["held_out_s"]), budget) if "held_out_s" in learned else "",
+        seconds=None if seconds is None else float(np.nansum(seconds)),
+        evidence=evidence(float(learned.held_out_s), budget) if learned.held_out_s else "",
         once=once,
         maps=_maps(bundle, learned, seconds, [points for points, _ in once]),
         shares=None if seconds is None else _shares(seconds),
         scenes=[_scene(model, bundle, n) for n in scenes_of(manifest)] if manifest.camera else [],
         signals=[signal for signal in signals_of(manifest) if signal.name in manifest.limits],
-        parents=UsualChannels(bundle).parents if manifest.groups else {},
+        parents=parents_of(bundle) if manifest.groups else {},
         places=bool(info and info.places),
     )
 
 
-def _seconds(model: Model, size: int) -> Array | None:
+def _seconds(model: Model, own: Array, size: int) -> Array:
     """For each cluster. Those of later pages are not known."""
-    if "learned/seconds" not in model.tables:
-        return None
-    own = model.tables["learned/seconds"]
-    own = np.pad(own, (0, len(model.tables["chain/prior"]) - len(own)))
+    own = np.pad(own, (0, len(schema.CHAIN.read(model.tables).prior) - len(own)))
     return np.pad(own, (0, size - len(own)), constant_values=np.nan)
 
 
-def _passed_once(model: Model, learned: Tables) -> list[Stretch]:
+def _passed_once(model: Model, learned: Summary) -> list[Stretch]:
     info = model.manifest.odometry
-    if not (info and info.places and "track" in learned):
+    if not (info and info.places) or learned.track is None:
         return []
-    x, y, _, _, run, _ = learned["track"].T
+    x, y, _, _, run, _ = learned.track.T
     motions: list[Motion | None] = [NO_MOTION._replace(position=p) for p in (x + 1j * y).tolist()]
     blank = np.zeros(len(run))
     return passed_once(tracks_of(Ticks(run, blank, blank, motions, blank, []), info.speed), info)
 
 
-def _maps(bundle: Bundle, learned: Tables, seconds: Array | None, once: list[Array]) -> list[Chart]:
+def _maps(
+    bundle: Bundle, learned: Summary, seconds: Array | None, once: list[Array]
+) -> list[Chart]:
     info, charts = bundle.manifest.odometry, []
-    x, y, speed, turn, run, _ = learned.get("track", np.zeros((0, 6))).T
+    x, y, speed, turn, run, _ = (np.zeros((0, 6)) if learned.track is None else learned.track).T
     ends = np.flatnonzero(np.diff(run)) + 1
     if info:
         centre = complex(*info.centre[:2])
@@ -119,18 +120,22 @@ def _shares(seconds: Array) -> Figure:
     return figure(bars, xaxis={"title": "clusters, fullest first"}, yaxis={"title": "seconds"})
 
 
-def _scene(model: Model, bundle: Bundle, number: int) -> Scene:
+def _scene(model: Model, bundle: Bundle, number: int) -> SceneTraining:
     tables = section(model.tables, f"page{number}") if number else model.tables
     name = model.manifest.pages[number - 1].name if number else FIRST
-    losses = _losses(tables["learned/losses"]) if len(tables.get("learned/losses", ())) else None
-    painter, frames = Painter(bundle), tables.get("learned/frames", tables.get("frames", ()))
-    if not (painter.draws and len(frames)):
-        return Scene(name, losses, [], {})
+    learned = SUMMARY.find(tables) or Summary()
+    losses = _losses(learned.losses) if learned.losses is not None and learned.losses.size else None
+    painter, frames = (
+        Painter(bundle),
+        FRAMES.find(tables) if learned.frames is None else learned.frames,
+    )
+    if frames is None or not painter.draws:
+        return SceneTraining(name, losses, [], {})
     encoder = scene_encoder(bundle, number)
     percepts = [encoder.encode(0.0, frame)._replace(scene=number) for frame in frames]
     errors = np.array([painter.draw(percept, percept.latent)[1].mean() for percept in percepts])
     kinds = {"from the clip": np.arange(len(frames))}
-    if (unseen := tables.get("learned/unseen")) is not None:
+    if (unseen := learned.unseen) is not None:
         kinds = {"held out": np.flatnonzero(unseen), "trained on": np.flatnonzero(unseen == 0)}
     kinds = {kind: rows for kind, rows in kinds.items() if len(rows)}
     shown = {
@@ -147,7 +152,7 @@ def _scene(model: Model, bundle: Bundle, number: int) -> Scene:
         rows.append([Picture(image, "Frame", kind), *compared])
     medians = {kind: float(np.median(errors[own])) for kind, own in kinds.items()}
     medians["for a blank picture"] = float(np.median([(p.picture**2).mean() for p in percepts]))
-    return Scene(name, losses, rows, medians)
+    return SceneTraining(name, losses, rows, medians)
 
 
 def _losses(table: Array) -> Figure:

@@ -6,7 +6,8 @@ from math import ceil, degrees
 import numpy as np
 from plotly.graph_objects import Figure, Scatter
 
-from edge_sa.bundle import Bundle
+from edge_sa.bundle import Bundle, schema
+from edge_sa.detectors.lanes import LANES
 from edge_sa.report.page import CLUSTER, COLOURS, FAINT, figure
 from edge_sa.report.planes import NOWHERE, Plane
 from edge_sa.values import STATES, Array
@@ -53,14 +54,14 @@ def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list
     texts = [f"cluster {k}" for k in plane.numbers]
     marker: dict[str, object] = {"color": CLUSTER, "size": 5}
     if bundle.manifest.odometry:
-        paces = bundle.tables["pace/mean"][plane.numbers, :2].tolist()
+        paces = schema.PACE.read(bundle.tables).mean[plane.numbers, :2].tolist()
         texts = [
             f"{text}: {speed:.1f} m/s, {degrees(turn):.0f}°/s"
             for text, (speed, turn) in zip(texts, paces, strict=True)
         ]
     if plane.axes == METRES:
         assert bundle.manifest.odometry
-        way = bundle.tables["place/mean"][plane.numbers, bundle.manifest.odometry.axes :]
+        way = schema.PLACE.read(bundle.tables).mean[plane.numbers, bundle.manifest.odometry.axes :]
         angles = np.degrees(np.arctan2(way[:, 0], way[:, 1]))  # Plotly's are clockwise from up
         marker |= {"symbol": "arrow-wide", "angle": angles.tolist(), "size": 8}
     if seconds is not None:
@@ -82,9 +83,9 @@ def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list
 
 def lanes(bundle: Bundle, centre: complex) -> list[Scatter]:
     """Each lane's surface and middle, if the bundle has lanes."""
-    if "lanes/segments" not in bundle.tables:
+    if not (tables := LANES.find(bundle.tables)):
         return []
-    segments = bundle.tables["lanes/segments"].astype(float)
+    segments = tables.segments.astype(float)
     start, end = (segments[:, i : i + 2] @ [1, 1j] + centre for i in (0, 2))
     side = np.exp(1j * np.angle(end - start)) * 0.5j * segments[:, 4]
     firsts = np.flatnonzero(abs(start[1:] - end[:-1]) > 1e-3 * segments[1:, 4]) + 1

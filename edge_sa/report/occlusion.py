@@ -10,13 +10,12 @@ from itertools import product
 
 import numpy as np
 
-from edge_sa.bundle import Bundle
-from edge_sa.bundle.tables import section
-from edge_sa.cython_ext import SwitchingFilter, Transitions
-from edge_sa.detectors.locator import CameraFilter, Locator
-from edge_sa.detectors.video import feed_video, video_block
+from edge_sa.bundle import Bundle, schema
+from edge_sa.cython_ext import SwitchingFilter
+from edge_sa.estimation.locator import Locator
 from edge_sa.estimation.memory import Memory
-from edge_sa.monitor import VIDEO_WEIGHT
+from edge_sa.estimation.restarts import CameraFilter
+from edge_sa.estimation.video import LEADING_WEIGHT, feed_video, video_block
 from edge_sa.perception.encoder import Percept
 from edge_sa.report.alarms import Sight
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
@@ -30,8 +29,7 @@ class Occlusion:
     """Without places, positioning is the filter's belief in each cluster."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle, info = bundle, bundle.manifest.odometry
-        self._places = bool(info and info.places)
+        self._bundle, self._places = bundle, bundle.manifest.locates
         self._memory = Memory(bundle) if bundle.manifest.pages else None
         self._encoder = cache(partial(scene_encoder, bundle))
 
@@ -89,9 +87,8 @@ class Occlusion:
         if locator := Locator(manifest, tables, SEED) if self._places else None:
             kernel, step = locator.kernel, locator.step
         else:
-            blocks = [video_block(tables, tick_s, VIDEO_WEIGHT)]
-            chain = Transitions(**section(tables, "chain"))
-            kernel = SwitchingFilter(chain, blocks, manifest.particles, SEED)
+            blocks = [video_block(tables, tick_s, LEADING_WEIGHT)]
+            kernel = SwitchingFilter(schema.CHAIN.read(tables), blocks, manifest.particles, SEED)
             step = CameraFilter(kernel, manifest.camera.trust, tick_s).step
         video, t = kernel.blocks[0], percepts[0].t - tick_s
         for percept in percepts:
@@ -101,7 +98,7 @@ class Occlusion:
             feed_video(video, percept)
             step(percept.t - t, percept)
             t = percept.t
-        place = np.array([locator.position]) if locator else kernel.cluster_weights().copy()
+        place = np.array([locator.fix.position]) if locator else kernel.cluster_weights().copy()
         state = video.mean.copy()
         feed_video(video, None)
         step(tick_s, None)

@@ -36,7 +36,7 @@ class Painter:
         camera = bundle.manifest.camera
         assert camera
         self._size = WIDTH, round(WIDTH * camera.height / camera.width)
-        self.draws = not camera.borrowed
+        self.draws = not camera.pretrained
         self._decoder = cache(lambda scene: _drawing(bundle.networks[of_scene(DECODER, scene)]))
 
     def frame(self, image: Array | None, percept: Percept) -> Array:

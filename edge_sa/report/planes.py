@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.bundle import Bundle
-from edge_sa.bundle.tables import section
-from edge_sa.detectors.channels import PACE
-from edge_sa.detectors.extra import Now
+from edge_sa.bundle import Bundle, schema
+from edge_sa.estimation.channels import PACE
+from edge_sa.monitor import Monitor
 from edge_sa.values import Array
 
 EMPTY = 5e5  # a cluster without samples has a mean beyond this
@@ -24,43 +23,42 @@ class Plane(NamedTuple):
     numbers: Array  # of the clusters
     middles: Array  # complex
     spreads: Array  # covariances
-    point: Callable[[Now], complex] = lambda now: NOWHERE
+    point: Callable[[Monitor], complex] = lambda monitor: NOWHERE
 
 
 def site_plane(bundle: Bundle, centre: complex) -> Plane | None:
     """Where the clusters are, if they have places."""
-    if not (place := section(bundle.tables, "place")):
+    if not (place := schema.PLACE.find(bundle.tables)):
         return None
-    kept = np.flatnonzero(place["mean"][:, 0] < EMPTY)
-    middles = place["mean"][kept, :2].astype(float) @ [1, 1j] + centre
-    return Plane("Route", ("x, m", "y, m"), kept, middles, place["cov"][kept, :2, :2])
+    kept = np.flatnonzero(place.mean[:, 0] < EMPTY)
+    middles = place.mean[kept, :2].astype(float) @ [1, 1j] + centre
+    return Plane("Route", ("x, m", "y, m"), kept, middles, place.cov[kept, :2, :2])
 
 
 def feature_plane(bundle: Bundle) -> Plane | None:
     """What tells the clusters apart, if places do not."""
     manifest, tables = bundle.manifest, bundle.tables
     if manifest.odometry:
-        learned = "too_slow" in manifest.limits and not manifest.odometry.places
-        return _pace(tables["pace/mean"], tables["pace/cov"]) if learned else None
+        learned = manifest.odometry.learned and not manifest.odometry.places
+        return _pace(*schema.PACE.read(tables)) if learned else None
     if manifest.camera:
         return _principal(
             "Views",
-            tables["latent/mean"],
-            tables["latent/variance"],
-            lambda now: now.percept.latent if now.percept and not now.percept.scene else None,
+            *schema.LATENT.read(tables),
+            lambda m: seen.latent if (seen := m.inputs.percept) and not seen.scene else None,
         )
-    groups = [section(tables, f"group{i}") for i in range(len(manifest.groups))]
+    groups = [schema.GROUP.numbered(i).read(tables) for i in range(len(manifest.groups))]
     return _principal(
         "Channels",
-        np.hstack([group["mean"][:, ::2] for group in groups]),
-        np.hstack([np.einsum("kii->ki", group["cov"])[:, ::2] for group in groups]),
-        lambda now: None if now.channels is None else now.channels[:-PACE, 0],
+        np.hstack([group.mean[:, ::2] for group in groups]),
+        np.hstack([np.einsum("kii->ki", group.cov)[:, ::2] for group in groups]),
+        lambda m: fit.states[:-PACE, 0] if (fit := m.estimate.channels) else None,
     )
 
 
 def _pace(mean: Array, cov: Array) -> Plane:
-    def point(now: Now) -> complex:
-        motion = now.motion
+    def point(monitor: Monitor) -> complex:
+        motion = (fit := monitor.estimate.fit) and fit.motion
         return complex(abs(motion.velocity), degrees(motion.turn)) if motion else NOWHERE
 
     kept, scale = np.flatnonzero(mean[:, 0] < EMPTY), np.array([1, degrees(1)])
@@ -69,15 +67,15 @@ def _pace(mean: Array, cov: Array) -> Plane:
 
 
 def _principal(
-    title: str, mean: Array, variance: Array, values: Callable[[Now], Array | None]
+    title: str, mean: Array, variance: Array, values: Callable[[Monitor], Array | None]
 ) -> Plane:
     """The two directions in which the clusters differ most."""
     middle = mean.mean(0)
     basis = np.vstack([np.linalg.svd(mean - middle)[2], 0 * middle])[:2]
     onto = basis.T @ [1, 1j]
 
-    def point(now: Now) -> complex:
-        found = values(now)
+    def point(monitor: Monitor) -> complex:
+        found = values(monitor)
         return NOWHERE if found is None else complex((found - middle) @ onto)
 
     spreads = np.einsum("ai,ki,bi->kab", basis, variance, basis)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from math import nan
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,10 @@ import numpy as np
 from plotly.graph_objects import Figure, Scatter
 
 from edge_sa.bundle import Bundle
+from edge_sa.detectors.registry import signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.evidence import ALARM, WARNING
-from edge_sa.geodesy import site_offset
-from edge_sa.monitor import Monitor, signals_of
+from edge_sa.monitor import Monitor
 from edge_sa.recording import Recording
 from edge_sa.report import maps
 from edge_sa.report.alarms import Alarm, Alarms, Sight
@@ -23,7 +24,7 @@ from edge_sa.report.occlusion import Occlusion
 from edge_sa.report.page import COLOURS, SERIES, write_page
 from edge_sa.report.pictures import Painter, Picture
 from edge_sa.report.planes import site_plane
-from edge_sa.report.sentences import Sentences
+from edge_sa.report.sentences import sentence
 from edge_sa.report.timeline import Timeline
 from edge_sa.values import CAUSES, Array, Verdict
 
@@ -51,20 +52,16 @@ class ReplayReport:
         self._painter = Painter(bundle) if bundle.manifest.camera else None
         self._occlusion = Occlusion(bundle) if occlusion else None
         self.history = History(bundle)
-        self.alarms = Alarms(bundle.manifest, self.history.limits)
+        self.alarms = Alarms(self.history.limits)
         self._centre = 0j
-        info = bundle.manifest.odometry
-        if info and (info.places or "relative" not in (info.frame, recording.frame)):
-            offset = site_offset(recording.origin, info.geo_origin)
-            self._centre = complex(*info.centre[:2]) - complex(*offset[:2])
-        self.sentences = Sentences(bundle, self.history, self._centre)
 
     def watch(self, monitor: Monitor, verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
         """Take what `begin_replay` returns, and yield its verdicts as they come."""
         for verdict in verdicts:
-            self.alarms.add(self.history.ticks, verdict, monitor.now)
-            self.history.add(verdict, monitor.now)
+            self.alarms.add(self.history.ticks, verdict, monitor)
+            self.history.add(verdict, monitor)
             yield verdict
+            self._centre = complex(*monitor.estimate.layout.centre[:2])
         self.alarms.close()
         if footage := self._recording.footage:
             self.alarms.find_frames(footage.frames())
@@ -74,7 +71,7 @@ class ReplayReport:
         history, alarms = self.history, self.alarms
         if not history.ticks:
             raise InputError(f"{self._recording.path}: has no samples to report on")
-        comparison = Comparison(self._bundle, history, self._centre)
+        comparison = Comparison(history, self._centre)
         cards = [
             Card(
                 alarm, *self._pictures(alarm.moments[0].sight), comparison.charts(alarm.moments[0])
@@ -96,7 +93,7 @@ class ReplayReport:
             span=history.columns["t"][[0, -1]].tolist(),
             seconds=seconds,
             alarms=alarms.all,
-            about=self.sentences.about,
+            about=partial(sentence, history),
             cards=cards,
             calm=[self._pictures(sight) for sight in alarms.calm] if self._occlusion else [],
             maps=self.maps(),

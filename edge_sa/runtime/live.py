@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from edge_sa.bundle.manifest import CameraInfo
 from edge_sa.errors import InputError
+from edge_sa.estimation.inputs import Sample
 from edge_sa.firmware_bridge.link import WireLink
-from edge_sa.monitor import Monitor, Sample
+from edge_sa.monitor import Monitor
 from edge_sa.perception.encoder import Percept
 from edge_sa.runtime import realtime
 from edge_sa.runtime.budget import Budget

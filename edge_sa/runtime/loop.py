@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Protocol, TypeVar
 
-from edge_sa.monitor import Monitor, Sample
+from edge_sa.estimation.inputs import Sample
+from edge_sa.monitor import Monitor
 from edge_sa.runtime.budget import Budget
 from edge_sa.values import Channels, Engagement, Odometry, Shed, Verdict
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.bundle import ENCODER, Bundle
-from edge_sa.bundle.tables import Tables, prefixed
+from edge_sa.bundle import ENCODER, Bundle, schema
+from edge_sa.bundle.tables import Tables
 from edge_sa.errors import InputError
-from edge_sa.monitor import Monitor, Sample
+from edge_sa.estimation.inputs import Sample
+from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import Backend, Runner, default_backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.runtime.loop import recorded_ticks, watch
@@ -97,14 +98,18 @@ def expected_outputs(bundle: Bundle) -> Tables:
     """What `check_bundle` will compare with, from the bundle's `sample/` tables."""
     monitor = Monitor(bundle)
     percepts = _percepts(bundle, monitor)
-    return prefixed("expected", signals=_signals(bundle, monitor, percepts), **_outputs(percepts))
+    signals = _signals(bundle, monitor, percepts)
+    return schema.EXPECTED.write(schema.Expected(signals, **_outputs(percepts)))
 
 
 def check_encoder(bundle: Bundle, monitor: Monitor) -> list[Percept]:
     """Refuse a back end whose outputs would change what the limits mean. This also warms it up."""
     percepts = _percepts(bundle, monitor)
     for name, found in _outputs(percepts).items():
-        if _deviation(found, bundle.tables[f"expected/{name}"]) > NETWORK_TOLERANCE:
+        if (
+            _deviation(found, getattr(schema.EXPECTED.read(bundle.tables), name))
+            > NETWORK_TOLERANCE
+        ):
             raise InputError(f"{bundle.path / ENCODER}: does not give its sample's {name}")
     return percepts
 
@@ -113,7 +118,8 @@ def check_bundle(bundle: Bundle, backend: Backend = default_backend) -> None:
     """Run the sample through a whole monitor, and refuse a result that differs."""
     monitor, limits = Monitor(bundle, backend=backend), bundle.manifest.limits
     found = _signals(bundle, monitor, check_encoder(bundle, monitor))
-    for name, value, expected in zip(limits, found, bundle.tables["expected/signals"], strict=True):
+    stored = schema.EXPECTED.read(bundle.tables).signals
+    for name, value, expected in zip(limits, found, stored, strict=True):
         typical, limit = limits[name]
         if abs(value - expected) > SIGNAL_TOLERANCE * max(limit - typical, abs(expected - typical)):
             raise InputError(
@@ -125,9 +131,8 @@ def sample_frames(bundle: Bundle) -> list[tuple[float, Array]]:
     """The time and the thumbnail of each of the sample's frames."""
     if not bundle.manifest.camera:
         return []
-    return list(
-        zip(bundle.tables["sample/frame_t"].tolist(), bundle.tables["sample/frames"], strict=True)
-    )
+    times, frames = schema.SAMPLE_FRAMES.read(bundle.tables)
+    return list(zip(times.tolist(), frames, strict=True))
 
 
 def _percepts(bundle: Bundle, monitor: Monitor) -> list[Percept]:
@@ -145,14 +150,14 @@ def _outputs(percepts: list[Percept]) -> dict[str, Array]:
 def sample_readings(bundle: Bundle) -> Iterator[Odometry | Channels]:
     """The sample's odometry, and then each group's readings."""
 
-    def rows(name: str) -> list[list[float]]:
-        table = bundle.tables.get(f"sample/{name}", np.zeros(0))
+    def rows(section: schema.Section[Array]) -> list[list[float]]:
+        table = bundle.tables.get(section.name, np.zeros(0))
         return list(np.where(table == ABSENT, np.nan, table).tolist())
 
-    for t, x, y, z, yaw, vx, vy, vz in rows("odometry"):
+    for t, x, y, z, yaw, vx, vy, vz in rows(schema.SAMPLE_ODOMETRY):
         yield Odometry(t, x, y, z, yaw, vx, vy, vz)
     for i, (group, names) in enumerate(bundle.manifest.channels.items()):
-        for t, *values in rows(f"group{i}"):
+        for t, *values in rows(schema.SAMPLE_GROUP.numbered(i)):
             yield Channels(t, group, names, tuple(values))
 
 

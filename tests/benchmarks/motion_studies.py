@@ -38,8 +38,8 @@ def prediction_error(bundle, recordings, ahead_s=1.0):
         monitor, rows = Monitor(bundle), []
         for t, samples in recorded_ticks(recording.stream(), bundle.manifest.tick_s):
             monitor.step(t, samples)
-            if motion := monitor.now.motion:
-                rows.append((t, monitor.now.cluster, *motion.state(2)))
+            if motion := monitor.estimate.motion:
+                rows.append((t, monitor.estimate.cluster, *motion.state(2)))
         rows = np.array(rows)
         t, k, x = rows[:-steps, 0], rows[:-steps, 1].astype(int), rows[:-steps, 2:]
         for _ in range(steps):

@@ -6,6 +6,7 @@ from math import isnan
 import numpy as np
 import pytest
 
+from edge_sa.bundle.schema import DiagonalGaussians
 from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.detectors.goals import Goals, Passing
@@ -68,12 +69,9 @@ def test_it_stays_out_until_a_neighbour_that_it_no_longer_sees_is_behind(at_the_
     """On a straight road to the east, at 2 m/s past a neighbour at 1 m/s."""
     east, leads = np.arange(0.0, 100), np.arange(-8.0, 9)
     goals = Goals(np.array([[x, 1, x + 2, 1, 2] for x in east], complex).view(float), 2)
-    tables = {
-        "action/passing/mean": np.c_[leads, np.ones(len(leads))],
-        "action/passing/variance": np.full((len(leads), 2), 0.1),
-        "action/aside": np.c_[-2.0 * (abs(leads) < 5), 0 * leads],
-    }
-    passing, lefts = Passing(goals, tables, 2), {}
+    words = DiagonalGaussians(np.c_[leads, np.ones(len(leads))], np.full((len(leads), 2), 0.1))
+    aside = np.c_[-2.0 * (abs(leads) < 5), 0 * leads]
+    passing, lefts = Passing(goals, words, aside, 2), {}
     for t in np.arange(0, 25, 0.1):
         lead = 10 - t
         seen = lead + 2j if lead > 2.8 else at_the_edge if lead > 1 else None

@@ -12,10 +12,10 @@ from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.data.frame_cache import FrameCache
 from edge_sa.calibration.data.ticks import MOST_FRAMES, Ticks
 from edge_sa.calibration.evaluation import score
-from edge_sa.calibration.features.flow import lucas_kanade
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import without_page
 from edge_sa.calibration.vision.cluster_networks import with_networks
+from edge_sa.calibration.vision.flow import lucas_kanade
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.export.bundle import export
 from edge_sa.recording import Recording, write_recording
@@ -23,8 +23,7 @@ from edge_sa.runtime.selfcheck import check_bundle, trace
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import NEIGHBOUR, Channels, Frame, Odometry
 from tests.closed_loop import ACTIONS
-from tests.edge_sa.blackbox.boxes import traced
-from tests.edge_sa.blackbox.test_trace import assert_restores_anywhere
+from tests.edge_sa.blackbox.boxes import assert_restores_anywhere, traced
 from tests.support import between, changed, verdicts
 
 LAPS = Drive(seconds=100, seed=3, traffic="following")

@@ -24,7 +24,7 @@ def alarms(limits, values):
 
 
 def onsets(judged):
-    return int(np.sum(np.diff([int(state == "alarm") for state, _, _ in judged]) == 1))
+    return int(np.sum(np.diff([int(state == "alarm") for state, *_ in judged]) == 1))
 
 
 def test_the_budget_holds_on_fresh_data_and_a_larger_one_is_used():
@@ -45,7 +45,7 @@ def test_sharp_and_faint_faults_alarm_but_one_bad_sample_does_not():
     limits = {"a": (0, 1), "b": (0, 1)}
 
     def delay(values):
-        states = [state for state, _, _ in alarms(limits, np.c_[values, np.zeros(len(values))])]
+        states = [state for state, *_ in alarms(limits, np.c_[values, np.zeros(len(values))])]
         return states.index("alarm") / 10 if "alarm" in states else None
 
     assert delay([1e9, 0, 0, 0]) is None
@@ -56,7 +56,7 @@ def test_sharp_and_faint_faults_alarm_but_one_bad_sample_does_not():
 def test_the_first_cause_that_holds_is_named_and_the_alarm_does_not_flicker():
     values = np.array([[0, 4]] * 10 + [[2, 4]] * 10 + [[0.7, 0], [1.5, 0]] * 10 + [[0, 0]] * 10)
     judged = alarms({"a": (0, 1), "b": (0, 1)}, values)
-    assert [judged[i][::2] for i in (9, 19, 49)] == [
+    assert [judged[i][:3:2] for i in (9, 19, 49)] == [
         ("alarm", "scene"),
         ("alarm", "speed"),
         ("normal", ""),

@@ -39,7 +39,7 @@ def test_a_jointly_clustered_model_places_the_camera(joint, tmp_path):
     truth = np.array([s[:3] for s in TEST.stream() if isinstance(s, Odometry) and s.t > 3])
     found = verdicts(bundle, TEST.stream(vehicle=False))
     assert score(found, [], truth).position_error_m["median"] < 1.5
-    for name in ("video/A", "video/b", "video/C", "sight/D", "sight/E"):
+    for name in ("video/A", "video/b", "video/C", "locator/D", "locator/E"):
         assert joint.tables[name].std(0).min() > 0, f"{name} is the same in every cluster"
 
 

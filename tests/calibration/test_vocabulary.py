@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from edge_sa.calibration.vocabulary.clustering import cluster
-from edge_sa.calibration.vocabulary.statistics import chain_tables, moments
+from edge_sa.calibration.vocabulary.statistics import moments, transitions
 
 
 @pytest.mark.parametrize("blobs", [3, 12])
@@ -21,9 +21,10 @@ def test_the_number_of_clusters_comes_from_the_data(blobs):
 
 def test_dwell_times_shape_the_rates():
     labels = np.tile(np.repeat([0, 1, 2], [10, 20, 40]), 200)
-    tables = chain_tables(np.eye(3), labels, np.full(len(labels), 0.1), np.arange(len(labels)) > 0)
-    rates = tables["chain/rates"]
-    assert_allclose(tables["chain/bin_s"], [0.5, 1, 2], rtol=0.01)
+    rates, bin_s, _ = transitions(
+        np.eye(3), labels, np.full(len(labels), 0.1), np.arange(len(labels)) > 0
+    )
+    assert_allclose(bin_s, [0.5, 1, 2], rtol=0.01)
     assert rates[1, 0, 1] > 4 * rates[0, 0, 1]
     assert_allclose(rates[-1, [0, 1, 2], [1, 2, 0]], [1, 0.5, 0.25], rtol=0.01)
     assert 0 < rates[:, 0, 2].max() < 0.01

@@ -72,8 +72,8 @@ def test_a_damaged_bundle_is_refused_by_name(stop, tmp_path, refusal, name, dama
 
 def test_a_newer_bundle_says_so(stop, tmp_path, refusal):
     path = shutil.copytree(BUNDLE, tmp_path / "bundle") / "manifest.json"
-    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
-    assert "manifest.json: has format 2" in refusal("replay", path.parent, stop)
+    path.write_text(re.sub(r'"format": \d', '"format": 3', path.read_text()))
+    assert "manifest.json: has format 3" in refusal("replay", path.parent, stop)
 
 
 def test_a_missing_sensor_is_named(bundle_path, laps, stop, tmp_path, refusal):

@@ -14,9 +14,7 @@ from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import default_backend
 from edge_sa.runtime.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event
-from tests.support import scored, verdicts
-
-STORED = Path(__file__).with_name("format1")  # learned from the simulator, and never made again
+from tests.support import FORMAT1, scored, verdicts
 
 
 def test_a_saved_model_exports_the_very_monitor_that_was_calibrated(model, tmp_path):
@@ -80,9 +78,9 @@ def test_no_kernel_sees_a_table_that_is_missing_or_misshapen(camera_bundle):
 
 
 def test_format_1_still_opens_and_judges(tmp_path):
-    export(Model.open(STORED / "model"), tmp_path / "bundle")
+    export(Model.open(FORMAT1 / "model"), tmp_path / "bundle")
     drive = Drive(seconds=60, seed=8, camera=False, events=[Event("uturn", 20, 15)])
-    for bundle in map(Bundle.open, (STORED / "bundle", tmp_path / "bundle")):
+    for bundle in map(Bundle.open, (FORMAT1 / "bundle", tmp_path / "bundle")):
         check_bundle(bundle)
         result = scored(bundle, drive)
         assert (result.events[0].cause, result.false_alarms) == ("wrong_way", 0)
@@ -92,6 +90,6 @@ def test_format_1_still_opens_and_judges(tmp_path):
 
 
 def test_a_format_1_bundle_with_a_camera_still_opens_and_judges():
-    check_bundle(bundle := Bundle.open(STORED / "camera"))
+    check_bundle(bundle := Bundle.open(FORMAT1 / "camera"))
     result = scored(bundle, Drive(seconds=25, seed=8, events=[Event("covered", 12, 4)]))
     assert (result.events[0].cause, result.false_alarms) == ("camera_fault", 0)

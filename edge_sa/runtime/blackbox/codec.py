@@ -8,7 +8,7 @@ import json
 import struct
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import Enum
 from math import prod
 from typing import Any, BinaryIO
@@ -16,39 +16,38 @@ from typing import Any, BinaryIO
 import numpy as np
 
 ATOMS = frozenset({type(None), bool, int, float, complex, str})
-SEQUENCES = {"tuple": tuple, "frozenset": frozenset}
+SEQUENCES = {"tuple": tuple, "frozenset": frozenset, "list": list, "dict": dict}
 HEADER = struct.Struct("<4I")  # bytes of JSON, of arrays and of both; the CRC-32 of both
 LONGEST_RECORD = 2**27
 # What working with values of the wrong shape, type or size can raise.
 MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
-def to_tree(value: Any, mutable: Callable[[Any], Any]) -> Any:
-    """`mutable` gives the tree of each part that could change later."""
+def to_tree(value: Any) -> Any:
+    """Anything but a plain value, an array or a container of those raises TypeError."""
     kind = type(value)
-    if kind in ATOMS:
+    if kind in ATOMS or kind is np.ndarray:
         return value
-    if isinstance(value, tuple | frozenset):
-        items = [item if type(item) in ATOMS else to_tree(item, mutable) for item in value]
-        return [kind.__name__ if kind in (tuple, frozenset) else name_of(kind), *items]
+    if isinstance(value, tuple | frozenset | list | dict):
+        items = value.items() if isinstance(value, dict) else value
+        tag = kind.__name__ if kind in SEQUENCES.values() else name_of(kind)
+        return [tag, *[item if type(item) in ATOMS else to_tree(item) for item in items]]
     if isinstance(value, Enum):
         return [name_of(kind), value.value]
     if isinstance(value, np.generic):
         return ["scalar", np.array(value)]
-    return mutable(value)
+    raise TypeError(f"can't store a {name_of(kind)}")
 
 
-def from_tree(tree: Any, referred: Callable[[int], Any] | None = None) -> Any:
-    """The inverse of `to_tree`, whose `mutable` may have given ["object", number]."""
+def from_tree(tree: Any) -> Any:
+    """The inverse of `to_tree`."""
     if not isinstance(tree, list):
         return tree
-    tag, *items = [from_tree(item, referred) for item in tree]
+    tag, *items = map(from_tree, tree)
     if tag in SEQUENCES:
         return SEQUENCES[tag](items)
     if tag == "scalar":
         return items[0][()]
-    if tag == "object" and referred:
-        return referred(*items)
     if not issubclass(kind := class_named(tag), tuple | Enum):
         raise ValueError(f"{tag} is no plain value")
     return kind(*items)
@@ -68,7 +67,7 @@ def class_named(name: str) -> type[Any]:
     return kind
 
 
-def pack(tree: Any) -> bytes:
+def pack(value: Any) -> bytes:
     """One record."""
     arrays = bytearray()
 
@@ -81,7 +80,7 @@ def pack(tree: Any) -> bytes:
         arrays.extend(value.tobytes())
         return place
 
-    text = json.dumps(tree, default=leaf, separators=(",", ":")).encode()
+    text = json.dumps(to_tree(value), default=leaf, separators=(",", ":")).encode()
     content = text + arrays
     return HEADER.pack(len(text), len(arrays), len(content), zlib.crc32(content)) + content
 

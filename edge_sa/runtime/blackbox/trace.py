@@ -11,16 +11,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from edge_sa import __version__
-from edge_sa.bundle import Bundle
+from edge_sa.bundle import STORE, TABLES, Bundle
+from edge_sa.bundle.migration import FORMAT, migrated_trace
+from edge_sa.bundle.tables import map_tables
 from edge_sa.cython_ext import INSTRUCTIONS
 from edge_sa.errors import InputError
 from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import Backend, Runner, default_backend
-from edge_sa.runtime.blackbox.codec import MISFITS, from_tree, pack, records, to_tree
-from edge_sa.runtime.blackbox.snapshot import Snapshots
+from edge_sa.runtime.blackbox.codec import MISFITS, from_tree, pack, records
 from edge_sa.values import Array, Frame, Shed, Verdict
 
 TRACE = "trace.bin"
@@ -36,27 +37,27 @@ class Opening(NamedTuple):
 
     bundle: str
     version: str
-    layout: int
+    format: int
     kernels: str
     relative: bool
     muted: tuple[str, ...]
 
 
 class Tick(NamedTuple):
-    """One step of the monitor. `before` is a snapshot, or is empty if one could not be taken."""
+    """One step of the monitor. `before` is a snapshot, if one was due."""
 
     number: int
     verdict: Verdict
     shed: Shed
     samples: Sequence[object]
     outputs: tuple[tuple[Outputs, ...], ...]  # of each run of each network in that step
-    before: list[Any] | None
+    before: dict[str, Any] | None
     frame: Frame | None
 
     def packed(self) -> bytes:
         """Its record."""
         t, state, _, cause = self.verdict[:4]
-        return _packed((t, self.shed, tuple(self.samples), self.outputs, state, cause))
+        return pack((t, self.shed, tuple(self.samples), self.outputs, state, cause))
 
 
 class Tap:
@@ -86,55 +87,42 @@ class Tracer:
     ) -> None:
         self.bundle, self.relative, self._muted = bundle, relative, tuple(muted)
         self.monitor = _tapped(bundle, backend, relative, muted)
-        self._count, self._snapshot_t = 0, -inf
-        self._snapshots: Snapshots | None = None
-        try:
-            self._snapshots = Snapshots(self.monitor)
-        except TypeError as error:
-            self._give_up(error)
-        self._taps: list[Tap] = self._snapshots.runners if self._snapshots else []
-        self._layout = self._snapshots.layout if self._snapshots else 0
+        self._count, self._snapshot_t, self._taps = 0, -inf, _taps(self.monitor)
         for tap in self._taps:
             tap.kept = []
-        self._before: list[Any] | None = self._snapshot()
+        self._before: dict[str, Any] | None = self.monitor.save()
 
     def tick(self, verdict: Verdict, frame: Frame | None) -> Tick:
         """References to the step just made. Now and then, it takes a snapshot for the next."""
-        now, outputs = self.monitor.now, tuple([tuple(tap.kept or ()) for tap in self._taps])
+        inputs, outputs = self.monitor.inputs, tuple([tuple(tap.kept or ()) for tap in self._taps])
         for tap in self._taps:
             tap.kept = []
-        tick = Tick(self._count, verdict, now.shed, now.samples, outputs, self._before, frame)
+        tick = Tick(self._count, verdict, inputs.shed, inputs.samples, outputs, self._before, frame)
         self._count, self._before = self._count + 1, None
         if not tick.number:
             self._snapshot_t = verdict.t
         elif abs(verdict.t - self._snapshot_t) >= SNAPSHOT_S:
-            self._before, self._snapshot_t = self._snapshot(), verdict.t
+            self._before, self._snapshot_t = self.monitor.save(), verdict.t
         return tick
 
     def opening(self) -> bytes:
         """The first record. Any thread may ask for it."""
-        made = identity(self.bundle), __version__, self._layout, INSTRUCTIONS
-        return _packed(Opening(*made, self.relative, self._muted))
-
-    def _snapshot(self) -> list[Any]:
-        try:
-            return self._snapshots.take() if self._snapshots else []
-        except TypeError as error:
-            self._give_up(error)
-            return []
-
-    def _give_up(self, error: TypeError) -> None:
-        self._snapshots = None
-        log.warning("clips will not replay exactly: %s", error)
+        made = identity(self.bundle), __version__, FORMAT, INSTRUCTIONS
+        return pack(Opening(*made, self.relative, self._muted))
 
 
-def identity(bundle: Bundle) -> str:
-    """A checksum of all that decides a bundle's verdicts."""
-    digest = hashlib.sha256(json.dumps(asdict(bundle.manifest), sort_keys=True).encode())
-    for name in sorted(bundle.tables):
-        digest.update(name.encode() + bundle.tables[name].tobytes())
-    for name in sorted(bundle.networks):
-        digest.update(bundle.networks[name])
+def identity(bundle: Bundle, as_stored: bool = False) -> str:
+    """A checksum of all that decides a bundle's verdicts, with or without any migration."""
+    content, tables, networks = asdict(bundle.manifest), bundle.tables, bundle.networks
+    if as_stored and (bundle.path / STORE.index).is_file():
+        (content, files), tables = STORE.read(bundle.path), map_tables(bundle.path / TABLES)
+        networks = {name: data for name, data in files.items() if data in networks.values()}
+        del content["format"]
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
+    for name in sorted(tables):
+        digest.update(name.encode() + tables[name].tobytes())
+    for name in sorted(networks):
+        digest.update(networks[name])
     return digest.hexdigest()
 
 
@@ -145,13 +133,12 @@ def retrace(bundle: Bundle, path: Path) -> tuple[Monitor, Iterator[Verdict]] | N
         opening, snapshot = from_tree(next(trees, None)), next(trees, None)
         if not (isinstance(opening, Opening) and snapshot):
             raise ValueError("it has no snapshot")
-        if opening.bundle != identity(bundle):
+        if opening.format > FORMAT:
+            raise ValueError("it was made with a later version of edge-sa")
+        if opening.bundle != identity(bundle, as_stored=opening.format < FORMAT):
             raise ValueError("it was made with another bundle")
         monitor = _tapped(bundle, default_backend, opening.relative, opening.muted)
-        snapshots = Snapshots(monitor)
-        if (opening.version, opening.layout) != (__version__, snapshots.layout):
-            raise ValueError("it was made with another version of edge-sa")
-        snapshots.restore(snapshot)
+        monitor.load(from_tree(snapshot))
         if not sum(1 for _ in trees):  # damage must be found before the first verdict is given
             raise ValueError("it has no tick")
     except MISFITS as error:
@@ -161,7 +148,7 @@ def retrace(bundle: Bundle, path: Path) -> tuple[Monitor, Iterator[Verdict]] | N
             *(path, error),
         )
         return None
-    return monitor, _verdicts(monitor, snapshots.runners, path, opening)
+    return monitor, _verdicts(monitor, _taps(monitor), path, opening)
 
 
 def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> Iterator[Verdict]:
@@ -180,8 +167,9 @@ def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> I
     if differing:
         log.warning(
             "%s: %d verdicts differ from those on board, the first at %.1f s; "
-            "the kernels were %s there and are %s here",
-            *(path, len(differing), differing[0], made.kernels, INSTRUCTIONS),
+            "that was version %s with %s kernels, and this is %s with %s",
+            *(path, len(differing), differing[0]),
+            *(made.version, made.kernels, __version__, INSTRUCTIONS),
         )
 
 
@@ -189,10 +177,10 @@ def _tapped(bundle: Bundle, backend: Backend, relative: bool, muted: Sequence[st
     return Monitor(bundle, relative=relative, muted=muted, backend=lambda m: Tap(backend(m)))
 
 
-def _packed(value: tuple[Any, ...]) -> bytes:
-    return pack(to_tree(value, lambda array: array))
+def _taps(monitor: Monitor) -> list[Tap]:
+    return cast(list[Tap], monitor.runners)
 
 
 def _trees(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
-        yield from records(file)
+        yield from migrated_trace(records(file))

@@ -2,7 +2,7 @@
 
 from edge_sa.perception.backends import default_backend
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
-from edge_sa.runtime.blackbox.trace import Tracer
+from edge_sa.runtime.blackbox.trace import TRACE, Tracer, retrace
 from edge_sa.runtime.blackbox.writer import ClipWriter, Packed
 from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import Frame, Shed
@@ -47,3 +47,18 @@ def exact(verdicts):
 def assert_same(found, ticks):
     start = [tick.verdict.t for tick in ticks].index(found[0].t)
     assert exact(found) == exact(tick.verdict for tick in ticks[start : start + len(found)])
+
+
+def trace_of(path, tracer, ticks):
+    path.write_bytes(b"".join([tracer.opening(), ticks[0].snapshot, *(t.record for t in ticks)]))
+    return path
+
+
+def assert_restores_anywhere(tmp_path, tracer, ticks):
+    starts = [number for number, tick in enumerate(ticks) if tick.snapshot]
+    assert len(starts) > 8
+    for start in starts:
+        path = trace_of(tmp_path / TRACE, tracer, part := ticks[start : start + 90])
+        found = list(retrace(tracer.bundle, path)[1])
+        assert len(found) == len(part)
+        assert_same(found, part)

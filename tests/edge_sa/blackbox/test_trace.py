@@ -7,36 +7,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge_sa.bundle import Bundle
 from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.errors import InputError
 from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import default_backend
 from edge_sa.recording import Recording
+from edge_sa.replay import replay
 from edge_sa.runtime.blackbox.codec import MISFITS, from_tree, pack, records
-from edge_sa.runtime.blackbox.snapshot import Snapshots
 from edge_sa.runtime.blackbox.trace import TRACE, retrace
+from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Odometry
-from tests.edge_sa.blackbox.boxes import assert_same, traced
-from tests.support import changed
+from tests.edge_sa.blackbox.boxes import assert_restores_anywhere, trace_of, traced
+from tests.support import FORMAT1, changed
 
+AFRESH = {"inputs", "estimate", "evidence", "restart", "observations", "_sway", "block", "words"}
 EVENTS = [Event("weave", 12, 9), Event("stop", 24, 3), Event("uturn", 42, 9)]
-
-
-def trace_of(path, tracer, ticks):
-    path.write_bytes(b"".join([tracer.opening(), ticks[0].snapshot, *(t.record for t in ticks)]))
-    return path
-
-
-def assert_restores_anywhere(tmp_path, tracer, ticks):
-    starts = [number for number, tick in enumerate(ticks) if tick.snapshot]
-    assert len(starts) > 8
-    for start in starts:
-        path = trace_of(tmp_path / TRACE, tracer, part := ticks[start : start + 90])
-        found = list(retrace(tracer.bundle, path)[1])
-        assert len(found) == len(part)
-        assert_same(found, part)
 
 
 def test_the_demos_monitor_restores_anywhere(flight, tmp_path):
@@ -77,12 +65,39 @@ def test_so_does_one_with_the_optional_detectors_styles_advice_and_a_page(laps, 
     assert_restores_anywhere(tmp_path, tracer, ticks)
 
 
-def test_state_of_an_unknown_type_is_not_passed_over(camera_bundle):
-    monitor = Monitor(camera_bundle)
-    snapshots = Snapshots(monitor)
-    monitor.dice = random.Random(1)
+def attributes(part, path="monitor"):
+    """Each attribute of each part that its STATE does not name, in a form that can be compared."""
+    for name, value in vars(part).items():
+        parts = value if isinstance(value, list) else [value]
+        if name in part.STATE:
+            for own in (own for own in parts if hasattr(own, "STATE")):
+                yield from attributes(own, f"{path}.{name}.{type(own).__name__}")
+        else:
+            yield f"{path}.{name}", repr(value.save() if hasattr(value, "STATE") else value)
+
+
+def test_what_changes_and_is_not_saved_is_worked_out_afresh_at_each_tick():
+    for name in ("camera", "bundle"):
+        bundle = Bundle.open(FORMAT1 / name)
+        monitor, drive = Monitor(bundle), Drive(seconds=8, camera=name == "camera")
+        before = dict(attributes(monitor))
+        list(watch(monitor, recorded_ticks(drive.stream(), bundle.manifest.tick_s)))
+        changed = {k.rpartition(".")[2] for k, v in attributes(monitor) if before.get(k) != v}
+        assert changed <= AFRESH
+
+
+def test_state_of_an_unknown_type_is_not_passed_over():
     with pytest.raises(TypeError, match="random:Random"):
-        snapshots.take()
+        pack({"dice": random.Random(1)})
+
+
+def test_a_clip_of_format_1_shows_its_alarm_although_the_route_was_found_long_before(caplog):
+    clip = Recording(FORMAT1 / "clip")
+    found = list(replay(Bundle.open(FORMAT1 / "bundle"), clip))
+    assert "can't be used" not in caplog.text
+    assert (len(found), found[0].t) == (120, 80.1)
+    assert not any("unlocated" in verdict.health for verdict in found)
+    assert (found[-1].state, found[-1].cause) == ("alarm", "wrong_way")
 
 
 def test_a_trace_that_does_not_fit_is_set_aside_with_the_reason(flight, tmp_path, caplog):
@@ -95,7 +110,7 @@ def test_a_trace_that_does_not_fit_is_set_aside_with_the_reason(flight, tmp_path
     path.write_bytes(whole[:-100] + bytes(5000))
     assert len(list(retrace(bundle, path)[1])) == 39
     assert "another bundle" in caplog.messages[0] and "checksum" in caplog.messages[1]
-    path.write_bytes(whole + pack(["tuple", 1, 2]))
+    path.write_bytes(whole + pack((1, 2)))
     with pytest.raises(InputError, match=r"trace\.bin: is damaged"):
         list(retrace(bundle, path)[1])
 
@@ -103,9 +118,8 @@ def test_a_trace_that_does_not_fit_is_set_aside_with_the_reason(flight, tmp_path
 @pytest.mark.parametrize(
     "name", ["os:system", "edge_sa.bundle.store:Path", "edge_sa.bundle.store:Store"]
 )
-def test_a_trace_can_make_nothing_but_plain_values_and_parts_of_a_monitor(camera_bundle, name):
-    (tree,) = records(io.BytesIO(pack([name, "x"])))
+def test_a_trace_can_make_nothing_but_plain_values(name):
+    (tree,) = records(io.BytesIO(pack(name)))
+    tree = [tree, "x"]
     with pytest.raises(MISFITS, match=name):
         from_tree(tree)
-    with pytest.raises(MISFITS, match=name):
-        Snapshots(Monitor(camera_bundle)).restore([[], [[name, None, ["tuple"]]], []])

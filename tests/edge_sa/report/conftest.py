@@ -6,6 +6,7 @@ import pytest
 from edge_sa.recording import Recording
 from edge_sa.replay import begin_replay
 from edge_sa.report.replay import ReplayReport
+from edge_sa.report.sentences import sentence
 from edge_sa.simulator import Drive, Event
 
 QUIET = [
@@ -23,7 +24,7 @@ class Watched(NamedTuple):
     def sentences(self):
         """The first of each cause."""
         moments = [moment for alarm in self.report.alarms.all for moment in alarm.moments]
-        return {m.signal.cause: self.report.sentences.about(m) for m in reversed(moments)}
+        return {m.signal.cause: sentence(self.report.history, m) for m in reversed(moments)}
 
 
 @pytest.fixture(scope="session")

@@ -1,25 +1,30 @@
 """What a report says and shows of an alarm."""
 
 import re
-from copy import copy
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from edge_sa.detectors.neighbour import Neighbour
+from edge_sa.bundle import Bundle
+from edge_sa.cython_ext import Block, Transitions
+from edge_sa.demo import BUNDLE
+from edge_sa.detectors.neighbour import NEIGHBOUR, Neighbour, NeighbourTables
+from edge_sa.monitor import Monitor
 from edge_sa.recording import write_recording
 from edge_sa.report import alarms, occlusion, timeline
+from edge_sa.report.comparison import Comparison
 from edge_sa.report.pictures import Painter
-from edge_sa.report.sentences import LEADS, Sentences
+from edge_sa.report.sentences import LEADS, sentence
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import CAUSES, Channels, Frame
 from tests.edge_sa.blackbox.boxes import keep, traced
 from tests.support import changed
 
 
-def numbers(sentence):
-    return [float(text) for text in re.findall(r"-?\d+\.?\d*", sentence)]
+def numbers(words):
+    return [float(text) for text in re.findall(r"-?\d+\.?\d*", words)]
 
 
 @pytest.fixture
@@ -40,22 +45,37 @@ def test_every_cause_has_words():
 
 def test_a_stop_an_obstacle_and_a_covered_lens(seen):
     said = seen.sentences
-    assert re.fullmatch(r"Too slow: 0\.[01] m/s where [23]\.\d m/s is usual here\.", said["speed"])
-    assert re.fullmatch(r"Something .* chance of (100|9\d)% where 0% is usual\.", said["scene"])
-    assert re.fullmatch(r".* contrast of 0\.0\d where 0\.37 is usual\.", said["camera_fault"])
+    assert re.fullmatch(
+        r"Too slow: the speed is .* m/s where .* m/s is usual here\.", said["speed"]
+    )
+    assert numbers(said["speed"]) == pytest.approx([0, 2.5], abs=0.5)
+    assert numbers(said["scene"]) == pytest.approx([100, 0], abs=5)
+    assert numbers(said["camera_fault"]) == pytest.approx([0.05, 0.37], abs=0.04)
+
+
+def test_each_sentence_gives_the_numbers_of_its_chart(seen):
+    history = seen.report.history
+    moment = seen.report.alarms.all[0].moments[0]
+    signals = [s for s in Monitor(Bundle.open(BUNDLE)).signals if s.cause]
+    assert len(signals) > 25
+    for own in (moment._replace(signal=signal) for signal in signals):
+        traces = Comparison(history, 0j).charts(own)[-1].figure.data
+        drawn = [trace.y[trace.x.tolist().index(own.verdict.t)] for trace in traces]
+        told = re.search(r":.* is (\S+?)[ °%].*where (\S+?)[ °%]", sentence(history, own)).groups()
+        if np.isfinite(drawn).all():
+            assert [*map(float, told)] == pytest.approx(drawn, rel=0.01), own.signal.name
 
 
 def test_a_jump_is_measured(told):
-    metres, seconds, usual = numbers(told(Event("jump", 6, 3))["position_jump"])
-    assert (metres, seconds) == (pytest.approx(5, abs=0.3), pytest.approx(0.05, abs=0.02))
-    assert usual == pytest.approx(2.8 * seconds, abs=0.03)
+    metres, usual = numbers(told(Event("jump", 6, 3))["position_jump"])
+    assert (metres, usual) == (pytest.approx(5, abs=0.3), pytest.approx(0.14, abs=0.05))
 
 
 def test_a_u_turn_names_both_directions(told):
     said = told(Event("uturn", 5, 9))
-    actual, usual, apart = numbers(said["wrong_way"])
-    assert 170 < apart == pytest.approx(min(abs(actual - usual), 360 - abs(actual - usual)))
-    assert re.match(r"Turning \d\d°/s (left|right) where|Travelling towards", said["turning"])
+    actual, usual = numbers(said["wrong_way"])
+    assert 170 < abs(actual - usual) <= 181
+    assert re.search(r"turn to the left is \S+°/s where|direction of travel", said["turning"])
 
 
 def test_weaving_gives_its_width(told):
@@ -83,34 +103,29 @@ def test_a_channel_is_in_its_own_units(told):
         return s._replace(values=(*s.values[:2], 35.0)) if s.t > 10 else s
 
     said = told(Event("dim", 10, 3), change=stuck)["channel:control"]
-    assert said.startswith("control:steering_deg is 35 where ")
+    assert "control:steering_deg is 35 where " in said
     assert "expected from control:steering_cmd_deg" in said
     assert abs(numbers(said)[1]) < 25
 
 
-def test_a_neighbour_is_set_against_its_nearest_usual_place(seen, camera_bundle):
-    places = np.array([[6.5, 0, 0, 0], [3, -2.5, 0, 0], [2, 1, 0, 0]])  # the last is for none
-    bundle = replace(camera_bundle, tables={**camera_bundle.tables, "neighbour/block/mean": places})
-    history = copy(seen.report.history)
-    history.limits = {"": {"interaction": (0.5, 2.5)}}
-    moment = seen.report.alarms.all[0].moments[0]
-    signals = {"interaction": 9.0, "neighbour_forward": 2.2, "neighbour_left": 1.0}
-    moment = moment._replace(
-        signal=Neighbour.signals(bundle.manifest)[0],
-        verdict=moment.verdict._replace(signals=signals),
-    )
-    assert Sentences(bundle, history, 0j).about(moment) == (
-        "Another vehicle is 2.2 m ahead and 1.0 m to the left, "
-        "where the nearest usual place is 3.0 m ahead and 2.5 m to the right."
-    )
+def test_a_neighbour_is_set_against_its_nearest_usual_place(camera_bundle):
+    mean = np.array([[6.5, 0, 0, 0], [3, -2.5, 0, 0], [2, 1, 0, 0]])  # the last is for none
+    unit, one = np.tile(np.eye(4), (3, 1, 1)), np.ones(3)
+    block = Block(unit, 0 * mean, unit, np.ones((3, 2)), mean, unit / 8)
+    own = NeighbourTables(Transitions(np.ones((1, 3, 3)), one, one), block, one, one[:1])
+    detector = Neighbour(replace(camera_bundle, tables=NEIGHBOUR.write(own)), 0, None)
+    inputs = SimpleNamespace(percept=SimpleNamespace(neighbour=(0.9, 3.0, 1.0)))
+    assert detector.measure(inputs, None) == {"interaction": pytest.approx((3.5, 0.5))}
 
 
 def test_a_signal_without_a_sentence_gives_its_value_and_limit(seen):
     moment = seen.report.alarms.all[0].moments[0]
-    moment = moment._replace(signal=moment.signal._replace(name="klda", cause="sequence"))
-    value, typical, limit = numbers(seen.report.sentences.about(moment))
+    moment = moment._replace(
+        signal=moment.signal._replace(name="klda", cause="sequence", quantity=None)
+    )
+    value, limit = numbers(sentence(seen.report.history, moment))
     assert value == pytest.approx(moment.verdict.signals["klda"], rel=0.01)
-    assert (typical, limit) == pytest.approx(seen.report.history.limits[""]["klda"], rel=0.01)
+    assert limit == pytest.approx(seen.report.history.limits[""]["klda"][1], rel=0.01)
 
 
 def test_the_heat_map_is_the_monitor_s_own_error(seen, camera_bundle):
@@ -187,6 +202,6 @@ def test_a_long_signal_is_whole_near_an_alarm(seen, monkeypatch):
 
 def test_the_user_s_own_encoder_has_no_expected_frame(watched, camera_bundle, eventful, tmp_path):
     manifest = camera_bundle.manifest
-    manifest = replace(manifest, camera=replace(manifest.camera, borrowed=True))
+    manifest = replace(manifest, camera=replace(manifest.camera, pretrained=True))
     watched(replace(camera_bundle, manifest=manifest), eventful).report.write(tmp_path / "a.html")
     assert {*re.findall(r"<figcaption><b>(.*?)<", (tmp_path / "a.html").read_text())} == {"Frame"}

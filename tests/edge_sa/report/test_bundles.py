@@ -52,7 +52,9 @@ def test_without_a_route_clusters_are_of_speed_and_turn(watched, shown, tmp_path
     laps = saved(Drive("drone", seconds=50, seed=1, camera=False), tmp_path / "laps")
     model = learn([Recording(laps)], Options(route="no"))
     found = watched(model.bundle(), saved(replace(STOP, vehicle="drone"), tmp_path / "stop"))
-    assert re.match(r"Too slow: 0\.\d m/s where [12]\.\d m/s .* learned", found.sentences["speed"])
+    assert re.match(
+        r"Too slow: .* 0\.\d+ m/s where [12]\.\d+ m/s .* learned", found.sentences["speed"]
+    )
     assert {"Route", "Speed and turn", "clusters", "alarm"} <= shown(found)
     assert {"Site", "Clusters: speed and turn", "Coverage"} <= shown(model)
 
@@ -66,9 +68,9 @@ def test_a_drone_above_its_route_on_a_site_with_another_origin(watched, tmp_path
     stream = changed(flight.stream(), Odometry, higher)
     write_recording(tmp_path / "flight", stream, frame="geo", origin=(47.001, 8.0, 0.0))
     found = watched(learn([Recording(tmp_path / "laps")]).bundle(), tmp_path / "flight")
-    height, usual = map(float, re.findall(r"(\d\.\d) m", found.sentences["off_route"]))
-    assert height - usual == pytest.approx(4, abs=0.6)
-    assert re.match(r"Going (0\.[89]|1\.\d) m/s up where 0\.\d m/s", found.sentences["speed"])
+    distance, usual = map(float, re.findall(r"([\d.]+) m", found.sentences["off_route"]))
+    assert usual < 1 and distance == pytest.approx(4, abs=0.6)
+    assert re.search(r"climb is (0\.[89]|1\.?)\d* m/s where -?0\.\d+ m/s", found.sentences["speed"])
     traces = {trace.name: trace for trace in found.report.maps()[0].figure.data}
     middles, last = traces["middles"], found.verdicts[-1]
     assert np.hypot(middles.x - last.x, middles.y - last.y).min() < 2
@@ -94,7 +96,7 @@ def test_a_camera_alone(watched, shown, camera_bundle, eventful):
     manifest = replace(camera_bundle.manifest, odometry=None, groups={}, features=())
     found = watched(replace(camera_bundle, manifest=manifest), eventful)
     assert "The picture stands still" in found.sentences["camera_fault"]
-    assert {"Views", "clusters", "alarm", "limit"} <= shown(found)
+    assert {"Views", "clusters", "alarm", "expected"} <= shown(found)
 
 
 def test_odometry_that_is_never_placed_is_drawn_alone(watched, shown, model, tmp_path):

@@ -8,17 +8,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_sa.bundle.networks import FLOW_DECODER, FLOW_ENCODER
-from edge_sa.bundle.tables import prefixed
 from edge_sa.calibration.features.learner import Learned, TrainingData
 from edge_sa.calibration.vision.cluster_networks import with_networks
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.calibration.vision.optimiser import as_array, as_tensor, batch_of, optimise
 from edge_sa.calibration.vocabulary.statistics import linear_block, moments, shared_motion
-from edge_sa.detectors.flow import APART
+from edge_sa.detectors.flow import APART, FLOW, FlowTables
 from edge_sa.errors import InputError
 from edge_sa.perception.encoder import PICTURE
 
-FLOW, LATENT, HIDDEN = (2, 4, 8), 8, 64
+FIELD, LATENT, HIDDEN = (2, 4, 8), 8, 64
 TEXTURE = 0.01  # mean square slope below which a window's flow shrinks towards zero
 STEPS, BATCH, DIVERGENCE = 600, 256, 0.003
 STATE_FLOOR = 0.15
@@ -69,11 +68,11 @@ class FlowDecoder(nn.Module):
         return (error * error).mean(1)
 
 
-def learn_flow(training: TrainingData) -> Learned:
+def train_flow(training: TrainingData) -> Learned:
     """Its clusters are the filter's own, so the flow is judged by where the camera is."""
     manifest, ticks = training.model.manifest, training.ticks
     framed = [(row, p) for row, p in enumerate(training.percepts) if p]
-    flows = np.full((len(ticks), *FLOW), np.nan, np.float32)
+    flows = np.full((len(ticks), *FIELD), np.nan, np.float32)
     for (last, before), (row, after) in pairwise(framed):
         apart = (after.t - before.t) / manifest.tick_s
         if ticks.run[last] == ticks.run[row] and APART[0] < apart < APART[1]:
@@ -104,11 +103,11 @@ def learn_flow(training: TrainingData) -> Learned:
     A = shared_motion(states - moments(states, labels, training.size)[0][training.labels], usable)
     block = linear_block(states, labels, training.size, A, usable, np.full(LATENT, STATE_FLOOR))
     if "networks" in manifest.features:
-        block |= with_networks(block, states, training.labels, usable, training.unseen)
+        block = with_networks(block, states, training.labels, usable, training.unseen)
     pictures = {"before": (1, *PICTURE), "after": (1, *PICTURE), "ticks": (1,)}
     networks = {
         FLOW_ENCODER: to_onnx(encoder, pictures, ["latent", "flow"]),
-        FLOW_DECODER: to_onnx(decoder, {"latents": (2, LATENT), "flow": (1, *FLOW)}, ["errors"]),
+        FLOW_DECODER: to_onnx(decoder, {"latents": (2, LATENT), "flow": (1, *FIELD)}, ["errors"]),
     }
     usual, cov = moments(as_array(data.flatten(1)), labels, training.size)
     # Shaking moves many windows together, so the gauge looks where they don't.
@@ -118,6 +117,4 @@ def learn_flow(training: TrainingData) -> Learned:
     flow, k = as_array(data.flatten(1))[held_out], training.labels[held_out]
     found, expected = ((gauge[k] * values).sum(1) for values in (flow, usual[k]))
     usual *= max(np.median((found + 1e-6) / (expected + 1e-6)), 0.1)
-    return Learned(
-        prefixed("flow", **prefixed("block", **block), usual=usual, gauge=gauge), networks=networks
-    )
+    return Learned(FLOW.write(FlowTables(block, usual, gauge)), networks=networks)

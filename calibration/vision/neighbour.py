@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_sa.bundle.networks import SPOTTER
-from edge_sa.bundle.tables import Tables, prefixed
 from edge_sa.calibration.data.survey import LEAST_S
 from edge_sa.calibration.features.learner import MOST_WORDS, Learned, TrainingData
 from edge_sa.calibration.vision import augment
@@ -16,8 +15,9 @@ from edge_sa.calibration.vision.kvae import even_light, layer
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.calibration.vision.optimiser import as_array, as_tensor, batch_of, optimise
 from edge_sa.calibration.vocabulary.clustering import quantise
-from edge_sa.calibration.vocabulary.statistics import chain_tables, linear_block
-from edge_sa.detectors.neighbour import SEEN
+from edge_sa.calibration.vocabulary.statistics import linear_block, transitions
+from edge_sa.cython_ext import Block, Transitions
+from edge_sa.detectors.neighbour import NEIGHBOUR, SEEN, NeighbourTables
 from edge_sa.errors import InputError
 from edge_sa.perception.encoder import THUMBNAIL
 from edge_sa.values import Array
@@ -65,7 +65,7 @@ class Spotter(nn.Module):
         return torch.stack([odds.sigmoid(), forward, forward * tangent], 1)
 
 
-def learn_neighbour(training: TrainingData) -> Learned:
+def train_neighbour(training: TrainingData) -> Learned:
     """From the ticks' `neighbour`."""
     manifest, ticks = training.model.manifest, training.ticks
     assert manifest.odometry and ticks.neighbour is not None
@@ -92,8 +92,8 @@ def learn_neighbour(training: TrainingData) -> Learned:
         spotted[rows] = as_array(torch.cat([spotter(part.float()) for part in pixels.split(512)]))  # type: ignore[no-untyped-call]
     held_out = ahead & training.unseen
     errors = abs(spotted[held_out, 1:] @ [1, 1j] / stride / offsets[held_out] - 1)
-    tables = _vocabulary(training, ticks.neighbour, abs(offsets) < REACH, spotted[:, 0])
-    tables = prefixed("neighbour", **tables, spread=np.array([np.nanmedian(errors)]))
+    words = _vocabulary(training, ticks.neighbour, abs(offsets) < REACH, spotted[:, 0])
+    tables = NEIGHBOUR.write(NeighbourTables(*words, np.array([np.nanmedian(errors)])))
     network = to_onnx(spotter, {"frame": (1, *THUMBNAIL)}, ["neighbour"])
     return Learned(tables, networks={SPOTTER: network})
 
@@ -132,7 +132,9 @@ def _trained(
     return spotter
 
 
-def _vocabulary(training: TrainingData, states: Array, near: Array, chances: Array) -> Tables:
+def _vocabulary(
+    training: TrainingData, states: Array, near: Array, chances: Array
+) -> tuple[Transitions, Block, Array]:
     """A word also knows how often its neighbour is out of view."""
     manifest, ticks = training.model.manifest, training.ticks
     assert manifest.odometry
@@ -142,13 +144,12 @@ def _vocabulary(training: TrainingData, states: Array, near: Array, chances: Arr
     A = np.kron([[1, manifest.tick_s], [0, keep]], np.eye(2))
     usable, floor = ticks.regular(manifest.tick_s), np.full(4, FLOOR * stride)
     block = linear_block(states, words.labels, words.size + 1, A, usable, floor)
-    block["R"] = block["R"][:, :2]
+    block = block._replace(R=block.R[:, :2])
     # Where there is no neighbour, its state is and stays zero.
-    block["A"][-1] = block["b"][-1] = block["mean"][-1] = 0
+    block.A[-1] = block.b[-1] = block.mean[-1] = 0
     labels = np.where(words.labels < 0, words.size, words.labels)
     nodes = np.vstack([words.nodes, [REACH / RESOLUTION, 0, 0, 0]])
     seen = np.isfinite(chances)
     missed = np.bincount(labels[seen], chances[seen] <= SEEN, len(nodes))
     hidden = (missed + 1) / (np.bincount(labels[seen], minlength=len(nodes)) + 2)
-    chain = chain_tables(nodes, labels, ticks.dt, ticks.follows)
-    return {**chain, **prefixed("block", **block), "hidden": hidden}
+    return transitions(nodes, labels, ticks.dt, ticks.follows), block, hidden

@@ -1,0 +1,97 @@
+"""Format 1 as the present format. Nothing else knows about an old one."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from edge_sa.values import Array
+
+FORMAT = 2  # of models, bundles and the black box's traces
+
+Item = TypeVar("Item")
+
+NAMES = {"dependence": "regression", "sight": "locator", "borrowed": "pretrained"}
+CLASSES = {"edge_sa.perception:Percept": "edge_sa.perception.encoder:Percept"}
+OPENING = "edge_sa.blackbox.trace:Opening"
+TRACK = ("latest_t", "_position", "_height", "_resets", "_reported", "_yaw", "_times", "_path")
+ALIGNMENT = ("located", "rotation", "shift", "slack", "_track", "_updates", "_P", "_pivot")
+
+
+def migrated(
+    content: Mapping[str, Any], tables: Mapping[str, Array], networks: Mapping[str, bytes]
+) -> tuple[dict[str, Any], dict[str, Array], dict[str, bytes]]:
+    """The manifest, the tables and the networks of a model or a bundle of any format."""
+    manifest = dict(content)
+    if manifest.pop("format") == FORMAT:
+        return manifest, dict(tables), dict(networks)
+    manifest["camera"] = manifest["camera"] and _renamed(manifest["camera"])
+    if info := manifest["odometry"]:
+        manifest["odometry"] = {**info, "learned": "too_slow" in manifest["limits"]}
+    return manifest, _renamed(tables), _renamed(networks)
+
+
+def _renamed(items: Mapping[str, Item]) -> dict[str, Item]:
+    old = re.compile(rf"\b({'|'.join(NAMES)})")
+    return {old.sub(lambda match: NAMES[match[0]], name): item for name, item in items.items()}
+
+
+def migrated_trace(trees: Iterator[Any]) -> Iterator[Any]:
+    """The records of a trace of any format.
+
+    A snapshot of format 1 gives the engagement, and where the odometry lies on the route. All else
+    settles in the seconds that a clip has before its alarm.
+    """
+    opening = next(trees, None)
+    if not (opening and opening[0] == OPENING):
+        yield opening
+        yield from trees
+        return
+    _, bundle, version, _, *rest = opening
+    yield ["edge_sa.runtime.blackbox.trace:Opening", bundle, version, 1, *rest]
+    snapshot = next(trees, None)
+    yield snapshot and _snapshot(*snapshot[:2])
+    yield from map(_with_classes, trees)
+
+
+def _snapshot(changes: list[Any], made: list[Any]) -> list[Any]:
+    """`changes` has the attributes of each object that changed, as names and then values."""
+    objects = [
+        dict(zip(tree[1 : len(tree) // 2 + 1], tree[len(tree) // 2 + 1 :], strict=False))
+        for _, tree in changes
+        if isinstance(tree, list) and all(isinstance(n, str) for n in tree[: len(tree) // 2 + 1])
+    ]
+    # Objects that were made later are numbered on from the monitor's first ones.
+    first_made = max(_references([changes, made]), default=0) + 1 - len(made)
+
+    def plain(tree: Any) -> Any:
+        if not (isinstance(tree, list) and tree[0] == "object"):
+            return tree
+        kind, _, content = made[tree[1] - first_made]
+        return content if kind == "ndarray" else ["list", *content[1:]]
+
+    def part(mark: str, names: tuple[str, ...]) -> list[tuple[str, Any]]:
+        own = next((attributes for attributes in objects if mark in attributes), {})
+        return [(name, plain(own[name])) for name in names if name in own]
+
+    def tree(*items: tuple[str, Any]) -> list[Any]:
+        return ["dict", *(["tuple", *item] for item in items)]
+
+    sampler, estimator = part("_t", ("_t", "_engaged")), []
+    if track := part("_times", TRACK):
+        sampler.append(("_track", tree(*track)))
+    if alignment := part("_updates", ALIGNMENT):
+        estimator.append(("_motion", tree(("_alignment", tree(*alignment)), ("_fresh", True))))
+    return tree(("_sampler", tree(*sampler)), ("_estimator", tree(*estimator)))
+
+
+def _references(tree: Any) -> Iterator[int]:
+    if isinstance(tree, list) and len(tree) == 2 and isinstance(tree[0], str):
+        yield from [tree[1]] if tree[0] == "object" else _references(tree[1])
+    elif isinstance(tree, list):
+        yield from (number for item in tree for number in _references(item))
+
+
+def _with_classes(tree: Any) -> Any:
+    if not isinstance(tree, list):
+        return tree
+    return [CLASSES.get(tree[0], tree[0]), *map(_with_classes, tree[1:])]

@@ -1,0 +1,108 @@
+"""Channels at each tick, and what the other channels call for."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from math import inf, pi
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_sa.bundle import Bundle, schema
+from edge_sa.bundle.manifest import GroupInfo
+from edge_sa.cython_ext import ChannelMeans, ChannelRegression
+from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.state import Stateful
+from edge_sa.values import Array, Channels
+
+STALE_S = 0.5  # or four sample periods, if that is longer
+RADIANS = {"_deg": pi / 180, "_rad": 1.0}
+FILTERS = 5  # values that `ChannelRegression` keeps for each channel
+PACE = 3  # speed, turn and climb follow the channels, and help to predict them
+
+
+class ChannelFit(NamedTuple):
+    """The first two have the channels and then the pace."""
+
+    states: Array  # each one's standardised value and rate
+    filtered: Array  # their low-pass filters
+    errors: Array  # of each channel, over the usual one, on the page that fits it best
+    page: int  # that explains what the first one can't
+
+
+def channel_names(groups: Mapping[str, GroupInfo]) -> list[str]:
+    """GROUP:NAME, in the order of a row of all channels."""
+    return [f"{group}:{name}" for group, info in groups.items() for name in info.names]
+
+
+def spans_of(groups: Mapping[str, GroupInfo]) -> list[slice]:
+    """Where each group lies in a row of all channels."""
+    ends = np.cumsum([len(info.names) for info in groups.values()]).tolist()
+    return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+class ChannelTicks(Stateful):
+    """Takes readings at any rate, and gives one row of all channels at each tick."""
+
+    STATE = ("_means",)
+
+    def __init__(self, groups: Mapping[str, GroupInfo]) -> None:
+        channels = [(group, name) for group, info in groups.items() for name in info.names]
+        index = {channel: i for i, channel in enumerate(channels)}
+        self.radians = np.array([RADIANS.get(name[-4:], 0.0) for _, name in channels] + [0] * PACE)
+        stale_s = [max(STALE_S, 4 * groups[group].period_s) for group, _ in channels]
+        self._means = ChannelMeans(self.radians, np.array(stale_s + [0] * PACE))
+        self.clear = self._means.clear
+        self.spans = spans_of(groups)
+
+        @lru_cache(64)
+        def columns(group: str, names: tuple[str, ...]) -> tuple[int, ...]:
+            return tuple(index.get((group, name), -1) for name in names)
+
+        self._columns = columns
+
+    def add(self, sample: Channels) -> None:
+        """Take in a reading. Channels are matched by name, and unknown ones are ignored."""
+        columns = self._columns(sample.group, tuple(sample.names))
+        self._means.add(sample.t, columns, tuple(sample.values))
+
+    def row(self, t: float, motion: Motion | None) -> Array:
+        """The values at a tick, in a buffer that the next call overwrites."""
+        self._means.tick(t)
+        if motion:
+            self._means.values[-PACE:] = motion.pace(PACE)
+        return self._means.values
+
+
+def regressions_of(bundle: Bundle) -> dict[int, schema.Regression]:
+    """By page, for those that have one."""
+    pages = range(1, len(bundle.manifest.pages) + 1)
+    found = {page: schema.REGRESSION.numbered(page).find(bundle.tables) for page in pages}
+    return {0: schema.REGRESSION.read(bundle.tables)} | {n: own for n, own in found.items() if own}
+
+
+class ChannelEstimator(Stateful):
+    """A channel is normal if it is so on any page of the memory."""
+
+    STATE = ("_kernels",)
+
+    def __init__(self, bundle: Bundle) -> None:
+        regressions, limits = regressions_of(bundle), bundle.manifest.limits
+        self._pages = list(regressions)
+        self._kernels = [ChannelRegression(**own._asdict()) for own in regressions.values()]
+        names = channel_names(bundle.manifest.groups)
+        self._limits = np.array([limits.get(f"channel:{name}", (0, inf))[1] for name in names])
+        spans = spans_of(bundle.manifest.groups)
+        self.observations = [self._kernels[0].states[span].reshape(-1) for span in spans]
+
+    def step(self, dt: float, row: Array) -> ChannelFit:
+        """Take in a tick's row. This updates `observations`, each group's generalised state."""
+        for kernel in self._kernels:
+            kernel.raw[...] = row
+            kernel.step(dt)
+        first, page = self._kernels[0], 0
+        errors = first.values[:-PACE]
+        if len(self._kernels) > 1:
+            rivals = np.array([kernel.values[:-PACE] for kernel in self._kernels])
+            worst = np.fmax.reduce(rivals / self._limits, 1, initial=0.0)
+            errors, page = rivals.min(0), self._pages[worst.argmin()] if worst[0] > 1 else 0
+        return ChannelFit(first.states, first.inputs, errors, page)
