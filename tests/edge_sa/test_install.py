@@ -15,7 +15,7 @@ from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.runtime.config import Config, load_config
-from edge_sa.runtime.service import devices, slots, units
+from edge_sa.runtime.service import checkup, devices, slots, units
 from edge_sa.runtime.service.slots import BundleSlots
 
 needs_systemd = pytest.mark.skipif(
@@ -228,3 +228,58 @@ def test_usb_devices_are_named_by_what_they_are(tmp_path, monkeypatch):
     ]
     assert devices.stabilise(config, rules, plugged_in=True) == (config, rules)
     assert devices.stabilise(given, "", plugged_in=False)[0] == given
+
+
+def families(image):
+    return re.search(r"^RestrictAddressFamilies=(.*)", (image / units.UNIT).read_text(), re.M)[1]
+
+
+def test_the_network_is_allowed_only_while_a_sensor_is_on_it(image):
+    local, network = "AF_UNIX AF_NETLINK", "AF_UNIX AF_NETLINK AF_INET AF_INET6"
+    assert families(image) == local
+    image.install("--python", "/opt/my python")
+    for option, value, expected in [
+        ("--link", "udpin:127.0.0.1:14550", network),
+        ("--link", "/dev/ttyTHS1", local),
+        ("--camera", "udpsrc port=5600 ! rtph264depay ! avdec_h264 ! appsink", network),
+        ("--camera", "v4l2src name=mysrc device=/dev/video0 ! videoconvert ! appsink", local),
+        ("--camera", "uridecodebin uri=rtsp://127.0.0.1/front ! appsink", network),
+        ("--camera", "uridecodebin uri=file:///opt/a.mp4 ! appsink", local),
+    ]:
+        image.install(option, value)
+        assert families(image) == expected
+        assert 'ExecStart="/opt/my python" -m' in (image / units.UNIT).read_text()
+
+
+def test_an_older_unit_gets_the_restriction(image):
+    unit = image / units.UNIT
+    unit.write_text(re.sub(r"RestrictAddressFamilies=.*\n", "", unit.read_text()))
+    image.install()
+    assert families(image) == "AF_UNIX AF_NETLINK"
+
+
+def test_doctor_finds_a_link_that_the_unit_forbids(image, monkeypatch):
+    monkeypatch.setattr(checkup, "SYSTEM", image.root)
+    config = Config(link=LinkSettings("udpin:127.0.0.1:14550"))
+    ((mark, _, text),) = checkup.check_permissions(config)
+    assert mark == checkup.FAIL and "may not use the network; `sudo edge-sa install`" in text
+    image.install("--link", config.link.port)
+    assert list(checkup.check_permissions(config)) == []
+
+
+def test_a_private_configuration_and_its_copy_stay_private(image):
+    config = image / units.CONFIG
+    config.write_text(config.read_text() + "# mine\n")
+    config.chmod(0o640)
+    image.install("--baud", 9600)
+    modes = [path.stat().st_mode & 0o777 for path in config.parent.iterdir()]
+    assert modes == [0o640, 0o640]
+
+
+@pytest.mark.parametrize("path", [units.ENABLED, units.SHELF / "previous"])
+def test_a_link_never_replaces_a_file(image, variant, refusal, path):
+    (image / path).unlink(missing_ok=True)
+    (image / path).write_text("mine")
+    before = image.files()
+    assert "would be lost" in refusal("install", "--root", image.root, variant(200), "--baud", 9600)
+    assert image.files() == before

@@ -5,6 +5,8 @@ import onnxruntime
 
 ERRORS_ONLY = 3
 
+onnxruntime.disable_telemetry_events()  # for a program that imported onnxruntime before edge_sa
+
 
 class OnnxRunner:
     """Runs on the calling thread alone, which leaves the other cores to the vehicle."""

@@ -89,7 +89,13 @@ def check_gpu(settings: EngineSettings, bundle: Bundle | None) -> Iterator[Findi
 
 
 def check_permissions(config: Config) -> Iterator[Finding]:
-    """Whether this user, and the service's, may open each device that is present."""
+    """Whether this user, and the service's, may open each device that is present, and the
+    service the network if it needs that."""
+    unit = SYSTEM / units.UNIT.relative_to("/")
+    text = unit.read_text(errors="replace") if os.access(unit, os.R_OK) else ""
+    if units.needs_network(config) and units.forbids_network(text):
+        fix = "`sudo edge-sa install` with this link and camera allows it"
+        yield FAIL, "permissions", f"the service may not use the network; {fix}"
     camera = CameraSource.parse(config.camera).name if config.camera else None
     for name in filter(None, (config.link.port, camera)):
         if not (name.startswith("/dev/") and os.access(name, os.F_OK)):

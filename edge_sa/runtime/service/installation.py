@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from edge_sa.atomic import link, staged
+from edge_sa.atomic import check_link, link, staged
 from edge_sa.errors import InputError
 from edge_sa.runtime.camera_source import CameraSource
 from edge_sa.runtime.config import Config, load_config
@@ -53,25 +53,19 @@ class Installation:
         if config.camera and CameraSource.parse(config.camera).kind == "file":
             config = replace(config, camera=str(Path(config.camera).absolute()))
         config, rules = stabilise(config, self._own_text(units.RULES), self.live)
-        texts = {units.RULES: rules, **units.system_files(python or self._default_python())}
+        texts = {units.RULES: rules, **units.system_files(self._interpreter(python), config)}
         old = {path: self._own_text(path) for path in texts}
-        if old[units.UNIT] and not (python or self.live):
-            del texts[units.UNIT]
-        elif self.live:
-            _check_reachable(python or self._default_python())
-        elif not python and self._default_python() != units.PYTHON:
-            log.warning(
-                "the image has no %s, so the service will run %s; --python names another",
-                *(units.PYTHON, sys.executable),
-            )
-        self._at(units.ENABLED.parent)
+        enabled = self._at(units.ENABLED.parent) / units.ENABLED.name
+        for path in (enabled, self.slots.current, self.slots.previous):
+            check_link(path)
         self._files = {self._at(p): text.encode() for p, text in texts.items() if text != old[p]}
         self._plan_config(config)
 
     def apply(self) -> list[Path]:
         """Write the files that change, each whole or not at all, and return their paths."""
         for path, data in self._files.items():
-            with staged(path) as new:
+            is_copy = path.parent == self.config_path.parent and self.config_path.exists()
+            with staged(path, like=self.config_path if is_copy else None) as new:
                 new.write_bytes(data)
         return list(self._files)
 
@@ -116,6 +110,20 @@ class Installation:
                 copies = (path.with_name(f"{path.name}.{number}") for number in count(1))
                 self._files[next(c for c in copies if not os.path.lexists(c))] = path.read_bytes()
         self._files[path] = text
+
+    def _interpreter(self, python: Path | None) -> str:
+        if not (python or self.live) and (kept := units.interpreter(self._own_text(units.UNIT))):
+            return kept
+        chosen = python or self._default_python()
+        text = units.executable(chosen)
+        if self.live:
+            _check_reachable(chosen)
+        elif not python and chosen != units.PYTHON:
+            log.warning(
+                "the image has no %s, so the service will run %s; --python names another",
+                *(units.PYTHON, sys.executable),
+            )
+        return text
 
     def _default_python(self) -> Path:
         in_image = os.path.lexists(self._root / units.PYTHON.relative_to("/")) and not self.live

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from edge_sa.errors import InputError
+from edge_sa.runtime.camera_source import CameraSource
+from edge_sa.runtime.config import Config
 from edge_sa.runtime.service.supervision import BAD_CONFIG
 
 USER = "edge-sa"
@@ -17,6 +19,15 @@ CONFIG = Path("/etc/edge-sa/edge-sa.toml")
 SHELF = Path("/opt/edge-sa/bundles")
 PYTHON = Path("/opt/edge-sa/venv/bin/python")  # where the manual puts it
 HEADER = "# Written by `edge-sa install`, which replaces this file.\n"
+
+# systemd, the journal, Argus and CUDA are reached through Unix sockets, and udev through netlink.
+LOCAL_FAMILIES, NETWORK_FAMILIES = "AF_UNIX AF_NETLINK", "AF_INET AF_INET6"
+NETWORK_PORT = re.compile(r"(udp|tcp)\w*:")
+# GStreamer has too many elements that use the network to list those instead.
+LOCAL_ELEMENTS = {
+    *("nvarguscamerasrc", "nvv4l2camerasrc", "v4l2src", "libcamerasrc", "videotestsrc"),
+    *("filesrc", "multifilesrc", "shmsrc", "appsink", "fakesink", "filesink", "shmsink"),
+}
 
 UNIT_TEXT = """\
 # Put changes in a drop-in, with `systemctl edit edge-sa`.
@@ -52,6 +63,8 @@ NoNewPrivileges=yes
 ProtectSystem=strict
 ProtectHome=read-only
 ReadWritePaths=/tmp
+# `edge-sa install` allows the network only for a link or a camera that is on it.
+RestrictAddressFamilies={families}
 
 [Install]
 WantedBy=multi-user.target
@@ -69,10 +82,32 @@ ExecStart=systemd-sysusers {SYSUSERS}
 """
 
 
-def system_files(python: Path) -> dict[Path, str]:
-    """The text of each file, for a service that runs with this interpreter."""
+def needs_network(config: Config) -> bool:
+    """Whether the link or the camera may be reached through IP."""
+    source = CameraSource.parse(config.camera or "")
+    pipeline = source.name if source.kind == "pipeline" else ""
+    ends = set(re.findall(r"(?:^|!|\s)\s*(\w+(?:src|sink))(?![\w.=-])", pipeline))
+    remote_camera = ends - LOCAL_ELEMENTS or re.search(r"(?<!file)://", pipeline)
+    return bool(remote_camera or NETWORK_PORT.match(config.link.port or ""))
+
+
+def forbids_network(unit: str) -> bool:
+    """Whether the text of a unit keeps the service off the network."""
+    return f"RestrictAddressFamilies={LOCAL_FAMILIES}\n" in unit
+
+
+def interpreter(unit: str) -> str | None:
+    """The interpreter in the text of a unit, as `executable` gave it."""
+    found = re.search(r"^ExecStart=(.+) -m edge_sa run ", unit, re.MULTILINE)
+    return found[1] if found else None
+
+
+def system_files(python: str, config: Config) -> dict[Path, str]:
+    """The text of each file. `python` is from `executable`."""
+    families = f"{LOCAL_FAMILIES} {NETWORK_FAMILIES}" if needs_network(config) else LOCAL_FAMILIES
     unit = UNIT_TEXT.format(
-        python=_executable(python),
+        python=python,
+        families=families,
         user_unit=USER_UNIT.name,
         slots=SHELF,
         config=CONFIG,
@@ -86,7 +121,8 @@ def system_files(python: Path) -> dict[Path, str]:
     return {path: HEADER + text for path, text in files.items()}
 
 
-def _executable(path: Path) -> str:
+def executable(path: Path) -> str:
+    """A program's path as `ExecStart` takes it."""
     text = str(path).replace("%", "%%")
     if not (path.is_absolute() and text.isprintable()) or re.search(r"""["'\\]""", text):
         raise InputError(
