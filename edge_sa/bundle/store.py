@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,6 +12,8 @@ from typing import Any
 from edge_sa.atomic import check_replaceable, staged
 from edge_sa.bundle.migration import FORMAT
 from edge_sa.errors import InputError
+
+INDEX_START = re.compile(rb'\{\n "format": \d+,\n')  # as `write` leaves it
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,15 @@ class Store:
 
     def check_target(self, folder: Path) -> None:
         """Refuse a folder that `write` could only replace by losing something else."""
+        index = folder / self.index
+        text = index.read_bytes() if index.is_file() else b""
+        if text and not INDEX_START.match(text):  # other programs use these names too
+            raise InputError(
+                f"{index}: is not a {self.kind}'s, and would be lost; name a new folder"
+            )
         try:
-            listed = {self.index, *json.loads((folder / self.index).read_bytes())["files"]}
-        except (OSError, ValueError, KeyError, TypeError):
+            listed = {self.index, *json.loads(text)["files"]}
+        except (ValueError, KeyError, TypeError):
             check_replaceable(folder, self.index, self.holds)
         else:
             check_replaceable(

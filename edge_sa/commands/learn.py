@@ -11,7 +11,7 @@ from edge_sa.calibration.learn import learn
 from edge_sa.calibration.model import STORE, Model
 from edge_sa.calibration.options import DEFAULTS, Options
 from edge_sa.calibration.vocabulary.clustering import MOST_CLUSTERS
-from edge_sa.commands.outputs import check_report
+from edge_sa.commands.outputs import LEARNING_REPORT, check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.detectors.registry import OPTIONS
 from edge_sa.errors import InputError
@@ -129,7 +129,7 @@ def _check_report(args: argparse.Namespace, recordings: list[Recording], options
     others = (options.step_response, *chain.from_iterable(options.styles.values()))
     files = [file for each in (*recordings, *filter(None, others)) for file in each.files]
     files += filter(None, (args.extend, args.map, args.encoder))
-    check_report(args.report, files, "the recordings and other inputs")
+    check_report(args.report, files, "the recordings and other inputs", LEARNING_REPORT)
     report, model = args.report.resolve(), args.output.resolve()
     if report.is_relative_to(model) or model.is_relative_to(report):
         raise InputError(f"{args.report}: name a file outside the model")

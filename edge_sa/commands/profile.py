@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from edge_sa.atomic import staged
 from edge_sa.bundle import PRECISIONS, Bundle
+from edge_sa.commands.outputs import check_own
 from edge_sa.errors import InputError
 from edge_sa.profiling.harness import STAGES, Harness, competing_load
 from edge_sa.profiling.inputs import endless
@@ -84,7 +84,11 @@ def main(args: argparse.Namespace) -> int:
     }
     print(json.dumps(result, indent=1) if args.json else _table(result))
     if args.plot:
-        _plot(args.plot, {"frame": times.sum(1), **stages})
+        # Imported only now, as matplotlib would count towards the memory and the start's time.
+        from edge_sa.profiling.plot import is_plot, write_plot
+
+        check_own(args.plot, "plot of profile", is_plot)
+        write_plot(args.plot, {"frame": times.sum(1), **stages})
     if args.budget is not None and result["missed"]:
         print(f"edge-sa: {result['missed']} ticks missed {args.budget:g} ms", file=sys.stderr)
         return 1
@@ -128,18 +132,3 @@ def _table(result: dict[str, Any]) -> str:
             "{startup_s:.2f} s from the start of the process to the first verdict".format(**result),
         ]
     )
-
-
-def _plot(path: Path, times: dict[str, Array]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure((11, 4), layout="constrained")
-    history, tail = figure.subplots(1, 2)
-    history.plot(times["frame"], linewidth=0.6)
-    history.set(xlabel="tick", ylabel="frame (µs)", yscale="log")
-    for name, values in times.items():
-        tail.loglog(np.sort(values), np.arange(len(values), 0, -1) / len(values), label=name)
-    tail.set(xlabel="µs", ylabel="share of ticks that take as long")
-    tail.legend()
-    with staged(path) as new:
-        figure.savefig(new, format=path.suffix[1:])

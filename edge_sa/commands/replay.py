@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edge_sa.atomic import staged
 from edge_sa.bundle import Bundle
-from edge_sa.commands.outputs import check_output, check_report
+from edge_sa.commands.outputs import check_csv, check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.replay import begin_replay
@@ -55,7 +55,7 @@ def main(args: argparse.Namespace) -> None:
 def _check_outputs(args: argparse.Namespace, inputs: list[Path]) -> None:
     if args.occlusion and not args.report:
         raise InputError("--occlusion adds to a report; name one with --report")
-    for file, check in ((args.csv, check_output), (args.report, check_report)):
+    for file, check in ((args.csv, check_csv), (args.report, check_report)):
         if file:
             check(file, inputs, "the recording and the bundle")
     if args.csv and args.report and args.csv.resolve() == args.report.resolve():

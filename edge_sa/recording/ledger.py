@@ -93,6 +93,12 @@ def on_disk(size: int) -> int:
     return -(-size // BLOCK) * BLOCK
 
 
+def is_listed(file: Path) -> bool:
+    """Whether the ledger of its folder has this file."""
+    ledger = file.with_name(LEDGER)
+    return ledger.is_file() and os.fsencode(file.name) in ledger.read_bytes().split(b"\n")[1:]
+
+
 def own_files(folder: Path, name: str) -> list[Path] | None:
     """All that is in a folder, with its ledger last; or None, unless it was written under this
     `name` and holds only what its ledger lists."""

@@ -14,12 +14,13 @@ CONTROL = re.compile(r"[\x00-\x1f]")
 
 class VerdictTable:
     """The header is written with the first verdict. Only a bundle that has pages, styles or
-    actions gets columns for them, after the signals."""
+    actions gets columns for them, after the signals. `causes` is last."""
 
     def __init__(self, file: TextIO, manifest: Manifest) -> None:
         self._writer, self._numbers = csv.writer(file, lineterminator="\n"), ""
         self._words = ["page"] * bool(manifest.pages) + ["style"] * bool(manifest.styles)
-        self._advice = [f"advice:{name}" for name in manifest.actions]
+        actions = [f"advice:{name}" for name in manifest.actions]
+        self._advice = ["advice", "advice_confidence", *actions] if actions else []
 
     def write(self, verdict: Verdict) -> None:
         """Add a line."""
@@ -27,8 +28,7 @@ class VerdictTable:
         advice = verdict.advice
         if not self._numbers:
             self._numbers = "%.4f,%.4f,%.4f" + ",%.5g" * len(signals)
-            proposal = ["advice", "advice_confidence", *self._advice] if self._advice else []
-            names = *Verdict._fields[:8], *signals, *self._words, *proposal
+            names = *Verdict._fields[:8], *signals, *self._words, *self._advice, "causes"
             self._writer.writerow(map(as_text, names))
         cells = [t, state, f"{score:.5g}", as_text(cause), as_text(" ".join(health))]
         cells += (self._numbers % (x, y, z, *signals.values())).replace("nan", "").split(",")
@@ -36,7 +36,9 @@ class VerdictTable:
         if advice:
             cells.append("stop" if advice.stop else "go")
             cells += [f"{v:.5g}".replace("nan", "") for v in (advice.confidence, *advice.values)]
-        self._writer.writerow(cells)
+        else:
+            cells += [""] * len(self._advice)
+        self._writer.writerow([*cells, as_text(" ".join(verdict.causes) or cause)])
 
 
 def as_text(name: str) -> str:

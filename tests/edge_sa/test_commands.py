@@ -91,9 +91,9 @@ def test_a_missing_sensor_is_named(bundle_path, laps, stop, tmp_path, refusal):
 def test_a_failure_part_way_keeps_the_old_output(stop, tmp_path, refusal):
     broken = shutil.copytree(stop, tmp_path / "broken") / "vehicle.csv"
     broken.write_text("t,engaged\n0,1\n5,1\n10,7\n11,1\n")
-    (tmp_path / "out.csv").write_text("old")
+    (tmp_path / "out.csv").write_text(old := "t,state,score,cause,health,x,y,z\n")
     assert "vehicle.csv" in refusal("replay", BUNDLE, broken.parent, "--csv", tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "old"
+    assert (tmp_path / "out.csv").read_text() == old
     assert sorted(entry.name for entry in tmp_path.iterdir()) == ["broken", "out.csv"]
 
 

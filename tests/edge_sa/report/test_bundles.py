@@ -166,9 +166,10 @@ def test_a_report_never_replaces_an_input(laps, tmp_path, refusal):
 def test_a_failure_part_way_keeps_the_old_report(eventful, tmp_path, refusal):
     broken, report = shutil.copytree(eventful, tmp_path / "broken"), tmp_path / "old.html"
     (broken / "vehicle.csv").write_text("t,engaged\n0,1\n2,1\n3,7\n4,1\n")
-    report.write_text("old")
+    old = "<!doctype html>\n<title>old · edge-sa</title><h1>old</h1><p>Replayed with bundle"
+    report.write_text(old)
     assert "vehicle.csv" in refusal("replay", BUNDLE, broken, "--report", report)
-    assert report.read_text() == "old"
+    assert report.read_text() == old
 
 
 def test_learn_writes_its_report(model, laps, tmp_path, monkeypatch):
@@ -200,7 +201,7 @@ def test_no_name_starts_a_formula_or_a_line_in_csv(model, name):
     table = VerdictTable(file, replace(model.manifest, styles=(name,)))
     table.write(Verdict(1.0, "alarm", 1.0, name, (name,), -2.0, 0, 0, {name: 3.0}, style=name))
     header, row = csv.reader(file.getvalue().splitlines())
-    assert len(header) == len(row) == 10 and row[5] == "-2.0000"
-    assert header[8] == row[3] == row[4] == row[9]
+    assert len(header) == len(row) == 11 and row[5] == "-2.0000"
+    assert header[8] == row[3] == row[4] == row[9] == row[10]
     assert not any(re.match(r'[\s"]*[-+=@]', part) for part in re.split("[;\t]", row[3]))
     assert re.sub(r"[\s']", "", row[3]) == re.sub(r"\s", "", name)
