@@ -25,6 +25,9 @@ class Ledger:
         self._write(LEDGER, head := os.fsencode(f"{name}\n{SCRATCH}\n"), os.O_EXCL)
         self._lengths[LEDGER] = len(head)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._lengths
+
     def append(self, name: str, data: bytes) -> None:
         """Add to a file. A new one appears with all of `data`, or not at all."""
         if name not in self._lengths:

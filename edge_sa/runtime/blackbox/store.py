@@ -5,7 +5,9 @@ import fcntl
 import os
 import re
 import shutil
+from collections import defaultdict
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 
 from edge_sa.atomic import sync
@@ -13,6 +15,9 @@ from edge_sa.recording.ledger import BLOCK, Ledger, on_disk, own_files
 
 VERDICTS = "verdicts"  # the kind of a log's entry; a clip's is its cause
 ENTRY = re.compile(r"\.?((\d{5,18})-(\d{4,18})-([a-z_]+))", re.ASCII)  # run, part and kind
+RUN, KIND = 0, 2  # among the parts of a name
+REPEAT = ".repeat"  # is in a clip that has only causes whose onsets its run has kept already
+SHARE = 0.25  # of the room in use, that the logs or one run's repeats keep when it runs short
 SPARE_BYTES = 50_000_000  # of the disk are left to others
 KEPT = 0.1  # the share of the cap that is never given up to a disk that others fill
 
@@ -25,6 +30,7 @@ class ClipStore:
         self._open: dict[str, Ledger] = {}
         self._closed: dict[str, int] = {}  # sizes, oldest first
         self._logs = self._clips = 0  # the sums of those
+        self._repeats: set[str] = set()  # among them
         path.mkdir(0o700, parents=True, exist_ok=True)
         self._lock = os.open(path, os.O_RDONLY)
         try:
@@ -93,25 +99,47 @@ class ClipStore:
 
     def _count(self, name: str, size: int) -> None:
         self._closed[name] = size
+        if os.path.lexists(self._path / name / REPEAT):
+            self._repeats.add(name)
         self._logs = sum(size for name, size in self._closed.items() if name.endswith(VERDICTS))
         self._clips = sum(self._closed.values()) - self._logs
 
     def _reserve(self, size: int) -> None:
-        """Logs and clips can't crowd each other out: the oldest of the larger kind goes first."""
         wanted = size + sum(ledger.size for ledger in self._open.values())
         while True:
             used = self._logs + self._clips + wanted
             full = shutil.disk_usage(self._path).free < size + SPARE_BYTES
             if used <= self._cap and not full:
                 return
-            if not self._closed or used <= KEPT * self._cap:
+            if used <= KEPT * self._cap or not (name := self._least_needed(used)):
                 cause = "the disk is full" if full else "blackbox.cap_mb is too small for a clip"
                 raise OSError(errno.ENOSPC, cause)
-            logs = self._logs > self._clips
-            oldest = next(name for name in self._closed if name.endswith(VERDICTS) == logs)
-            self._count(oldest, 0)
-            del self._closed[oldest]
-            self._remove(oldest)
+            self._count(name, 0)
+            del self._closed[name]
+            self._repeats.discard(name)
+            self._remove(name)
+
+    def _least_needed(self, used: int) -> str | None:
+        """A run whose alarms keep returning gives up its own repeats. Otherwise the oldest log
+        goes if the logs have more than their share, and else the oldest clip."""
+        repeats = [name for name in self._closed if name in self._repeats]
+        run, size = self._largest(repeats, RUN)
+        if size > SHARE * used:
+            return self._largest(run, KIND)[0][0]
+        logs = [name for name in self._closed if name.endswith(VERDICTS)]
+        clips = [name for name in self._closed if not name.endswith(VERDICTS)]
+        onsets = [name for name in clips if name not in self._repeats]
+        if onsets and any(REPEAT in ledger for ledger in self._open.values()):
+            clips.remove(onsets[-1])  # which the clip being written may be the sequel of
+        return next(iter(logs + clips if self._logs > SHARE * used else clips + logs), None)
+
+    def _largest(self, names: list[str], part: int) -> tuple[list[str], int]:
+        """Group entries by a part of their names, and return the largest group and its bytes."""
+        groups = defaultdict(list)
+        for name in names:
+            groups[name.split("-")[part]].append(name)
+        sized = [(group, sum(self._closed[name] for name in group)) for group in groups.values()]
+        return max(sized, key=itemgetter(1), default=([], 0))
 
     def _remove(self, name: str) -> None:
         """Leave an entry alone if anyone has renamed it, or has put anything into it."""

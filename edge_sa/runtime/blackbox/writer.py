@@ -1,4 +1,4 @@
-"""What the black box keeps: every verdict, and the ticks around each alarm. This does the I/O."""
+"""What the black box keeps: every verdict, and the ticks around each onset. This does the I/O."""
 
 import io
 import logging
@@ -13,8 +13,9 @@ from edge_sa.recording.appender import Appender, Picture
 from edge_sa.recording.ledger import Ledger
 from edge_sa.runtime.blackbox.codec import pack
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
-from edge_sa.runtime.blackbox.store import VERDICTS, ClipStore
+from edge_sa.runtime.blackbox.store import REPEAT, VERDICTS, ClipStore
 from edge_sa.runtime.blackbox.trace import TRACE, Tick, Tracer
+from edge_sa.runtime.blackbox.trigger import Trigger
 from edge_sa.runtime.verdict_table import VerdictTable
 from edge_sa.values import Engagement, Reading, Verdict
 
@@ -117,6 +118,7 @@ class Clip:
         frame = "relative" if tracer.relative else info.frame if info else "site"
         origin = info.geo_origin if info and frame == "geo" else None
         self.ledger, self.number = ledger, tick.number - 1
+        self.is_repeat = REPEAT in ledger
         self._files, self._records = Appender(ledger, frame, origin), [opening, tick.snapshot]
         if first.engagement:
             t = min([tick.verdict.t, *(reading.t for reading in tick.readings)])
@@ -144,12 +146,16 @@ class ClipWriter:
 
     def __init__(self, settings: BlackBoxSettings, tracer: Tracer) -> None:
         self._settings, self._tracer, self._cap = settings, tracer, int(settings.cap_mb * 1e6)
-        self._ring = Ring(settings.before_s)
+        self._ring, self._trigger = Ring(settings.before_s), Trigger(settings)
+        self._causes: set[str] = set()  # that have had an onset in this run
+        # The numbers of the latest tick with a cause's first onset, and of the latest on the disk
+        # in a clip that is no repeat.
+        self._first_onset = self._kept = -1
         self._store: ClipStore | None = None
         self._clip: Clip | None = None
         self._log: tuple[Ledger, VerdictTable] | None = None
         self._lines = io.StringIO()
-        self._t = self._until = self._retry_t = self._synced_t = -inf
+        self._t = self._retry_t = self._synced_t = -inf
         self._cause, self._trouble, self._next = "", "", 0
 
     def add(self, tick: Packed) -> None:
@@ -158,13 +164,13 @@ class ClipWriter:
         if tick.number != self._next:
             log.warning("black box: fell behind, and lost %d ticks", tick.number - self._next)
         self._t, self._next = verdict.t, tick.number + 1
-        if verdict.state == "alarm":
-            if not (clip or verdict.t <= self._until):
-                self._cause = verdict.cause.partition(":")[0]
-            self._until = verdict.t + self._settings.after_s
+        self._note_onsets(tick)
         if split := bool(clip and tick.snapshot and clip.ledger.size > CLIP_SHARE * self._cap):
-            self._ring.clear()
+            self._trigger.cut_short()
+            if self._first_onset < tick.number:
+                self._ring.clear()
         self._ring.add(tick)
+        split |= bool(clip and clip.is_repeat and self._first_onset > self._kept)
         if verdict.t < self._retry_t:
             return
         with self._guarded():
@@ -174,7 +180,7 @@ class ClipWriter:
                 self._commit_clip(store, clip)
                 store.end(clip.ledger)
                 self._clip = None
-            if verdict.t <= self._until and self._ring.stretches:
+            if verdict.t <= self._trigger.until and self._ring.stretches:
                 self._write_clip(store)
         if tick.number % BATCH == BATCH - 1:
             self.commit()
@@ -197,6 +203,16 @@ class ClipWriter:
     @cached_property
     def _opening(self) -> bytes:
         return self._tracer.opening()
+
+    def _note_onsets(self, tick: Packed) -> None:
+        """Choose the name of the next clip to begin."""
+        waiting = not self._clip and tick.verdict.t <= self._trigger.until
+        onsets = self._trigger.add(tick.verdict, heard=bool(tick.readings))
+        if firsts := [cause for cause in onsets if cause not in self._causes]:
+            self._causes.update(firsts)
+            self._first_onset = tick.number
+        if onsets and not waiting:
+            self._cause = (firsts or onsets)[0].partition(":")[0]
 
     def _opened(self) -> ClipStore:
         """Its folder may have been removed since, or have had a disk mounted over it."""
@@ -228,15 +244,20 @@ class ClipWriter:
 
     def _write_clip(self, store: ClipStore) -> None:
         if not self._clip:
-            first = self._ring.stretches[0]
-            self._clip = Clip(store.begin(self._cause), self._tracer, self._opening, first)
+            ledger = store.begin(self._cause)
+            if self._first_onset <= self._kept:
+                ledger.put(REPEAT, b"")
+            self._clip = Clip(ledger, self._tracer, self._opening, self._ring.stretches[0])
         for tick in self._ring.after(self._clip.number) or ():
             if self._clip.add(tick):
                 self._commit_clip(store, self._clip)
 
-    @staticmethod
-    def _commit_clip(store: ClipStore, clip: Clip) -> None:
-        if clip.commit() and store.show(clip.ledger):
+    def _commit_clip(self, store: ClipStore, clip: Clip) -> None:
+        if not clip.commit():
+            return
+        if not clip.is_repeat:
+            self._kept = clip.number
+        if store.show(clip.ledger):
             log.info("black box: keeping %s", clip.ledger.path)
 
     @contextmanager

@@ -88,9 +88,9 @@ def test_a_clip_teaches_a_page_and_carries_its_coordinates(model, tmp_path):
 def test_lost_ticks_and_the_cap_split_a_clip_into_parts_that_each_replay(flight, tmp_path):
     tracer, ticks = flight
     found = keep(tmp_path / "gap", tracer, ticks[:290] + ticks[295:500])
-    assert len(found) == 2
+    assert len(found) == 3  # a new cause's onset is not left in the repeat that follows the gap
     found += keep(tmp_path / "cap", tracer, ticks[:500], cap_mb=6)
-    assert len(found) > 3
+    assert len(found) > 4
     for clip in found:
         assert_same(list(replay(tracer.bundle, Recording(clip))), ticks)
 
