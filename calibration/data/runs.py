@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_sa.bundle.manifest import CameraInfo, Manifest
+from edge_sa.calibration.data.degrees import refuse_degrees
 from edge_sa.calibration.data.frame_cache import FrameCache
 from edge_sa.errors import InputError
 from edge_sa.geodesy import site_offset
@@ -91,7 +92,8 @@ class Collection:
         for group, names in recording.channels.items():
             self.channels[group] = tuple(sorted({*self.channels.get(group, ()), *names}))
         stream = recording.stream(camera=bool(self.shape))
-        runs = self._split(recording.path, stream, recording.origin)
+        runs = list(self._split(recording.path, stream, recording.origin))
+        refuse_degrees(recording.path, (run.odometry() for run in runs))
         self.runs += [run for run in runs if run.seconds >= SHORTEST_RUN_S]
 
     def _adopt_frame(self, recording: Recording) -> None:
