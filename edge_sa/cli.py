@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from edge_sa import __version__
 from edge_sa.errors import InputError
+from edge_sa.terminal import PrintableFormatter, printable
 
 COMMANDS = {
     "demo": "watch a simulated cart through the real loop and serial protocol",
@@ -34,7 +35,9 @@ WORKSTATION_PACKAGES = (
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
-    logging.basicConfig(format="edge-sa: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter("edge-sa: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("edge_sa").setLevel(logging.INFO)
     try:
         args = _parser(argv[0] if argv else "").parse_args(argv)
@@ -49,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = f"{argv[0]} needs {error.name}: install edge-sa with its [workstation] extra"
     except KeyboardInterrupt:
         return 130
-    print(f"edge-sa: {message}", file=sys.stderr)
+    print(f"edge-sa: {printable(message)}", file=sys.stderr)
     return 2
 
 

@@ -10,6 +10,7 @@ from edge_sa.calibration.data.runs import GAP_S, SHORTEST_RUN_S
 from edge_sa.calibration.data.survey import LEAST_S, LEAST_SAMPLES
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.recording.summary import Needs, summarise
+from edge_sa.terminal import printable
 
 NEEDS = Needs(LEAST_S, LEAST_SAMPLES, GAP_S, SHORTEST_RUN_S)
 
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     """Read the whole recording and print its summary."""
     summary = summarise(open_recording(args, args.recording), NEEDS)
-    print(json.dumps(summary, indent=2) if args.json else "\n".join(_lines(summary)))
+    lines = map(printable, _lines(summary))
+    print(json.dumps(summary, indent=2) if args.json else "\n".join(lines))
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:

@@ -1,21 +1,20 @@
 """`edge-sa replay`."""
 
 import argparse
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
-from math import inf
-from operator import attrgetter
+from contextlib import ExitStack
 from pathlib import Path
 
 from edge_sa.atomic import staged
 from edge_sa.bundle import Bundle
 from edge_sa.commands.outputs import check_csv, check_report
+from edge_sa.commands.replay_summary import summary
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.replay import begin_replay
 from edge_sa.runtime.verdict_table import VerdictTable
-from edge_sa.values import STATES, Verdict
+from edge_sa.terminal import printable
+from edge_sa.values import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +41,13 @@ def main(args: argparse.Namespace) -> None:
 
         report = ReplayReport(bundle, recording, occlusion=args.occlusion)
         verdicts = report.watch(monitor, verdicts)
-    if args.csv:
-        with staged(args.csv) as path, path.open("w", newline="", encoding="utf-8") as file:
-            _print_alarms(_written(verdicts, VerdictTable(file, bundle.manifest)))
-    else:
-        _print_alarms(verdicts)
+    with ExitStack() as stack:
+        if args.csv:
+            path = stack.enter_context(staged(args.csv))
+            file = stack.enter_context(path.open("w", newline="", encoding="utf-8"))
+            verdicts = _written(verdicts, VerdictTable(file, bundle.manifest))
+        for line in summary(verdicts, recording):
+            print(printable(line))
     if report:
         report.write(args.report)
         print(f"wrote {args.report}")
@@ -66,20 +67,3 @@ def _written(verdicts: Iterable[Verdict], table: VerdictTable) -> Iterator[Verdi
     for verdict in verdicts:
         table.write(verdict)
         yield verdict
-
-
-def _print_alarms(verdicts: Iterable[Verdict]) -> None:
-    ticks: Counter[str] = Counter()
-    alarms = 0
-    for state, spell in groupby(verdicts, attrgetter("state")):
-        causes: Counter[str] = Counter()
-        start = inf
-        for verdict in spell:
-            causes[verdict.cause] += 1
-            start, end = min(start, verdict.t), verdict.t
-        ticks[state] += causes.total()
-        if state == "alarm":
-            alarms += 1
-            print(f"alarm from {start:.1f} s to {end:.1f} s: {causes.most_common(1)[0][0]}")
-    states = ", ".join(f"{ticks[state]} {state}" for state in STATES if ticks[state])
-    print(f"{alarms} alarm{'s' * (alarms != 1)} in {ticks.total()} ticks: {states}")

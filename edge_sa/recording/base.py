@@ -23,6 +23,14 @@ class Label(NamedTuple):
     margin: float = 0.0
 
 
+class Event(NamedTuple):
+    """Something that a monitor on board said or did. `text` is as the log has it, unchecked."""
+
+    t: float
+    text: str
+    acted: bool = False  # whether it shows that the monitor commanded a mode
+
+
 class Sources(NamedTuple):
     """Choices among what a recording holds. Each but the last is a command-line option too."""
 
@@ -46,6 +54,7 @@ class Sensors(ABC):
     other_sources: tuple[str, ...] = ()
     invalid = 0  # positions that were dropped on opening
     reboots = 0
+    events: tuple[Event, ...] = ()  # in time order
     footage: "Footage | None" = None  # the images in the log itself
 
     def __init__(self) -> None:

@@ -59,6 +59,7 @@ class Tables(Sensors):
         self.frame, self.origin, self.has_odometry = log.frame, log.origin, log.has_odometry
         self.source, self.other_sources = log.source, log.other_sources
         self.invalid, self.reboots, self.footage = log.invalid, log.reboots, log.footage
+        self.events = log.events
 
 
 def read_labels(path: Path) -> list[Label]:

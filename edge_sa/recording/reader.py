@@ -25,7 +25,8 @@ class Recording:
     """A folder of tables, or a log file, with any video that belongs to it.
 
     Opening reads the top of each table, or all of a log but its images. `sensors` says where a
-    log's odometry came from, and `files` are the paths that output must not replace.
+    log's odometry came from, and `files` are the paths that output must not replace. `events` are
+    what a log holds of a monitor that ran on board.
     """
 
     def __init__(self, path: str | PathLike[str], sources: Sources | None = None) -> None:
@@ -43,7 +44,7 @@ class Recording:
         if sources.video:
             self.files += _tables_of(sources.video, None, named=True)
         self.has_odometry, self.channels = self.sensors.has_odometry, self.sensors.channels
-        self.has_camera = self.footage is not None
+        self.has_camera, self.events = self.footage is not None, self.sensors.events
         if not (self.has_odometry or self.has_camera or self.channels):
             raise InputError(
                 f"{path}: is not a recording: it has no odometry.csv, no log, no video "

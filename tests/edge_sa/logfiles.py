@@ -52,8 +52,12 @@ def times(seconds, rate=10):
     return [n / rate for n in range(round(seconds * rate))]
 
 
-def ulog(path, seconds, invalid=0, imu_hz=50):
-    """Disarmed for its first second, and then on a mission."""
+def ulog(path, seconds, invalid=0, imu_hz=50, texts=(), commands=()):
+    """Disarmed for its first second, and then on a mission.
+
+    Here and below, `texts` are times and the monitor's texts, and `commands` are times, components,
+    and the main mode and sub-mode that they ask for.
+    """
     flags = "bool xy_valid;bool z_valid;bool v_xy_valid;bool v_z_valid;uint8_t xy_reset_counter"
     fields = {
         "vehicle_local_position": "".join(
@@ -67,8 +71,9 @@ def ulog(path, seconds, invalid=0, imu_hz=50):
         "vehicle_angular_velocity": "float[3] xyz",
         "sensor_combined": "float[3] accelerometer_m_s2;float[3] gyro_rad",
         "actuator_outputs": "float[16] output",
+        "vehicle_command": "float param2;float param3;uint32_t command;uint16_t source_component",
     }
-    layouts = ["7f5B2dfB", "2df", "2B", "4f", "4f", "3f", "6f", "16f"]
+    layouts = ["7f5B2dfB", "2df", "2B", "4f", "4f", "3f", "6f", "16f", "2fIH"]
     parts = [b"ULog\x01\x12\x35\x01" + bytes(8)]
 
     def add(kind, data):
@@ -95,11 +100,16 @@ def ulog(path, seconds, invalid=0, imu_hz=50):
         for step in times(0.1, imu_hz):
             data(6, t + step, *ACCELERATION, *GYRO)
         data(7, t, *OUTPUTS, *[0] * 12)
+    for t, text in texts:
+        stamp = struct.pack("<cQ", b"4", round((t + 60) * 1e6))
+        add(b"L", stamp + f"[mavlink: component 191] {text}".encode())
+    for t, component, *mode in commands:
+        data(8, t, *mode, mav.MAV_CMD_DO_SET_MODE, component)
     path.write_bytes(b"".join(parts))
     return path
 
 
-def dataflash(path, seconds, invalid=0, imu_hz=50, zeros=(LOCAL_ZERO,)):
+def dataflash(path, seconds, invalid=0, imu_hz=50, zeros=(LOCAL_ZERO,), texts=(), commands=()):
     """One boot for each of `zeros`. The second of two estimator cores leads; the first is lost."""
     formats = {
         "MSG": ("QZ", "Message"),
@@ -111,6 +121,7 @@ def dataflash(path, seconds, invalid=0, imu_hz=50, zeros=(LOCAL_ZERO,)):
         "ATT": ("Qffff", "DesRoll,Roll,DesPitch,Pitch"),
         "IMU": ("QBffffff", "I,AccX,AccY,AccZ,GyrX,GyrY,GyrZ"),
         "RCOU": ("QHHHH", "C1,C2,C3,C4"),
+        "MAVC": ("QBHff", "SC,Cmd,P2,P3"),
     }
     codes = str.maketrans({"Z": "64s", "M": "b", "C": "H", "L": "i"})
     packers, parts = {}, []
@@ -143,21 +154,37 @@ def dataflash(path, seconds, invalid=0, imu_hz=50, zeros=(LOCAL_ZERO,)):
             add("POS", t, round(latitude * 1e7), round(longitude * 1e7), altitude)
             add("ATT", t, math.degrees(TARGET_ROLL), math.degrees(ROLL), 0, 0)
             add("RCOU", t, *OUTPUTS)
+            for (text,) in _at(t, texts):
+                add("MSG", t, f"SRC=11/191:{text}".encode())
+            for component, *mode in _at(t, commands):
+                add("MAVC", t, component, mav.MAV_CMD_DO_SET_MODE, *mode)
     path.write_bytes(b"".join(parts))
     return path
 
 
-def tlog(path, seconds):
-    messages = []
+def _at(t, rows):
+    return [rest for time, *rest in rows if time == t]
+
+
+def tlog(path, seconds, texts=(), commands=()):
+    packets = []
     for n, t in enumerate(times(seconds)):
         ms, (position, velocity, heading) = round((t + 60) * 1000), ned(t)
-        messages += [autopilot.heartbeat()] * (n % 10 == 0)
+        messages = [autopilot.heartbeat()] * (n % 10 == 0)
         messages += [
             mav.MAVLink_attitude_message(ms, ROLL, 0, heading, *GYRO),
             autopilot.local(ms, *position, velocity),
             autopilot.fix(ms, *geodetic(t), (0, 0, 0)),
         ]
-    path.write_bytes(b"".join(bytes(8) + autopilot.pack(message) for message in messages))
+        packets += map(autopilot.pack, messages)
+        for (text,) in _at(t, texts):
+            message = mav.MAVLink_statustext_message(4, text.encode())
+            packets.append(autopilot.pack(message, component=191))
+        for component, *mode in _at(t, commands):
+            order = autopilot.SYSTEM, 1, mav.MAV_CMD_DO_SET_MODE, 0, 1, *mode, 0, 0, 0, 0
+            message = mav.MAVLink_command_long_message(*order)
+            packets.append(autopilot.pack(message, component=component))
+    path.write_bytes(b"".join(bytes(8) + packet for packet in packets))
     return path
 
 
@@ -303,14 +330,18 @@ def _store(ros1):
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     text = "geometry_msgs/TransformStamped[] transforms"
     store.register(get_types_from_msg(text, "tf2_msgs/msg/TFMessage"))
+    text = "uint8 WARNING = 4\nstd_msgs/Header header\nuint8 severity\nstring text"
+    store.register(get_types_from_msg(text, "mavros_msgs/msg/StatusText"))
     return store
 
 
-def bag(path, seconds, compression=None):
+def bag(path, seconds, compression=None, texts=()):
     contents = Bag(path.suffix)
     for t in times(seconds):
         contents.odometry(t)
         contents.imu(t)
+        for (text,) in _at(t, texts):
+            contents.add("/mavros/statustext/recv", "StatusText", t, "", 4, text)
     return contents.write(path, compression)
 
 

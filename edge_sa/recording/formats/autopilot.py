@@ -28,11 +28,12 @@ def add_group(contents: Contents, group: str, series: Series) -> None:
 def add_engagement(contents: Contents, states: Series, autopilot: int, vehicle_type: int) -> None:
     """Add rows of whether it is armed, and the custom mode of a heartbeat, or -1 if unknown."""
     numbers, indices = np.unique(states.values[:, 1], return_inverse=True)
-    flags = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
-    beats = [
-        mav.MAVLink_heartbeat_message(vehicle_type, autopilot, flags, int(n), 0, 3) for n in numbers
-    ]
-    contents.modes = [
-        Vehicle.from_heartbeat(b, 0.0).mode if b.custom_mode >= 0 else "" for b in beats
-    ]
+    contents.modes = [mode_name(autopilot, vehicle_type, int(n)) if n >= 0 else "" for n in numbers]
     contents.engagement = states.with_values(states.values[:, 0], indices)
+
+
+def mode_name(autopilot: int, vehicle_type: int, custom_mode: int) -> str:
+    """What the link calls a heartbeat's custom mode."""
+    flags = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
+    beat = mav.MAVLink_heartbeat_message(vehicle_type, autopilot, flags, custom_mode, 0, 3)
+    return Vehicle.from_heartbeat(beat, 0.0).mode

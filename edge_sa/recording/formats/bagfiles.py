@@ -82,7 +82,14 @@ def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[Mess
 
 def _topic(name: str, message_type: str, encoding: str) -> Topic:
     package, *_, kind = f"{message_type}/".replace("/msg/", "/").split("/")[:2]
-    standard = package in ("nav_msgs", "geometry_msgs", "sensor_msgs", "tf2_msgs", "tf")
+    standard = package in (
+        "nav_msgs",
+        "geometry_msgs",
+        "sensor_msgs",
+        "tf2_msgs",
+        "tf",
+        "mavros_msgs",
+    )
     return Topic(name, kind if standard and encoding in ("ros1", "cdr") else "", encoding)
 
 

@@ -14,6 +14,7 @@ from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
+from edge_sa.recording.formats.events import add_command, add_text
 from edge_sa.recording.formats.series import (
     Contents,
     PoseSource,
@@ -80,13 +81,18 @@ def read(path: Path, *, sources: Sources) -> Contents:
     contents = Contents("holds no XKF1, NKF1, EKF1, POS, GPS or ATT messages")
     try:
         with quiet(), closing(_Index(str(path))) as index:
-            while index.recv_match(type="MSG"):  # which also finds the vehicle and its parameters
-                pass
-            messages = _Messages(path, index)
+            # Reading the texts also finds the vehicle and its parameters.
+            while text := index.recv_match(type="MSG"):
+                t = getattr(text, "TimeUS", np.nan) / 1e6
+                add_text(contents, t, index.offset, str(getattr(text, "Message", "")))
+            messages, ardupilot = _Messages(path, index), mav.MAV_AUTOPILOT_ARDUPILOTMEGA
+            if commands := messages.series("MAVC", "SC", "Cmd", "P2", "P3"):
+                for t, order, command in zip(*commands, strict=True):
+                    add_command(contents, t, order, command.tolist(), ardupilot, index.mav_type)
             _add_tracks(contents, messages, index.params.get("AHRS_EKF_TYPE"))
             _add_groups(contents, messages, rover=index.mav_type in ROVERS)
             if states := _states(messages, contents, bool(index.params.get("LOG_DISARMED"))):
-                add_engagement(contents, states, mav.MAV_AUTOPILOT_ARDUPILOTMEGA, index.mav_type)
+                add_engagement(contents, states, ardupilot, index.mav_type)
     except OSError:
         raise
     except Exception as error:  # pymavlink raises the base class itself

@@ -18,6 +18,7 @@ from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
 ODOMETRY, FIXES, ENGAGEMENT, CAMERA = ":odometry", ":fixes", ":engagement", ":camera"
+EVENTS = ":events"
 Z, VZ, RESETS = map(POSE.index, ("z", "vz", "resets"))
 
 log = logging.getLogger(__name__)
@@ -44,13 +45,17 @@ class Log(Sensors):
             raise InputError(f"{path}: {contents.lacks}")
         if ODOMETRY in parts:
             self._drop_other_clocks(parts)
-        sparse = {FIXES, ENGAGEMENT, ODOMETRY if track and track.kind == "fixes" else ""}
+        sparse = {FIXES, ENGAGEMENT, EVENTS, ODOMETRY if track and track.kind == "fixes" else ""}
         if contents.engagement:
             parts[ENGAGEMENT] = contents.engagement
+        parts[EVENTS] = _event_series(contents)
         parts, self._boots = mend(parts, next(iter(parts)), sparse)
         if not self._boots:
             raise InputError(f"{path}: {contents.lacks}")
         self.reboots = contents.reboots + len(self._boots) - 1
+        self.events = tuple(
+            contents.events[int(index)][1]._replace(t=t) for t, (index,) in _rows(parts[EVENTS])
+        )
         self.frame, self.origin = "relative", None
         self._odometry = None
         if track and ODOMETRY in parts:
@@ -169,6 +174,13 @@ def _position_parts(track: PoseSource | None, tracks: list[PoseSource]) -> dict[
         if best := next((series for series in found if len(series.t)), None):
             parts[FIXES] = best
     return parts
+
+
+def _event_series(contents: Contents) -> Series:
+    """Each event's index in the contents, in the order of the file."""
+    rows = sorted((order, index, event.t) for index, (order, event) in enumerate(contents.events))
+    table = np.reshape(rows, (-1, 3))
+    return Series(table[:, 2], table[:, 0], table[:, 1:2])
 
 
 def _valid(series: Series) -> Series:

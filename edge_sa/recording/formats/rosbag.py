@@ -14,6 +14,7 @@ from edge_sa.errors import InputError
 from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.bagfiles import Topic, messages
+from edge_sa.recording.formats.events import add_text
 from edge_sa.recording.formats.rosimages import BagImages, is_depth
 from edge_sa.recording.formats.rostypes import TF, TYPES, deserialised, stamp
 from edge_sa.recording.formats.series import (
@@ -63,6 +64,7 @@ class _Found:
         self._rows: defaultdict[tuple[str, str], Rows] = defaultdict(Rows)
         self._poses: dict[str, tuple[int, str]] = {}  # rank and frame
         self._images: Counter[str] = Counter()
+        self._contents = Contents("holds no Odometry, pose, /tf, NavSatFix, Imu or image messages")
 
     def add(self, topic: Topic, message: Any, recorded: float, order: int) -> None:
         name, kind, _ = topic
@@ -77,6 +79,8 @@ class _Found:
         if kind in IMAGES:
             if not is_depth(message):
                 self._rows["image", name].add(t, order, (self._images[name] - 1,))
+        elif kind == "StatusText":
+            add_text(self._contents, t, order, message.text)
         elif kind == "Imu":
             values = (*_xyz(message.linear_acceleration), *_xyz(message.angular_velocity))
             self._rows["imu", name].add(t, order, values)
@@ -104,7 +108,7 @@ class _Found:
         self._rows["pose", name].add(t, order, (*_xyz(position), q.w, *_xyz(q), *velocity))
 
     def contents(self) -> Contents:
-        contents = Contents("holds no Odometry, pose, /tf, NavSatFix, Imu or image messages")
+        contents = self._contents
         imus = sum(kind == "imu" for kind, _ in self._rows)
         for (kind, name), rows in self._rows.items():
             series = rows.series()

@@ -10,7 +10,9 @@ from rosbags.typesys.store import Typestore
 from edge_sa.recording.formats.bagfiles import Topic
 
 TF = "tf2_msgs/msg/TFMessage"
+STATUS_TEXT = "mavros_msgs/msg/StatusText"
 TYPES = {
+    "StatusText": STATUS_TEXT,
     "Odometry": "nav_msgs/msg/Odometry",
     **{
         kind: f"geometry_msgs/msg/{kind}"
@@ -43,4 +45,6 @@ def _store(encoding: str) -> Typestore:
     """These types are the same in every release of ROS 1, and in every one of ROS 2."""
     store = get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_HUMBLE)
     store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    fields = "std_msgs/Header header\nuint8 severity\nstring text"
+    store.register(get_types_from_msg(fields, STATUS_TEXT))
     return store

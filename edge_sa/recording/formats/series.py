@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from edge_sa.recording.base import Origin
+from edge_sa.recording.base import Event, Origin
 from edge_sa.recording.footage import Footage
 from edge_sa.values import Array, Odometry
 
@@ -68,7 +68,8 @@ class Contents:
 
     `engagement` has two columns: whether engaged, and an index into `modes`. `cameras` have the
     times of each topic's images, and `open_camera` makes footage of those that are kept. `origin`
-    and `reboots` are for a reader that has dealt with them itself.
+    and `reboots` are for a reader that has dealt with them itself. Each of `events` follows its
+    place in the file, as in a series' `order`.
     """
 
     lacks: str
@@ -80,6 +81,7 @@ class Contents:
     open_camera: Callable[[str, Series], Footage] | None = None
     origin: Origin | None = None
     reboots: int = 0
+    events: list[tuple[float, Event]] = field(default_factory=list)
 
 
 def poses(t: Array, order: Array, valid: Any = True, **columns: Any) -> Series:

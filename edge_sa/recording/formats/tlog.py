@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from math import nan
 from pathlib import Path
 
@@ -13,14 +14,16 @@ from edge_sa.firmware_bridge.mavlink.decoder import POSITION_MESSAGES, Decoder
 from edge_sa.firmware_bridge.mavlink.geometry import geodetic
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner
 from edge_sa.firmware_bridge.mavlink.timing import LogClock
-from edge_sa.firmware_bridge.mavlink.vehicles import is_autopilot
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, is_autopilot
 from edge_sa.recording.base import Origin, Sources, choose
 from edge_sa.recording.formats.boots import SHUTDOWN_S
+from edge_sa.recording.formats.events import add_answer, add_command, add_text
 from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 CHUNK_BYTES = 65536
 GLOBAL = "GLOBAL_POSITION_INT"
+EVENT_MESSAGES = ("STATUSTEXT", "COMMAND_LONG", "COMMAND_ACK")
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +37,13 @@ def read(path: Path, *, sources: Sources) -> Contents:
     chosen = sources.odometry in POSITION_MESSAGES
     others = set(POSITION_MESSAGES) - {sources.odometry, GLOBAL} if chosen else set()
     early: list[Reading] = []
+    now: float | None = None
     for message in _messages(path):
         kind = message.get_type()
         if kind == "HEARTBEAT" and is_autopilot(message):
             systems[str(message.get_srcSystem())] = 0
+        if kind in EVENT_MESSAGES and decoder.vehicle and now is not None:
+            found.add_event(message, decoder.vehicle, now)
         if not decoder.accepts(message) or kind in others:
             continue
         now, reboots, local = clock.advance(message), decoder.reboots, decoder.local
@@ -70,6 +76,7 @@ class _Found:
         self._groups: defaultdict[str, Rows] = defaultdict(Rows)
         self._positions: defaultdict[str, Rows] = defaultdict(Rows)
         self._engagement = Rows()
+        self._contents = Contents("holds no autopilot's heartbeat with positions or attitudes")
         self.engaged_positions: Counter[str] = Counter()
         self._modes: dict[str, int] = {}
         self._latest, self._latest_t = Engagement(0.0, False), 0.0
@@ -86,6 +93,18 @@ class _Found:
             mode = self._modes.setdefault(reading.mode, len(self._modes))
             self._engagement.add(t, t, (reading.engaged, mode))
 
+    def add_event(self, m: Message, vehicle: Vehicle, t: float) -> None:
+        """The monitor speaks under its vehicle's system id."""
+        if m.get_srcSystem() != vehicle.system:
+            return
+        if m.get_type() == "STATUSTEXT":
+            add_text(self._contents, t, t, m.text)
+        elif m.get_type() == "COMMAND_LONG":
+            command = [m.get_srcComponent(), m.command, m.param2, m.param3]
+            add_command(self._contents, t, t, command, vehicle.autopilot, vehicle.type)
+        else:
+            add_answer(self._contents, t, m.target_component, m.command, m.result)
+
     def reboot(self, now: float) -> None:
         """Disengage from the last boot's end until `now`."""
         latest = self._latest
@@ -93,8 +112,8 @@ class _Found:
         self.add(latest._replace(t=now))
 
     def contents(self, origin: Origin | None, reboots: int) -> Contents:
-        contents = Contents(
-            "holds no autopilot's heartbeat with positions or attitudes",
+        contents = replace(
+            self._contents,
             groups={group: (GROUPS[group], _sorted(rows)) for group, rows in self._groups.items()},
             engagement=_sorted(self._engagement),
             modes=list(self._modes),

@@ -16,6 +16,7 @@ from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.geodesy import project
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
+from edge_sa.recording.formats.events import add_command, add_text
 from edge_sa.recording.formats.series import (
     Contents,
     PoseSource,
@@ -32,6 +33,7 @@ from edge_sa.values import Array
 LOCAL, GLOBAL, GPS = "vehicle_local_position", "vehicle_global_position", "vehicle_gps_position"
 STATUS, ATTITUDE, TARGET = "vehicle_status", "vehicle_attitude", "vehicle_attitude_setpoint"
 RATES, IMU, SERVOS = "vehicle_angular_velocity", "sensor_combined", "actuator_outputs"
+COMMAND = "vehicle_command"
 ARMED, FIX_3D = 2, 3
 # The mode that PX4's heartbeat shows for each nav_state, by pymavlink's name for it.
 MODES = {
@@ -45,7 +47,7 @@ Topic = dict[str, Array]
 
 def read(path: Path, *, sources: Sources) -> Contents:
     """Read the first instance of each topic, which is the one that the link reports."""
-    names = [LOCAL, GLOBAL, GPS, STATUS, ATTITUDE, TARGET, RATES, IMU, SERVOS]
+    names = [LOCAL, GLOBAL, GPS, STATUS, ATTITUDE, TARGET, RATES, IMU, SERVOS, COMMAND]
     with open_trimmed(path) as file, quiet():
         try:
             log = ULog(file, names)
@@ -64,6 +66,11 @@ def read(path: Path, *, sources: Sources) -> Contents:
             add_engagement(contents, status, mav.MAV_AUTOPILOT_PX4, vehicle_type)
     except KeyError as error:
         raise InputError(f"{path}: a topic lacks its field {error}") from None
+    for text in log.logged_messages:
+        add_text(contents, text.timestamp / 1e6, text.timestamp / 1e6, text.message)
+    if commands := _series(topics.get(COMMAND), "source_component", "command", "param2", "param3"):
+        for t, order, command in zip(*commands, strict=True):
+            add_command(contents, t, order, command.tolist(), mav.MAV_AUTOPILOT_PX4, vehicle_type)
     return contents
 
 

@@ -43,7 +43,8 @@ def test_a_replay_shows_what_the_csv_holds(eventful, camera_bundle, opened, tmp_
     report, table = tmp_path / "report.html", tmp_path / "table.csv"
     run("replay", BUNDLE, eventful, "--report", report, "--csv", table, "--occlusion")
     rows, page = list(csv.DictReader(table.read_text().splitlines())), opened(report)
-    printed = [line for line in capsys.readouterr().out.splitlines() if line.startswith("alarm")]
+    lines = capsys.readouterr().out.splitlines()
+    printed = [line.partition(",")[0] for line in lines if line.startswith("alarm")]
     listed = [
         text.splitlines()[1].split(" ", 1) for text in page.locator(".entry").all_inner_texts()
     ]
