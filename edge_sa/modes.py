@@ -6,6 +6,11 @@ from collections.abc import Iterable
 ROUTE_MODES = ({"AUTO", "MISSION"}, {"GUIDED", "OFFBOARD"})
 # An autopilot holds, returns or lands in these, wherever it is.
 RECOVERY_MODES = {"HOLD", "BRAKE", "RTL", "SMART_RTL", "AUTO_RTL", "RETURN", "LAND", "TAKEOFF"}
+# Nobody steers in these, so the monitor may act. PX4's LOITER is its Hold; ArduPilot's is flown.
+AUTONOMOUS_MODES = {
+    "ArduPilot": ("AUTO", "GUIDED", "FOLLOW", "DOCK", "BRAKE", "RTL", "SMART_RTL", "AUTO_RTL"),
+    "PX4": ("MISSION", "OFFBOARD", "FOLLOWME", "TAKEOFF", "LOITER", "RTL"),
+}
 
 
 def mode_key(mode: str) -> str:

@@ -24,7 +24,8 @@ def open_link(
     """Open the port and start draining it.
 
     `channels` names the groups and columns to deliver; None delivers all that the controller
-    offers. `modes` are the modes that count as engaged, and `actions` name the values of advice.
+    offers. `modes` are those that the bundle was learned in, and `actions` name the values of
+    advice.
     `origin` is the latitude, longitude and altitude of position zero; with `find_origin`, the
     autopilot's own becomes that once it is known. `on_odometry` is called from the drain thread
     whenever odometry has been queued.
@@ -38,7 +39,7 @@ def open_link(
         from edge_sa.firmware_bridge.mavlink.decoder import Decoder  # pymavlink is slow to import
         from edge_sa.firmware_bridge.mavlink.link import MavlinkLink
 
-        decoder = Decoder(modes, origin, settings.system_id, find_origin)
-        link = MavlinkLink(settings, channels, decoder, on_odometry, clock)
+        decoder = Decoder(origin, settings.system_id, find_origin)
+        link = MavlinkLink(settings, channels, modes, decoder, on_odometry, clock)
     link.start()
     return link

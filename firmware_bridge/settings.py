@@ -7,7 +7,7 @@ from edge_sa.errors import InputError
 from edge_sa.values import CAUSES
 
 PROTOCOLS = ("mavlink", "frames")
-ACTIONS = ("report", "hold", "return", "land")
+ACTIONS = ("report", "hold", "return", "land")  # from the mildest to the most severe
 ACTING_STATES = ("warning", "alarm", "no_data")
 ANY_CAUSE = "any"
 POSITION_CAUSES = ("position_jump", "camera_disagrees")  # these doubt the vehicle's position
@@ -50,11 +50,34 @@ class LinkSettings:
             for cause, action in rules.items():
                 _check_rule(state, cause, action)
 
-    def action_for(self, state: str, cause: str) -> str:
+    def action_for(self, state: str, *causes: str) -> str:
+        """Return the most severe action that any of the causes calls for.
+
+        A worse state is a warning too, so that no cause hides another's `warning` rule.
+        """
+        states = ("warning", state) if state in ACTING_STATES else ()
+        actions = [self._rule(each, cause) for each in states for cause in causes or [ANY_CAUSE]]
+        return max(actions, key=severity, default="report")
+
+    def check_groups(self, groups: Collection[str]) -> None:
+        """Refuse a rule for a group of channels other than these, as it could never match."""
+        for state, rules in self.actions.items():
+            for cause in rules:
+                if cause.startswith("channel:") and cause.removeprefix("channel:") not in groups:
+                    raise InputError(
+                        f'link.actions.{state}."{cause}": the bundle has no such group of '
+                        f"channels; it has {', '.join(sorted(groups)) or 'none'}"
+                    )
+
+    def _rule(self, state: str, cause: str) -> str:
         """Return the action of the most specific rule: the cause, its family, then any cause."""
         rules = self.actions.get(state, {})
         keys = (cause, cause.partition(":")[0], ANY_CAUSE)
         return next((rules[key] for key in keys if key in rules), "report")
+
+
+def severity(action: str) -> int:
+    return ACTIONS.index(action)
 
 
 def _check_rule(state: str, cause: str, action: str) -> None:

@@ -60,6 +60,11 @@ def _examine(args: argparse.Namespace, config: Config) -> Iterator[Finding]:
             fix = "install it again, or use --rollback" if slots.stamp() else "export it again"
             yield FAIL, "bundle", f"{error}; {fix}"
     manifest = bundle.manifest if bundle else None
+    if manifest:
+        try:
+            config.link.check_groups(manifest.groups)
+        except InputError as error:
+            yield FAIL, "actions", str(error)
     yield from checkup.check_gpu(config.engine, bundle)
     yield from checkup.check_permissions(config)
     yield from checkup.check_consoles(config.link.port)

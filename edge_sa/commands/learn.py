@@ -15,6 +15,7 @@ from edge_sa.commands.outputs import LEARNING_REPORT, check_report
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.detectors.registry import OPTIONS
 from edge_sa.errors import InputError
+from edge_sa.modes import AUTONOMOUS_MODES, ROUTE_MODES, route_modes
 from edge_sa.recording import Recording
 
 FOR_PAGES = ("false_alarms", "clusters", "steps", "seed")  # the options that go with --extend
@@ -118,11 +119,25 @@ def main(args: argparse.Namespace) -> None:
     else:
         model = extend(Model.open(args.extend), recordings, args.name, options)
     model.save(args.output)
-    print(f"wrote {args.output}")
+    print(*_describe_modes(model.manifest.modes), f"wrote {args.output}", sep="\n")
     if args.report:
         budget = None if args.extend else args.false_alarms
         write_model_report(args.report, model, args.output.resolve().name, budget)
         print(f"wrote {args.report}")
+
+
+def _describe_modes(learned: tuple[str, ...]) -> list[str]:
+    if not learned:
+        return ["watches the route and health whenever engaged, as the recordings name no modes"]
+    route = route_modes(learned)
+    missions = route & set().union(*ROUTE_MODES)
+    lines = [f"watches the route in {', '.join(sorted(route))}, and health in every armed mode"]
+    lines += [
+        f"acts by link.actions in {autopilot}'s {', '.join(modes)}"
+        for autopilot, modes in AUTONOMOUS_MODES.items()
+        if not missions or missions.intersection(modes)
+    ]
+    return lines
 
 
 def _check_report(args: argparse.Namespace, recordings: list[Recording], options: Options) -> None:

@@ -92,6 +92,7 @@ def check_sources(bundle: Bundle, config: Config) -> None:
         raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
     if config.relative or config.link.protocol == "frames":  # which knows no latitude
         manifest.check_frame("relative" if config.relative else "site", config.link.port)
+    config.link.check_groups(manifest.groups)
     if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
         cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
         raise InputError(

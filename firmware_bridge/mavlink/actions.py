@@ -1,130 +1,132 @@
-"""Mode changes in answer to verdicts: at most one for each episode, and never over the pilot."""
+"""Mode changes in answer to verdicts: sending them, confirming them, and telling the pilot."""
 
 import logging
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
 from math import inf
+from typing import NamedTuple
 
-from edge_sa.firmware_bridge.mavlink.packets import mav
+from edge_sa.firmware_bridge.mavlink.authority import CALM_S, Authority
+from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.reports import Send, text
-from edge_sa.firmware_bridge.mavlink.vehicles import HEARTBEAT_STALE_S, Mode, Vehicle
-from edge_sa.firmware_bridge.settings import ACTING_STATES, POSITION_CAUSES, LinkSettings
+from edge_sa.firmware_bridge.mavlink.vehicles import Mode, Vehicle
+from edge_sa.firmware_bridge.messages import all_causes
+from edge_sa.firmware_bridge.settings import ACTING_STATES, LinkSettings, severity
 from edge_sa.values import Verdict
 
 ATTEMPTS = 3  # for each mode
 RETRY_S = 0.7  # a heartbeat this long after a command shows whether it worked
-CALM_S = 5.0  # of `normal` ends an episode, as does disarming
-REFUSALS = (mav.MAV_RESULT_DENIED, mav.MAV_RESULT_UNSUPPORTED, mav.MAV_RESULT_FAILED)
+POLL_S = 0.2
+REFUSALS = (
+    mav.MAV_RESULT_DENIED,
+    mav.MAV_RESULT_UNSUPPORTED,
+    mav.MAV_RESULT_FAILED,
+    mav.MAV_RESULT_TEMPORARILY_REJECTED,  # PX4's answer to every mode that can't run
+)
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Episode:
-    custom_mode: int  # the vehicle's, when the episode began
-    spent: bool = False
-    doubts_position: bool = False
-    refused: bool = False
-    calm_from: float = inf
-
-
-@dataclass
-class _Command:
+class _Order(NamedTuple):
     action: str
-    modes: list[Mode]
-    index: int = 0
-    attempts: int = 0
-    sent_at: float = -inf
+    mode: Mode
+    sent_at: float
 
 
 class Actions:
     """Carries out the configuration's table of actions."""
 
-    def __init__(self, settings: LinkSettings, send: Send) -> None:
+    def __init__(self, settings: LinkSettings, learned_modes: Iterable[str], send: Send) -> None:
         self._settings = settings
         self._send = send
-        self._episode: _Episode | None = None
-        self._command: _Command | None = None
-        self._engaged_in: int | None = None
+        self._authority = Authority(learned_modes)
+        self._vehicle: Vehicle | None = None
+        self._orders: list[_Order] = []  # neither seen in a heartbeat nor refused, oldest first
+        self._attempts: Counter[Mode] = Counter()
+        self._told: set[str] = set()
+        self._wanted_at = self._polled_at = -inf
 
-    def on_verdict(self, verdict: Verdict, vehicle: Vehicle, engaged: bool, now: float) -> None:
-        """Start, repeat or drop a command. Nothing is sent from anywhere else."""
-        acting = engaged and verdict.state in ACTING_STATES
-        episode = self._follow(verdict, vehicle, acting, now)
-        if not episode or not acting or now - vehicle.heard_at > HEARTBEAT_STALE_S:
+    def on_verdict(self, verdict: Verdict, vehicle: Vehicle, now: float) -> None:
+        """Send the mode that this verdict calls for, or say why not. No other method sends one."""
+        causes = all_causes(verdict.cause, verdict.causes)
+        self._authority.follow(verdict, causes, vehicle, now)
+        if not (self._settings.actions and vehicle.armed and verdict.state in ACTING_STATES):
             return
-        action = self._settings.action_for(verdict.state, verdict.cause)
+        self._poll(vehicle, now)
+        action = self._settings.action_for(verdict.state, *causes)
         if action == "report":
             return
-        if not episode.spent:
-            self._begin(action, episode, vehicle)
-        if self._command and vehicle.heard_at >= self._command.sent_at + RETRY_S:
-            self._attempt(self._command, episode, vehicle, now)
+        if now - self._wanted_at >= CALM_S:
+            self._start_afresh()
+        self._wanted_at = now
+        decision = self._authority.decide(action, vehicle, now)
+        if decision.withheld:
+            self._say_once(f"{action} withheld: {decision.withheld}")
+        if decision.modes and not self._awaiting(action, vehicle):
+            self._attempt(action, decision.modes, vehicle, now)
 
-    def on_heartbeat(self, vehicle: Vehicle, engaged: bool) -> None:
-        """Confirm a command, or stand back if somebody else has changed the mode."""
-        before, self._engaged_in = self._engaged_in, vehicle.custom_mode if engaged else None
-        if engaged and before is not None and before != vehicle.custom_mode:
-            # What follows the pilot's change may look abnormal, and must not be undone.
-            self._episode = self._episode or _Episode(before)
-        if not vehicle.armed:
-            self._episode = self._command = None
-        elif self._episode and vehicle.custom_mode != self._episode.custom_mode:
-            self._episode.spent = True
-            if command := self._command:
-                ours = [mode for mode in command.modes if mode.custom_mode == vehicle.custom_mode]
-                self._finish(f"now in {ours[0].name}" if ours else "left to the pilot")
+    def on_message(self, message: Message, vehicle: Vehicle, now: float) -> None:
+        """Take in any message from the autopilot."""
+        self._authority.situation.feed(message, vehicle, now)
+        before, self._vehicle = self._vehicle, vehicle
+        if before and before.custom_mode != vehicle.custom_mode:
+            self._on_mode_change(before, vehicle)
 
     def on_answer(self, result: int) -> None:
         """Go on to the fallback at the next verdict if the autopilot refused the mode."""
-        if self._command and self._command.attempts and result in REFUSALS:
-            self._command.attempts, self._command.sent_at = ATTEMPTS, -inf
+        if self._orders and result in REFUSALS:
+            refused = self._orders[-1].mode
+            self._attempts[refused] = ATTEMPTS
+            self._orders = [order for order in self._orders if order.mode != refused]
 
-    def _follow(
-        self, verdict: Verdict, vehicle: Vehicle, acting: bool, now: float
-    ) -> _Episode | None:
-        """`standby` doesn't end an episode: a pilot who resumes the mission has decided."""
-        if acting and not self._episode:
-            self._episode = _Episode(vehicle.custom_mode)
-        if episode := self._episode:
-            stale = "stale:odometry" in verdict.health
-            episode.doubts_position |= stale or verdict.cause in POSITION_CAUSES
-            episode.calm_from = min(episode.calm_from, now) if verdict.state == "normal" else inf
-            if now - episode.calm_from >= CALM_S:
-                self._episode = self._command = None
-        return self._episode
+    def _on_mode_change(self, before: Vehicle, vehicle: Vehicle) -> None:
+        ours = [order for order in self._orders if order.mode.custom_mode == vehicle.custom_mode]
+        if ours:
+            action, mode, sent_at = ours[-1]
+            self._orders = [order for order in self._orders if order.sent_at > sent_at]
+            self._authority.entered_for_us(action)
+            self._say(f"{action}: now in {mode.name}")
+        else:
+            self._authority.changed_by_other(before, vehicle)
+            self._start_afresh()
 
-    def _begin(self, action: str, episode: _Episode, vehicle: Vehicle) -> None:
-        modes = vehicle.plans.get(action, ())
-        if not modes or (episode.doubts_position and modes[0].navigates):
-            if not episode.refused:
-                reason = "position in doubt" if modes else "unknown vehicle"
-                self._say(f"{action} refused: {reason}")
-            episode.refused = True
-            return
-        episode.spent = True
-        if modes[0].custom_mode != vehicle.custom_mode:
-            self._command = _Command(action, list(modes))
+    def _start_afresh(self) -> None:
+        self._orders.clear()
+        self._attempts.clear()
+        self._told.clear()
 
-    def _attempt(self, command: _Command, episode: _Episode, vehicle: Vehicle, now: float) -> None:
-        if command.attempts >= ATTEMPTS:
-            command.index, command.attempts = command.index + 1, 0
-        for index, mode in enumerate(command.modes[command.index :], command.index):
+    def _awaiting(self, action: str, vehicle: Vehicle) -> bool:
+        """Whether a command at least this severe may still show in a heartbeat."""
+        return any(
+            vehicle.heard_at < order.sent_at + RETRY_S
+            and severity(order.action) >= severity(action)
+            for order in self._orders
+        )
+
+    def _attempt(self, action: str, modes: Iterable[Mode], vehicle: Vehicle, now: float) -> None:
+        for mode in modes:
             if mode.custom_mode == vehicle.custom_mode:
-                self._finish(f"staying in {mode.name}")
+                self._say_once(f"{action}: staying in {mode.name}")
                 return
-            if not (mode.navigates and episode.doubts_position):
-                command.attempts *= index == command.index
+            if (attempt := self._attempts[mode]) < ATTEMPTS:
                 request = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, mode.main, mode.sub
-                order = vehicle.command(mav.MAV_CMD_DO_SET_MODE, *request, attempt=command.attempts)
+                order = vehicle.command(mav.MAV_CMD_DO_SET_MODE, *request, attempt=attempt)
                 self._send(order, urgent=True)
-                command.index, command.attempts, command.sent_at = index, command.attempts + 1, now
+                self._attempts[mode] += 1
+                self._orders.append(_Order(action, mode, now))
                 return
-        self._finish("failed")
+        self._say_once(f"{action}: failed")
 
-    def _finish(self, outcome: str) -> None:
-        if self._command:
-            self._say(f"{self._command.action}: {outcome}")
-        self._command = None
+    def _poll(self, vehicle: Vehicle, now: float) -> None:
+        """ArduPilot beats at each change of mode. PX4 would show the pilot's a second late."""
+        if vehicle.is_px4 and vehicle.is_autonomous and now - self._polled_at >= POLL_S:
+            self._polled_at = now
+            self._send(vehicle.command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT))
+
+    def _say_once(self, words: str) -> None:
+        if words not in self._told:
+            self._told.add(words)
+            self._say(words)
 
     def _say(self, words: str) -> None:
         log.warning("action %s", words)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edge_sa.firmware_bridge.mavlink.geometry import euler
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
-from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS, Vehicle
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
 from edge_sa.values import Channels
 
 GRAVITY_M_S2 = 9.80665
@@ -69,7 +69,7 @@ _ARDUPILOT = {**_ARDUROVER, "NAV_CONTROLLER_OUTPUT": Source("attitude_loop", _na
 
 def sources(vehicle: Vehicle) -> dict[str, Source]:
     """Return the messages that carry this vehicle's channels. A rover has no attitude target."""
-    if vehicle.type in ROVERS:
+    if vehicle.is_rover:
         return _PX4_ROVER if vehicle.is_px4 else _ARDUROVER
     return _PX4 if vehicle.is_px4 else _ARDUPILOT
 

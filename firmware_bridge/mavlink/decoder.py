@@ -1,7 +1,6 @@
 """From an autopilot's messages to readings, for the live link and for logs alike."""
 
 import math
-from collections.abc import Sequence
 from math import inf, nan
 
 from edge_sa import geodesy
@@ -33,7 +32,6 @@ class Decoder:
 
     def __init__(
         self,
-        modes: Sequence[str] = (),
         origin: Vector | None = None,
         system_id: int = 0,
         find_origin: bool = False,
@@ -41,7 +39,6 @@ class Decoder:
         self.vehicle: Vehicle | None = None
         self.attitude: Message | None = None
         self.local: Odometry | None = None  # east-north-up from the autopilot's own origin
-        self._modes = modes
         self.origin, self._find_origin = origin, find_origin
         self._system_id = system_id
         self._timing = Timing()
@@ -55,11 +52,6 @@ class Decoder:
     def offset(self) -> Vector | None:
         """Return what to add to a local position, or None while that is unknown."""
         return self._anchor.offset if self.origin else ZERO
-
-    @property
-    def engaged(self) -> bool:
-        vehicle = self.vehicle
-        return bool(vehicle and vehicle.armed and (not self._modes or vehicle.mode in self._modes))
 
     def accepts(self, message: Message) -> bool:
         """Return whether a message comes from the autopilot that is, or will be, followed."""
@@ -76,7 +68,7 @@ class Decoder:
         kind = message.get_type()
         if kind == "HEARTBEAT" or not self.vehicle:
             self.vehicle = Vehicle.from_heartbeat(message, now)
-            return [Engagement(now, self.engaged, self.vehicle.mode)]
+            return [Engagement(now, self.vehicle.armed, self.vehicle.mode)]
         reboots = self.reboots
         t = self._timing.sample_time(message, now)
         if self.reboots != reboots:

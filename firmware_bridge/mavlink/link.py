@@ -1,6 +1,6 @@
 """The monitor as an on-board computer on a MAVLink network."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 
 from edge_sa.firmware_bridge.link import WireLink
@@ -31,6 +31,7 @@ class MavlinkLink(WireLink):
         self,
         settings: LinkSettings,
         channels: Mapping[str, tuple[str, ...]] | None,
+        modes: Sequence[str],
         decoder: Decoder,
         on_odometry: Callable[[], None] | None,
         clock: Callable[[], float],
@@ -40,7 +41,7 @@ class MavlinkLink(WireLink):
         self._decoder = decoder
         self._codec = mav.MAVLink(None, settings.system_id or MAX_SYSTEM_ID, COMPONENT)
         self._reporter = Reporter(self._send)
-        self._actions = Actions(settings, self._send)
+        self._actions = Actions(settings, modes, self._send)
         self._vision = Vision(settings.vision_sigma_m)
         self._streams: Streams | None = None
         self._pinged_at = -inf
@@ -70,7 +71,7 @@ class MavlinkLink(WireLink):
 
     def _report(self, verdict: Verdict, now: float) -> None:
         if vehicle := self._decoder.vehicle:
-            self._actions.on_verdict(verdict, vehicle, self._decoder.engaged, now)
+            self._actions.on_verdict(verdict, vehicle, now)
             self._reporter.report(verdict, now)
             if self._settings.vision and (
                 estimate := self._vision.estimate(verdict, self._decoder)
@@ -118,9 +119,8 @@ class MavlinkLink(WireLink):
         streams = self._streams = self._streams or self._join(vehicle, now)
         kind = message.get_type()
         streams.count(kind)
-        if kind == "HEARTBEAT":
-            self._actions.on_heartbeat(vehicle, self._decoder.engaged)
-        elif kind == "TIMESYNC" and message.tc1 == 0:
+        self._actions.on_message(message, vehicle, now)
+        if kind == "TIMESYNC" and message.tc1 == 0:
             self._send(mav.MAVLink_timesync_message(round(now * 1e9), message.ts1))
         elif kind == "COMMAND_ACK" and message.target_component in (0, COMPONENT):
             if message.command == mav.MAV_CMD_SET_MESSAGE_INTERVAL:

@@ -1,10 +1,19 @@
 """What the pilot is told: a heartbeat, named values and rate-limited texts."""
 
 from math import inf
-from typing import Protocol
+from textwrap import wrap
+from typing import NamedTuple, Protocol
 
+from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
-from edge_sa.firmware_bridge.messages import cause_code, float32
+from edge_sa.firmware_bridge.messages import (
+    CAUSE_FLAGS,
+    HEALTH_FLAGS,
+    LOST_FLAGS,
+    all_causes,
+    cause_code,
+    float32,
+)
 from edge_sa.values import STATES, Verdict
 
 HEARTBEAT_S = 1.0
@@ -12,6 +21,9 @@ SCORE_S = 0.2
 TEXT_S = 2.0  # alarms have a limit of their own, so that no other text delays one
 TEXT_BYTES = 50
 MAVLINK_VERSION = 3
+SIGNATURE = "edge-sa: "
+GROUPS_SHIFT = 16  # of the channel groups' bits in a named value, whose float holds 24
+UNJUDGED = ("health_only", "unlocated")  # the words of health that the texts carry
 
 SEVERITIES = {
     "alarm": mav.MAV_SEVERITY_CRITICAL,
@@ -33,7 +45,7 @@ class Send(Protocol):
 
 def text(severity: int, words: str) -> Message:
     """Return a STATUSTEXT that fits one packet."""
-    data = f"edge-sa: {words}".encode("ascii", errors="replace")
+    data = (SIGNATURE + words).encode("ascii", errors="replace")
     return mav.MAVLink_statustext_message(severity, data[:TEXT_BYTES])
 
 
@@ -43,23 +55,69 @@ def named_value(name: str, value: float, t: float) -> Message:
     )
 
 
+class _Status(NamedTuple):
+    """What the texts say of a verdict."""
+
+    state: str = ""
+    causes: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+    unjudged: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "_Status":
+        causes = all_causes(verdict.cause, verdict.causes)
+        unjudged = [word for word in UNJUDGED if word in verdict.health and not causes]
+        return cls(verdict.state, causes, verdict.lost, tuple(unjudged))
+
+    def adds_to(self, told: "_Status") -> bool:
+        """The end of a lesser cause is no news, so one that comes and goes is told once."""
+        if (self.state, self.causes[:1]) != (told.state, told.causes[:1]):
+            return True
+        more = set(self.causes) - set(told.causes) or set(self.lost) - set(told.lost)
+        return bool(more) or self.unjudged != told.unjudged
+
+    def lines(self) -> list[str]:
+        """The state with its first cause, then the other causes, then the lost sensors."""
+        lines = [" ".join((self.state, *self.causes[:1], *self.unjudged))]
+        for word, names in (("also", self.causes[1:]), ("lost", self.lost)):
+            start = f"{self.state} {word} "
+            width = TEXT_BYTES - len(SIGNATURE + start)
+            lines += [start + line for line in wrap(" ".join(names), width)]
+        return lines
+
+
+def _numbers(verdict: Verdict) -> dict[str, int]:
+    """PX4 keeps nine letters of a name."""
+    groups = {group: number for number, group in enumerate(GROUPS)}
+    causes, cause_groups = CAUSE_FLAGS.pack(all_causes(verdict.cause, verdict.causes), groups)
+    lost, lost_groups = LOST_FLAGS.pack(verdict.lost, groups)
+    return {
+        "SA_STATE": STATES.index(verdict.state),
+        "SA_CAUSE": cause_code(verdict.cause),
+        "SA_CAUSES": causes | cause_groups << GROUPS_SHIFT,
+        "SA_LOST": lost | lost_groups << GROUPS_SHIFT,
+        "SA_HEALTH": HEALTH_FLAGS.pack(verdict.health, groups)[0],
+    }
+
+
 class Reporter:
     """Is driven by verdicts alone, so that the heartbeat stops when the loop does."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
         self._sent_at: dict[str, float] = {}
-        self._shown = self._told = ("", "")  # the state and cause in the values, and in the text
-        self._untold_alarm: tuple[str, str] | None = None
+        self._shown: dict[str, int] = {}
+        self._told = _Status()
+        self._untold_alarm: _Status | None = None
 
     def report(self, verdict: Verdict, now: float) -> None:
-        status = verdict.state, verdict.cause
-        changed, self._shown = status != self._shown, status
+        numbers = _numbers(verdict)
+        changed, self._shown = numbers != self._shown, numbers
         urgent = changed and verdict.state == "alarm"
-        self._tell(status, now)
+        self._tell(_Status.of(verdict), now)
         if changed or self._due("state", HEARTBEAT_S, now):
-            self._send(named_value("SA_STATE", STATES.index(verdict.state), now), urgent)
-            self._send(named_value("SA_CAUSE", cause_code(verdict.cause), now), urgent)
+            for name, number in numbers.items():
+                self._send(named_value(name, number, now), urgent)
         if changed or self._due("score", SCORE_S, now):
             self._send(named_value("SA_SCORE", verdict.score, now), urgent)
         self.beat(verdict.state, now)
@@ -71,20 +129,25 @@ class Reporter:
             status = SYSTEM_STATES.get(state, mav.MAV_STATE_ACTIVE)
             self._send(mav.MAVLink_heartbeat_message(*identity, 0, 0, status, MAVLINK_VERSION))
 
-    def _tell(self, status: tuple[str, str], now: float) -> None:
+    def _tell(self, status: _Status, now: float) -> None:
         """Tell the latest state when the limit allows, but an alarm even if it has passed."""
-        if status[0] == "alarm" and status != self._told:
-            self._untold_alarm = status
+        if status.state == "alarm" and status.adds_to(self._told):
+            waiting = self._untold_alarm or status
+            self._untold_alarm = status._replace(
+                causes=tuple(dict.fromkeys(status.causes + waiting.causes)),
+                lost=tuple(dict.fromkeys(status.lost + waiting.lost)),
+            )
         if self._untold_alarm:
             if not self._due("alarm", TEXT_S, now):
                 return
             status, self._untold_alarm = self._untold_alarm, None
             self._sent_at["text"] = now
-        elif status == self._told or not self._due("text", TEXT_S, now):
+        elif not (status.adds_to(self._told) and self._due("text", TEXT_S, now)):
             return
         self._told = status
-        severity = SEVERITIES.get(status[0], mav.MAV_SEVERITY_INFO)
-        self._send(text(severity, " ".join(status).strip()), status[0] == "alarm")
+        severity = SEVERITIES.get(status.state, mav.MAV_SEVERITY_INFO)
+        for line in status.lines():
+            self._send(text(severity, line), status.state == "alarm")
 
     def _due(self, what: str, period: float, now: float) -> bool:
         due = now - self._sent_at.get(what, -inf) >= period

@@ -6,6 +6,7 @@ from math import inf
 
 from edge_sa.firmware_bridge.mavlink.channels import sources
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
+from edge_sa.firmware_bridge.mavlink.situation import situation_rates
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
 from edge_sa.firmware_bridge.settings import LinkSettings
 
@@ -32,7 +33,7 @@ def wanted_rates(
     for name, source in sources(vehicle).items():
         if source.group in groups:
             rates.setdefault(name, min(rate, CHANNEL_HZ))
-    return rates
+    return rates | situation_rates(vehicle) if settings.actions else rates
 
 
 class Streams:

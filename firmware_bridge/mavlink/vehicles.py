@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pymavlink.mavutil import mode_string_v10
 
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
+from edge_sa.modes import AUTONOMOUS_MODES
 
 COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 HEARTBEAT_STALE_S = 2.5
@@ -22,15 +23,16 @@ COPTERS = (
     mav.MAV_TYPE_DECAROTOR,
 )
 ROVERS = (mav.MAV_TYPE_GROUND_ROVER, mav.MAV_TYPE_SURFACE_BOAT)
+FAILSAFES = (mav.MAV_STATE_CRITICAL, mav.MAV_STATE_EMERGENCY, mav.MAV_STATE_FLIGHT_TERMINATION)
 
 
 class Mode(NamedTuple):
     """A mode that can be commanded. Only PX4 has sub-modes."""
 
     name: str
-    navigates: bool  # whether it steers by the position estimate
     main: int
     sub: int = 0
+    safe_when_lost: bool = False  # whether it ends the journey even if the position is wrong
 
     @property
     def custom_mode(self) -> int:
@@ -42,20 +44,21 @@ class Mode(NamedTuple):
 # accepts the wrong one: Copter's LAND is Rover's CIRCLE.
 Plans = Mapping[str, tuple[Mode, ...]]
 
-_BRAKE, _LAND = Mode("BRAKE", True, 17), Mode("LAND", False, 9)
-_LOITER, _HOLD = Mode("LOITER", True, 5), Mode("HOLD", False, 4)
+# Both autopilots' LAND steers by the position too, until they reject it, but only for the descent.
+_BRAKE, _LAND = Mode("BRAKE", 17), Mode("LAND", 9, safe_when_lost=True)
+_LOITER, _HOLD = Mode("LOITER", 5), Mode("HOLD", 4, safe_when_lost=True)
 _ARDUCOPTER: Plans = {
     "hold": (_BRAKE, _LOITER, _LAND),
-    "return": (Mode("RTL", True, 6), _BRAKE, _LAND),
+    "return": (Mode("RTL", 6), _BRAKE, _LAND),
     "land": (_LAND, _BRAKE),
 }
 _ARDUROVER: Plans = {
     "hold": (_HOLD, _LOITER),
-    "return": (Mode("RTL", True, 11), _HOLD),
+    "return": (Mode("RTL", 11), _HOLD),
     "land": (_HOLD, _LOITER),
 }
-_PX4_HOLD, _PX4_RETURN = Mode("HOLD", True, PX4_AUTO, 3), Mode("RETURN", True, PX4_AUTO, 5)
-_PX4_LAND = Mode("LAND", False, PX4_AUTO, 6)
+_PX4_HOLD, _PX4_RETURN = Mode("HOLD", PX4_AUTO, 3), Mode("RETURN", PX4_AUTO, 5)
+_PX4_LAND = Mode("LAND", PX4_AUTO, 6, safe_when_lost=True)
 _PX4_COPTER: Plans = {
     "hold": (_PX4_HOLD, _PX4_LAND),
     "return": (_PX4_RETURN, _PX4_HOLD, _PX4_LAND),
@@ -84,19 +87,39 @@ class Vehicle(NamedTuple):
     armed: bool
     custom_mode: int
     mode: str
+    status: int
     heard_at: float
 
     @classmethod
     def from_heartbeat(cls, beat: Message, now: float) -> "Vehicle":
         armed = bool(beat.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
         return cls(
-            *(beat.get_srcSystem(), beat.get_srcComponent(), beat.autopilot, beat.type),
-            *(armed, beat.custom_mode, mode_string_v10(beat), now),
+            system=beat.get_srcSystem(),
+            component=beat.get_srcComponent(),
+            autopilot=beat.autopilot,
+            type=beat.type,
+            armed=armed,
+            custom_mode=beat.custom_mode,
+            mode=mode_string_v10(beat),
+            status=beat.system_status,
+            heard_at=now,
         )
 
     @property
     def is_px4(self) -> bool:
         return bool(self.autopilot == mav.MAV_AUTOPILOT_PX4)
+
+    @property
+    def is_rover(self) -> bool:
+        return self.type in ROVERS
+
+    @property
+    def is_autonomous(self) -> bool:
+        return self.mode in AUTONOMOUS_MODES["PX4" if self.is_px4 else "ArduPilot"]
+
+    @property
+    def in_failsafe(self) -> bool:
+        return self.status in FAILSAFES
 
     @property
     def plans(self) -> Plans:

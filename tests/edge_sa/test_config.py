@@ -6,6 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from edge_sa.cli import main
 from edge_sa.commands.options import add_run_options, read_config
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge import LinkSettings
@@ -98,6 +99,21 @@ def test_the_manuals_examples_load(file, page):
     link = read("--config", file(example)).link
     assert link.action_for("alarm", "position_jump") == "land"
     assert link.action_for("alarm", "speed") == "hold"
+
+
+@pytest.mark.parametrize("action", ["land", "report"])
+def test_a_rule_for_a_group_that_the_bundle_lacks_is_refused(file, bundle_path, refusal, action):
+    path = file(f'link.port = "/dev/none"\nlink.actions.alarm."channel:wheels" = "{action}"')
+    assert refusal("run", bundle_path, "--config", path).endswith(
+        'alarm."channel:wheels": the bundle has no such group of channels; it has drive'
+    )
+
+
+def test_the_doctor_checks_the_rules_against_the_bundle(file, bundle_path, capsys):
+    for group, fails in (("drive", False), ("wheels", True)):
+        path = file(f'link.actions.alarm."channel:{group}" = "land"')
+        main(["doctor", str(bundle_path), "--config", str(path)])
+        assert ("no such group" in capsys.readouterr().out) == fails
 
 
 def test_the_manual_lists_every_key():

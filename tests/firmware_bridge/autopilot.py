@@ -21,10 +21,10 @@ def pack(message, system=SYSTEM, component=1):
     return bytes(message.pack(mav.MAVLink(None, system, component)))
 
 
-def heartbeat(kind="copter", mode=None, armed=True):
+def heartbeat(kind="copter", mode=None, armed=True, status=mav.MAV_STATE_ACTIVE):
     vehicle, autopilot, mission = KINDS[kind]
     mode = mission if mode is None else mode
-    return mav.MAVLink_heartbeat_message(vehicle, autopilot, 1 + 128 * armed, mode, 4, 3)
+    return mav.MAVLink_heartbeat_message(vehicle, autopilot, 1 + 128 * armed, mode, status, 3)
 
 
 def local(ms, north=0.0, east=0.0, down=0.0, velocity=(0, 0, 0)):
@@ -40,9 +40,26 @@ def fix(ms, latitude, longitude, altitude, velocity=(0, 0, 0), heading=65535):
     return mav.MAVLink_global_position_int_message(ms, *place, 0, *velocity, heading)
 
 
+def landed(state):
+    return mav.MAVLink_extended_sys_state_message(0, getattr(mav, f"MAV_LANDED_STATE_{state}"))
+
+
+def throttle(percent):
+    return mav.MAVLink_vfr_hud_message(0, 0, 0, percent, 0, 0)
+
+
+def radio(roll=1500, pitch=1500, throttle=1000, yaw=1500):
+    return mav.MAVLink_rc_channels_message(0, 8, roll, pitch, throttle, yaw, *[0] * 14, 255)
+
+
+def joystick(pitch=0, roll=0, throttle=0, yaw=0):
+    return mav.MAVLink_manual_control_message(SYSTEM, pitch, roll, throttle, yaw, 0)
+
+
 class Autopilot:
     def __init__(self, kind, terminal, link, clock):
         self.kind, self.mode, self.armed = kind, None, True
+        self.status = mav.MAV_STATE_ACTIVE
         self._terminal, self._link, self._clock = terminal, link, clock
         self._parser = mav.MAVLink(None)
         self._heard = []
@@ -51,18 +68,26 @@ class Autopilot:
         self._terminal.deliver(self._link, b"".join(pack(m, **source) for m in messages))
 
     def beat(self):
-        self.say(heartbeat(self.kind, self.mode, self.armed))
+        self.say(heartbeat(self.kind, self.mode, self.armed, self.status))
+
+    def enter(self, mode, failsafe=False):
+        self.mode = mode
+        self.status = mav.MAV_STATE_CRITICAL if failsafe else mav.MAV_STATE_ACTIVE
+        self.beat()
 
     def answer(self, command, result, target=191):
         self.say(mav.MAVLink_command_ack_message(command, result, 0, 0, SYSTEM, target))
 
-    def run(self, seconds, *status, beating=True, **details):
-        """Let the monitor give the same verdict at 8 Hz."""
+    def run(self, seconds, *status, beating=True, saying=(), also=(), lost=(), **details):
+        """Let the monitor give the same verdict at 8 Hz. `also` are its further causes."""
         for _ in range(round(seconds * 8)):
             self._clock.now += 0.125
             if beating and self._clock.now % 1 == 0:
                 self.beat()
-            self._link.send(verdict(*status, t=self._clock.now, **details))
+            self.say(*saying)
+            given = verdict(*status, t=self._clock.now, **details)
+            causes = (given.cause, *also) if also else ()
+            self._link.send(given._replace(causes=causes, lost=lost))
             self._listen()
 
     def take(self, kind, command=None):
@@ -79,6 +104,14 @@ class Autopilot:
 
     def mode_commands(self):
         return [(m.param2, m.param3, m.confirmation) for m in self.take("COMMAND_LONG", 176)]
+
+    def modes_asked(self):
+        """As a heartbeat would show them."""
+        asked = [(int(main), int(sub)) for main, sub, _ in self.mode_commands()]
+        return [main << 16 | sub << 24 if sub else main for main, sub in asked]
+
+    def withheld(self):
+        return [text for text in self.texts() if " withheld: " in text]
 
     def grant(self, fastest_hz=1000, refused=()):
         """Answer requests for streams until they stop, and return the rates that were granted."""

@@ -62,13 +62,13 @@ def test_only_the_autopilot_is_believed(connect, terminal):
     [
         ("copter", 3, True, ["AUTO"], (True, "AUTO")),
         ("copter", 3, False, ["AUTO"], (False, "AUTO")),
-        ("copter", 5, True, ["AUTO"], (False, "LOITER")),
+        ("copter", 5, True, ["AUTO"], (True, "LOITER")),
         ("copter", 5, True, [], (True, "LOITER")),
-        ("rover", 3, True, ["AUTO"], (False, "STEERING")),
+        ("rover", 3, True, ["AUTO"], (True, "STEERING")),
         ("px4", None, True, ["MISSION"], (True, "MISSION")),
     ],
 )
-def test_engaged_means_armed_in_a_learned_mode(fly, kind, mode, armed, modes, expected):
+def test_engaged_means_armed_in_any_mode(fly, kind, mode, armed, modes, expected):
     autopilot, link = fly(kind, modes=modes)
     autopilot.say(heartbeat(kind, mode, armed))
     assert only(Engagement, link)[-1][1:] == expected

@@ -109,8 +109,53 @@ def test_an_alarm_is_sent_as_numbers_too(fly):
     autopilot, _ = fly()
     autopilot.run(0.125, "alarm", "wrong_way", score=2.5)
     values = {m.name: m.value for m in autopilot.take("NAMED_VALUE_FLOAT")}
-    assert values == {"SA_STATE": 3, "SA_CAUSE": 4, "SA_SCORE": 2.5}
+    bits = {"SA_CAUSES": 1 << 4, "SA_LOST": 0, "SA_HEALTH": 0}
+    assert values == {"SA_STATE": 3, "SA_CAUSE": 4, "SA_SCORE": 2.5} | bits
     assert autopilot.take("HEARTBEAT")[0].system_status == mav.MAV_STATE_CRITICAL
+
+
+def test_every_cause_lost_sensor_and_word_of_health_is_sent(fly):
+    autopilot, _ = fly()
+    also = ["wrong_way", "channel:attitude_loop", "channel:outputs", "sensor_lost"]
+    health = ("stale:odometry", "stale:channel:imu", "health_only")
+    lost = ("odometry", "channel:imu")
+    autopilot.run(0.125, "alarm", "camera_fault", also=also, lost=lost, health=health)
+    values = {m.name: int(m.value) for m in autopilot.take("NAMED_VALUE_FLOAT")}
+    bits = {name: [i for i in range(24) if value >> i & 1] for name, value in values.items()}
+    assert (values["SA_CAUSE"], bits["SA_CAUSES"]) == (2, [2, 4, 11, 13, 17, 19])
+    assert (bits["SA_LOST"], bits["SA_HEALTH"]) == ([0, 2, 18], [0, 2, 10])
+    assert max(map(len, values)) == 9  # what PX4 keeps
+    assert autopilot.texts() == [
+        "alarm camera_fault",
+        "alarm also wrong_way",
+        "alarm also channel:attitude_loop",
+        "alarm also channel:outputs sensor_lost",
+        "alarm lost odometry channel:imu",
+    ]
+
+
+def test_a_cause_that_joins_an_alarm_is_told_once_however_briefly_it_holds(fly):
+    autopilot, _ = fly()
+    autopilot.run(0.5, "alarm", "speed")
+    autopilot.run(0.25, "alarm", "speed", also=["scene"])
+    for _ in range(10):
+        autopilot.run(0.25, "alarm", "speed", also=["turning"])
+        autopilot.run(0.25, "alarm", "speed")
+    assert autopilot.texts() == ["alarm speed", "alarm speed", "alarm also turning scene"]
+
+
+def test_the_pilot_hears_which_sensor_is_lost_and_when_the_route_is_not_judged(fly):
+    autopilot, _ = fly()
+    autopilot.run(3, "normal", health=("health_only",))
+    autopilot.run(3, "normal")
+    autopilot.run(3, "warning", "sensor_lost", lost=("height",))
+    autopilot.run(3, "warning", "sensor_lost", lost=("height", "camera"))
+    assert autopilot.texts() == [
+        "normal health_only",
+        "normal",
+        *("warning sensor_lost", "warning lost height"),
+        *("warning sensor_lost", "warning lost height camera"),
+    ]
 
 
 def test_texts_are_limited_but_no_alarm_waits_behind_another_text(fly):
@@ -166,6 +211,8 @@ def test_vision_needs_no_position_from_an_autopilot_that_knows_its_origin(fly):
         {"camera_x": math.nan},
         {"health": ("stale:camera",)},
         {"cause": "camera_fault"},
+        {"cause": "position_jump", "also": ["camera_fault"]},
+        {"cause": "sensor_lost", "lost": ("camera",)},
     ],
 )
 def test_vision_stops_when_the_camera_is_in_doubt(fly, doubt):
