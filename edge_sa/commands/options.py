@@ -1,6 +1,7 @@
 """The options of every command that opens the live sensors."""
 
 import argparse
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +38,10 @@ def read_config(args: argparse.Namespace) -> Config:
 
 
 def open_bundle_link(
-    settings: LinkSettings, manifest: Manifest, on_odometry: Callable[[], None] | None = None
+    settings: LinkSettings,
+    manifest: Manifest,
+    on_odometry: Callable[[], None] | None = None,
+    clock: Callable[[], float] = time.monotonic,
 ) -> WireLink:
     """Open a link that delivers what this bundle was learned with, in its coordinates."""
     return open_link(
@@ -47,4 +51,5 @@ def open_bundle_link(
         actions=manifest.actions,
         origin=manifest.odometry.geo_origin if manifest.odometry else None,
         on_odometry=on_odometry,
+        clock=clock,
     )
