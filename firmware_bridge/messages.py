@@ -104,9 +104,9 @@ class _Flags(NamedTuple):
         return tuple(words)
 
 
-_HEALTH = _Flags(HEALTH, "stale:channel", other_bit=15)
-_LOST = _Flags(SENSORS, "channel", other_bit=7)
-_CAUSES = _Flags(("other", *CAUSES), "channel", other_bit=0)  # a cause's bit is its number
+HEALTH_FLAGS = _Flags(HEALTH, "stale:channel", other_bit=15)
+LOST_FLAGS = _Flags(SENSORS, "channel", other_bit=7)
+CAUSE_FLAGS = _Flags(("other", *CAUSES), "channel", other_bit=0)  # a cause's bit is its number
 
 
 def encode(kind: Kind, *fields: float, tail: bytes = b"") -> bytes:
@@ -178,13 +178,13 @@ def encode_verdict(
 ) -> bytes:
     """`numbers` maps each channel group to the number that the controller gave it."""
     cause, group = cause_code(verdict.cause), verdict.cause.partition(":")[2]
-    causes, cause_groups = _CAUSES.pack(all_causes(verdict.cause, verdict.causes), numbers)
+    causes, cause_groups = CAUSE_FLAGS.pack(all_causes(verdict.cause, verdict.causes), numbers)
     return encode(
         Kind.VERDICT,
         *(sequence, STATES.index(verdict.state), cause, numbers.get(group, NO_GROUP)),
-        *(acknowledged, *_HEALTH.pack(verdict.health, numbers), float32(verdict.score)),
+        *(acknowledged, *HEALTH_FLAGS.pack(verdict.health, numbers), float32(verdict.score)),
         *(*_split(verdict.x, verdict.y), float32(verdict.z)),
-        tail=_ALL_CAUSES.pack(*_LOST.pack(verdict.lost, numbers), cause_groups, causes),
+        tail=_ALL_CAUSES.pack(*LOST_FLAGS.pack(verdict.lost, numbers), cause_groups, causes),
     )
 
 
@@ -201,11 +201,11 @@ def decode_verdict(message: Message, groups: Mapping[int, str]) -> Report:
         STATES[state],
         score,
         cause,
-        _HEALTH.unpack(bits, stale, groups),
+        HEALTH_FLAGS.unpack(bits, stale, groups),
         (base_x + x, base_y + y, z),
         acknowledged,
-        all_causes(cause, _CAUSES.unpack(causes, cause_groups, groups)),
-        _LOST.unpack(lost, lost_groups, groups),
+        all_causes(cause, CAUSE_FLAGS.unpack(causes, cause_groups, groups)),
+        LOST_FLAGS.unpack(lost, lost_groups, groups),
     )
 
 
