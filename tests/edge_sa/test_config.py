@@ -103,14 +103,14 @@ def test_the_manuals_examples_load(file, page):
 
 @pytest.mark.parametrize("action", ["land", "report"])
 def test_a_rule_for_a_group_that_the_bundle_lacks_is_refused(file, bundle_path, refusal, action):
-    path = file(f'link.port = "/dev/none"\nlink.actions.alarm."channel:wheels" = "{action}"')
+    path = file(f'link.port = "/dev/none"\nlink.actions.alarm."channel:controls" = "{action}"')
     assert refusal("run", bundle_path, "--config", path).endswith(
-        'alarm."channel:wheels": the bundle has no such group of channels; it has drive'
+        'alarm."channel:controls": the bundle has no such group of channels; it has control'
     )
 
 
 def test_the_doctor_checks_the_rules_against_the_bundle(file, bundle_path, capsys):
-    for group, fails in (("drive", False), ("wheels", True)):
+    for group, fails in (("control", False), ("controls", True)):
         path = file(f'link.actions.alarm."channel:{group}" = "land"')
         main(["doctor", str(bundle_path), "--config", str(path)])
         assert ("no such group" in capsys.readouterr().out) == fails
