@@ -6,37 +6,37 @@ constructor raises ValueError for a table of the wrong shape or with an impossib
 
 from collections.abc import Sequence
 
-from .specs import Block, Table, Transitions
+from .specs import Array, Block, Transitions
 
 class Stateful:
     """A kernel that remembers. What one build saves, any build can load into a kernel that was
     made from the same tables. `load` raises ValueError for what it could not safely go on from.
     """
 
-    def save(self) -> list[Table]: ...
-    def load(self, saved: Sequence[Table]) -> None: ...
+    def save(self) -> list[Array]: ...
+    def load(self, saved: Sequence[Array]) -> None: ...
 
 class BlockFilter:
     """Its filter saves and loads it."""
 
-    y: Table  # the next observation; a value that is not finite is missing
-    noise: Table  # its variance, added to the cluster's R
-    mean: Table  # of the updated state, over all particles
-    variance: Table
+    y: Array  # the next observation; a value that is not finite is missing
+    noise: Array  # its variance, added to the cluster's R
+    mean: Array  # of the updated state, over all particles
+    variance: Array
     # The rest is averaged over the predicted particles, and is NaN where it has no observation.
-    predicted: Table  # the expected observation
+    predicted: Array  # the expected observation
     innovation: float  # squared Mahalanobis distance for each observed value
     observation_error: float  # mean square
     state_error: float  # mean square of the update
     db1: float  # prediction against observation; only when the whole state is observed directly
     db2: float  # prediction against cluster
-    def gaussian(self, hypothesis: int) -> tuple[Table, Table]: ...
+    def gaussian(self, hypothesis: int) -> tuple[Array, Array]: ...
 
 class SwitchingFilter(Stateful):
     blocks: tuple[BlockFilter, ...]
-    evidence: Table  # log likelihood of each cluster, for an informed step
-    prior: Table  # of each cluster for a restart; a sum below 1 makes newcomers weigh less
-    draws: Table  # the last step's uniform draws: one for each particle, and one to resample
+    evidence: Array  # log likelihood of each cluster, for an informed step
+    prior: Array  # of each cluster for a restart; a sum below 1 makes newcomers weigh less
+    draws: Array  # the last step's uniform draws: one for each particle, and one to resample
     particles: int
     resample_below: float  # share of effective particles
     effective_share: float
@@ -55,7 +55,7 @@ class SwitchingFilter(Stateful):
     def step(self, dt: float, informed: bool = False) -> None: ...
     def restart(self, share: float = 1) -> None: ...
     def use(self, particles: int) -> None: ...
-    def cluster_weights(self) -> Table: ...
+    def cluster_weights(self) -> Array: ...
     def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
 
 class ClusterScores(Stateful):
@@ -65,34 +65,34 @@ class ClusterScores(Stateful):
     matrix for each cluster, or just its diagonal.
     """
 
-    sample: Table
-    scores: Table
+    sample: Array
+    scores: Array
     best_score: float
-    residual: Table  # whitened, from the best cluster; each value is given those before it
+    residual: Array  # whitened, from the best cluster; each value is given those before it
     def __init__(
-        self, mean: Table, cov: Table, feature_groups: Sequence[tuple[int, float]]
+        self, mean: Array, cov: Array, feature_groups: Sequence[tuple[int, float]]
     ) -> None: ...
     def match(self) -> int: ...
 
 class NeuralGas:
     size: int
     @property
-    def nodes(self) -> Table: ...
-    def __init__(self, first_two: Table, capacity: int) -> None: ...
-    def adapt(self, samples: Table) -> None: ...
+    def nodes(self) -> Array: ...
+    def __init__(self, first_two: Array, capacity: int) -> None: ...
+    def adapt(self, samples: Array) -> None: ...
     def grow(self) -> None: ...
 
 class Shrinker:
     def __init__(self, width: int, height: int) -> None: ...
-    def __call__(self, image: Table, out: Table) -> None: ...
+    def __call__(self, image: Array, out: Array) -> None: ...
 
 class ChannelMeans(Stateful):
     """`radians` converts each angle, and is 0 for other channels. A channel without a new sample
     holds its value, and is NaN after `stale_s`. Samples that are invalid or older are ignored.
     """
 
-    values: Table
-    def __init__(self, radians: Table, stale_s: Table) -> None: ...
+    values: Array
+    def __init__(self, radians: Array, stale_s: Array) -> None: ...
     def clear(self) -> None: ...
     def add(self, t: float, channels: tuple[int, ...], values: tuple[float, ...]) -> None: ...
     def tick(self, t: float) -> None: ...
@@ -107,13 +107,13 @@ class ChannelRegression(Stateful):
     smoothed error over `V[i] @ activity` or, if that is more, `least[i]`.
     """
 
-    raw: Table
-    inputs: Table
-    values: Table
-    states: Table  # generalised: each channel's standardised value and its rate
-    def __init__(self, **tables: Table) -> None: ...
+    raw: Array
+    inputs: Array
+    values: Array
+    states: Array  # generalised: each channel's standardised value and its rate
+    def __init__(self, **tables: Array) -> None: ...
     def step(self, dt: float) -> None: ...
-    def run(self, raw: Table, dt: Table) -> dict[str, Table]: ...
+    def run(self, raw: Array, dt: Array) -> dict[str, Array]: ...
 
 class LaneInformation(Stateful):
     """A segment is x and y of its start and of its end, and its width.
@@ -124,12 +124,12 @@ class LaneInformation(Stateful):
     becomes `gain` times the `command` after `delay_s`, and the lane runs straight on.
     """
 
-    bits: Table  # reactive, predictive, and the three mixed windows
-    history: Table  # all that it remembers
+    bits: Array  # reactive, predictive, and the three mixed windows
+    history: Array  # all that it remembers
     tracking_error: float  # metres from the middle of the nearest lane
     half_width: float  # of that lane
     opposed: bool  # whether the vehicle goes against it
-    def __init__(self, segments: Table, gain: float = 1, delay_s: float = 0) -> None: ...
+    def __init__(self, segments: Array, gain: float = 1, delay_s: float = 0) -> None: ...
     def step(
         self, dt: float, position: complex, velocity: complex, direction: complex, command: complex
     ) -> None: ...
@@ -137,8 +137,8 @@ class LaneInformation(Stateful):
 class Dictionary(Stateful):
     """An entry is a word of each vocabulary, the inner one first, and how often they met."""
 
-    evidence: tuple[Table, ...]  # log likelihood of each vocabulary's words
-    def __init__(self, entries: Table, sizes: Sequence[int]) -> None: ...
+    evidence: tuple[Array, ...]  # log likelihood of each vocabulary's words
+    def __init__(self, entries: Array, sizes: Sequence[int]) -> None: ...
     def surprise(self) -> float:
         """Log of how much less likely the outer evidence is, given the inner, than by chance."""
 
@@ -150,22 +150,22 @@ class Cusum(Stateful):
     its highest total, plus `hint` times min(u, 1) smoothed over `hint_s`, which ranks quiet ticks.
     """
 
-    evidence: Table
-    held: Table  # where it is not 0, a NaN leaves the evidence as it is; elsewhere NaN is typical
+    evidence: Array
+    held: Array  # where it is not 0, a NaN leaves the evidence as it is; elsewhere NaN is typical
     def __init__(
         self,
-        typical: Table,
-        limit: Table,
-        strongest: Table,
+        typical: Array,
+        limit: Array,
+        strongest: Array,
         tiers: Sequence[tuple[float, float, float, float]],
         ceiling: float,
         hint: float,
         hint_s: float,
     ) -> None: ...
-    def set_limits(self, typical: Table, limit: Table) -> None: ...
+    def set_limits(self, typical: Array, limit: Array) -> None: ...
     def clear(self) -> None: ...
     def add(self, values: list[float], dt: float) -> float:
         """Take in one tick, and return the highest evidence."""
 
-    def peaks(self, values: Table, dt: float) -> Table:
+    def peaks(self, values: Array, dt: float) -> Array:
         """Take in a row for each tick, and return the highest evidence that each signal reached."""

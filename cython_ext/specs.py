@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-Table = NDArray[Any]
+Array = NDArray[Any]
 
 
 class Transitions(NamedTuple):
@@ -15,9 +15,9 @@ class Transitions(NamedTuple):
     g + 1 times `bin_s[i]` seconds in i; the last bin has no end. `prior` weighs restarts.
     """
 
-    rates: Table
-    bin_s: Table
-    prior: Table
+    rates: Array
+    bin_s: Array
+    prior: Array
 
 
 class Block(NamedTuple):
@@ -35,19 +35,19 @@ class Block(NamedTuple):
     freedom, and counts to the power of `weight`. Without `signals`, only the mean is reported.
     """
 
-    A: Table
-    b: Table
-    Q: Table
-    R: Table
-    mean: Table
-    cov: Table
-    C: Table | None = None
-    d: Table | None = None
-    D: Table | None = None
-    E: Table | None = None
-    W1: Table | None = None
-    b1: Table | None = None
-    W2: Table | None = None
+    A: Array
+    b: Array
+    Q: Array
+    R: Array
+    mean: Array
+    cov: Array
+    C: Array | None = None
+    d: Array | None = None
+    D: Array | None = None
+    E: Array | None = None
+    W1: Array | None = None
+    b1: Array | None = None
+    W2: Array | None = None
     source: int | None = None
     tick_s: float = 1.0
     dof: float = inf
