@@ -55,7 +55,8 @@ class Comparison:
         rows, columns = self._rows(moment, TRAIL_S), self._history.columns
         # Until it is located, the odometry is in coordinates of its own.
         located = columns["cluster"][moment.row] >= 0
-        rows, centre = rows[(columns["cluster"][rows] >= 0) == located], self._centre * located
+        rows = rows[(columns["cluster"][rows] >= 0) == located]
+        centre = self._centre if located else 0j
         wanted = moment.verdict.t + np.arange(-TRAIL_S, TRAIL_S, ARROW_S)
         marked = np.unique(rows[abs(columns["t"][rows] - wanted[:, None]).argmin(1)])
         start, usual = self._history.odometry[marked] + centre, self._expected(marked) * ARROW_S

@@ -103,9 +103,8 @@ def _maps(
             dots = {"mode": "markers", "marker": {"size": 2, "color": FAINT, "opacity": 0.5}}
             points = maps.thinned(speed + 1j * degrees(1) * turn)
             traces.insert(0, maps.line(points, "recordings", FAINT, **dots))
-        charts.append(
-            Chart(maps.plane_figure(traces, plane.axes), f"Clusters: {plane.title.lower()}")
-        )
+        title = f"Clusters: {plane.title.lower()}"
+        charts.append(Chart(maps.plane_figure(traces, plane.axes), title))
     return charts
 
 
@@ -125,10 +124,8 @@ def _scene(model: Model, bundle: Bundle, number: int) -> SceneTraining:
     name = model.manifest.pages[number - 1].name if number else FIRST
     learned = SUMMARY.find(tables) or Summary()
     losses = _losses(learned.losses) if learned.losses is not None and learned.losses.size else None
-    painter, frames = (
-        Painter(bundle),
-        FRAMES.find(tables) if learned.frames is None else learned.frames,
-    )
+    painter = Painter(bundle)
+    frames = FRAMES.find(tables) if learned.frames is None else learned.frames
     if frames is None or not painter.draws:
         return SceneTraining(name, losses, [], {})
     encoder = scene_encoder(bundle, number)

@@ -55,10 +55,8 @@ def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list
     marker: dict[str, object] = {"color": CLUSTER, "size": 5}
     if bundle.manifest.odometry:
         paces = schema.PACE.read(bundle.tables).mean[plane.numbers, :2].tolist()
-        texts = [
-            f"{text}: {speed:.1f} m/s, {degrees(turn):.0f}°/s"
-            for text, (speed, turn) in zip(texts, paces, strict=True)
-        ]
+        for i, (speed, turn) in enumerate(paces):
+            texts[i] += f": {speed:.1f} m/s, {degrees(turn):.0f}°/s"
     if plane.axes == METRES:
         assert bundle.manifest.odometry
         way = schema.PLACE.read(bundle.tables).mean[plane.numbers, bundle.manifest.odometry.axes :]
@@ -66,10 +64,8 @@ def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list
         marker |= {"symbol": "arrow-wide", "angle": angles.tolist(), "size": 8}
     if seconds is not None:
         own = seconds[plane.numbers]
-        texts = [
-            text + f"<br>{s:.1f} s of data" * bool(s == s)
-            for text, s in zip(texts, own, strict=True)
-        ]
+        for i in np.flatnonzero(np.isfinite(own)).tolist():
+            texts[i] += f"<br>{own[i]:.1f} s of data"
         bar = {"title": "seconds", "thickness": 10, "len": 0.6, "outlinewidth": 0}
         marker |= {"color": own, "colorscale": "Viridis", "colorbar": bar, "size": 12}
     group = {"legendgroup": "clusters"}

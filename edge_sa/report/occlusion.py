@@ -51,10 +51,8 @@ class Occlusion:
             top, left = max(row - WINDOW // 2, 0), max(column - WINDOW // 2, 0)
             bottom, right = row + WINDOW // 2 + 1, column + WINDOW // 2 + 1
             hidden = image.copy()
-            hidden[
-                top * height // ROWS : bottom * height // ROWS,
-                left * width // COLUMNS : right * width // COLUMNS,
-            ] = colour
+            rows = slice(top * height // ROWS, bottom * height // ROWS)
+            hidden[rows, left * width // COLUMNS : right * width // COLUMNS] = colour
             moved = [np.linalg.norm(a - b) for a, b in zip(results(hidden), whole, strict=True)]
             sums[:, top:bottom, left:right] += np.reshape(moved, (3, 1, 1))
             counts[top:bottom, left:right] += 1
@@ -64,20 +62,13 @@ class Occlusion:
         """Each map is scaled to its own peak, which its note gives."""
         if sight.image is None:
             return []
-        titles = "Positioning", "Prediction", "Update"
-        units = (
-            "m" if self._places else "in the clusters' chances",
-            "in the next state",
-            "in the state",
-        )
-        return [
-            Picture(
-                painter.heat(sight.image, values, values.max() or 1.0),
-                title,
-                f"up to {values.max():.2g} {unit}",
-            )
-            for values, title, unit in zip(self.maps(sight), titles, units, strict=True)
-        ]
+        place = "m" if self._places else "in the clusters' chances"
+        units = {"Positioning": place, "Prediction": "in the next state", "Update": "in the state"}
+        pictures = []
+        for values, (title, unit) in zip(self.maps(sight), units.items(), strict=True):
+            heat = painter.heat(sight.image, values, values.max() or 1.0)
+            pictures.append(Picture(heat, title, f"up to {values.max():.2g} {unit}"))
+        return pictures
 
     def _filtered(self, percepts: Sequence[Percept]) -> list[Array]:
         """After these frames: the place, the state that is predicted next, and the state."""

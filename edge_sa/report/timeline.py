@@ -50,11 +50,9 @@ class Timeline:
     def score(self, warning: float, alarm: float) -> Figure:
         """The fused evidence, and the scores at which each state begins."""
         span = [self._t[0], self._t[-1]]
-        limits = (
-            _limit(span, [score] * 2, state, COLOURS[state])
-            for state, score in (("warning", warning), ("alarm", alarm))
-        )
-        return _over_time([self._series("score"), *limits], {"rangemode": "tozero"})
+        warns = _limit(span, [warning, warning], "warning", COLOURS["warning"])
+        alarms = _limit(span, [alarm, alarm], "alarm", COLOURS["alarm"])
+        return _over_time([self._series("score"), warns, alarms], {"rangemode": "tozero"})
 
     def words(self, kinds: Mapping[str, Sequence[Spell]]) -> Figure:
         """A strip for each kind of word."""
@@ -64,7 +62,8 @@ class Timeline:
                 own = [spell for spell in spells if spell.word == word]
                 colour = COLOURS[word] if kind == "state" else next(colours)
                 traces.append(_strip(own, row, FAINT if kind == "label" else colour))
-            traces += [_names(spells, row, self._t[0], self._t[-1])] * (kind != "state")
+            if kind != "state":
+                traces.append(_names(spells, row, self._t[0], self._t[-1]))
         axis = {"tickvals": [*range(len(kinds))], "ticktext": [*kinds], "showgrid": False}
         return _over_time(traces, {**axis, "range": [len(kinds) - 0.6, -0.8]})
 
@@ -83,13 +82,8 @@ class Timeline:
 
 
 def _over_time(traces: Sequence[Scatter], yaxis: Mapping[str, object]) -> Figure:
-    return figure(
-        *traces,
-        margin=MARGIN,
-        showlegend=False,
-        xaxis={"ticksuffix": " s"},
-        yaxis={"fixedrange": True, **yaxis},
-    )
+    xaxis, yaxis = {"ticksuffix": " s"}, {"fixedrange": True, **yaxis}
+    return figure(*traces, margin=MARGIN, showlegend=False, xaxis=xaxis, yaxis=yaxis)
 
 
 def _limit(times: Sequence[float], values: Sequence[float], name: str, colour: str) -> Scatter:

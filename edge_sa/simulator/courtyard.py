@@ -1,6 +1,7 @@
 """The courtyard's paint: a ground plan and one strip for the four walls. It never varies."""
 
 from colorsys import hsv_to_rgb
+from itertools import product
 from random import Random
 
 import cv2
@@ -28,19 +29,15 @@ def ground() -> Array:
     width, depth = 2 * HALF_WIDTH_M, 2 * HALF_DEPTH_M
     image = _canvas(width, depth, (70, 120, 85))
     for _ in range(GROUND_PATCHES):
-        colour = _colour(
-            random.uniform(0.0, 0.45), random.uniform(0.2, 0.7), random.uniform(0.3, 0.8)
-        )
+        hue, saturation = random.uniform(0.0, 0.45), random.uniform(0.2, 0.7)
+        colour = _colour(hue, saturation, random.uniform(0.3, 0.8))
         x, y = random.uniform(-2, width), random.uniform(-2, depth)
         _box(image, x, y, random.uniform(1, 5), random.uniform(1, 5), colour)
     path = np.array([(point.x + HALF_WIDTH_M, point.y + HALF_DEPTH_M) for point in route()])
     texels = (path * TEXELS_M).astype(np.int32)
     cv2.polylines(image, [texels], True, PATH_BGR, round(PATH_WIDTH_M * TEXELS_M))
     for _ in range(PATH_MARKS):
-        x, y = path[random.randrange(len(path))] + (
-            random.uniform(-1.5, 1),
-            random.uniform(-1.5, 1),
-        )
+        x, y = path[random.randrange(len(path))] + [random.uniform(-1.5, 1) for _ in range(2)]
         _box(image, x, y, 0.6, 0.6, _colour(random.random(), 0.3, random.uniform(0.3, 0.95)))
     return _grained(image)
 
@@ -59,16 +56,9 @@ def walls() -> Array:
         glass = _colour(0.58, 0.3, 0.2 if value > 0.55 else 0.9)
         windows = random.randint(2, 4)
         pitch = width / windows
-        for storey in range(int(height / STOREY_M)):
-            for window in range(windows):
-                _box(
-                    image,
-                    left + (window + 0.28) * pitch,
-                    1 + storey * STOREY_M,
-                    0.44 * pitch,
-                    1.3,
-                    glass,
-                )
+        for storey, window in product(range(int(height / STOREY_M)), range(windows)):
+            x, y = left + (window + 0.28) * pitch, 1 + storey * STOREY_M
+            _box(image, x, y, 0.44 * pitch, 1.3, glass)
         door = left + random.uniform(0.3, width - 2.3)
         _box(image, door, 0, 2.0, 2.6, _colour(hue + 0.5, 0.7, random.uniform(0.3, 0.9)))
         left += width

@@ -49,11 +49,8 @@ class Drive:
             raise ValueError(f'vehicle is "cart" or "drone", not {self.vehicle!r}')
         if self.frame not in ("site", "relative"):
             raise ValueError(f'frame is "site" or "relative", not {self.frame!r}')
-        for name, value, known in (
-            ("style", self.style, STYLES),
-            ("traffic", self.traffic, TRAFFIC),
-        ):
-            if value and value not in known:
+        for name, known in (("style", STYLES), ("traffic", TRAFFIC)):
+            if (value := getattr(self, name)) and value not in known:
                 raise ValueError(f"{name} is one of {', '.join(known)}, not {value!r}")
         if not self.traffic and any(event.kind == "cut_in" for event in self.events):
             raise ValueError("a cut_in needs traffic")
@@ -91,8 +88,8 @@ class Drive:
 
             renderer = Renderer(self._random("camera"), self.frame_size, flies, self.light)
             sensors["camera"] = self.frame_rate, lambda t, truth: Frame(t, renderer.view(truth))
-        script = Script(self.style, self.traffic, self.beside, self.pilot)
-        motion = Trajectory(self._random("motion"), self.start, flies, self.events, script)
+        script = Script(self.start, self.events, self.style, self.traffic, self.beside, self.pilot)
+        motion = Trajectory(self._random("motion"), flies, script)
         schedules = [
             zip(sample_times(self._random(f"{name} times"), rate, self.seconds), repeat(read))
             for name, (rate, read) in sensors.items()

@@ -40,13 +40,10 @@ class Event:
 
 def labels_of(events: Iterable[Event]) -> list[Label]:
     """Label events for scoring. Dim light is normal, and disengaged time counts neither way."""
-    return sorted(
-        Label(
-            event.start,
-            event.end + (TURN_BACK_S if event.kind == "uturn" else 0.0),
-            "ignore" if event.kind == "disengaged" else event.kind,
-            MARGIN_S,
-        )
-        for event in events
-        if event.kind not in ("dim", "dusk")
-    )
+    labels = []
+    for event in events:
+        if event.kind not in ("dim", "dusk"):
+            end = event.end + (TURN_BACK_S if event.kind == "uturn" else 0.0)
+            kind = "ignore" if event.kind == "disengaged" else event.kind
+            labels.append(Label(event.start, end, kind, MARGIN_S))
+    return sorted(labels)

@@ -18,7 +18,7 @@ COVERED_BLUR = 0.7  # width of a box filter, in frame widths
 BLUR = 0.04  # Gaussian spread, in frame widths
 ASKEW_DEG, ASKEW_SHIFT = 20.0, 0.15  # roll, and a downward shift in frame heights
 ELSEWHERE_S = 20.0  # how much earlier the frames shown instead were taken
-OBSTACLE_SIZE = 0.3, 0.6  # in frame widths and heights
+OBSTACLE_WIDTH, OBSTACLE_HEIGHT = 0.3, 0.6  # as shares of the frame's
 OBSTACLE_CELLS = 7, 4  # rows and columns of its pattern
 OBSTACLE_PLACE = 0.2, 0.8  # range of its centre, in frame widths
 OBSTACLE_FOOT = 0.9  # in frame heights from the top
@@ -88,7 +88,7 @@ class _Fault:
         cv2, event, image = quiet_opencv(), self._event, frame.image.copy()
         height, width = image.shape[:2]
         centre = float(np.interp(frame.t, (event.start, event.end), self._path))
-        wide, tall = (share * event.strength for share in OBSTACLE_SIZE)
+        wide, tall = OBSTACLE_WIDTH * event.strength, OBSTACLE_HEIGHT * event.strength
         top, foot = (max(0, int(height * y)) for y in (OBSTACLE_FOOT - tall, OBSTACLE_FOOT))
         left, right = (max(0, int(width * (centre + x))) for x in (-wide / 2, wide / 2))
         area = image[top : foot + 1, left : right + 1]

@@ -27,17 +27,14 @@ OFF_ROAD_M, SWERVE_M, SWERVE_S = -0.5, 0.12, 4.0
 def _loop(centre: complex, half: complex, radius: float) -> Array:
     """Evenly spaced points round a rectangle with round corners, anticlockwise and closed."""
     angles = np.linspace(0, pi / 2, 12)
-    points = np.concatenate(
-        [
-            centre
-            + complex(x * (half.real - radius), y * (half.imag - radius))
-            + radius * np.exp(1j * (angles + i * pi / 2))
-            for i, (x, y) in enumerate(((1, 1), (-1, 1), (-1, -1), (1, -1)))
-        ]
-    )
-    points = np.r_[points, points[0]]
+    corners = []
+    for i, (x, y) in enumerate(((1, 1), (-1, 1), (-1, -1), (1, -1))):
+        middle = centre + complex(x * (half.real - radius), y * (half.imag - radius))
+        corners.append(middle + radius * np.exp(1j * (angles + i * pi / 2)))
+    points = np.concatenate([*corners, corners[0][:1]])
     along = np.r_[0, np.cumsum(abs(np.diff(points)))]
-    return np.interp(np.linspace(0, along[-1], round(along[-1] / SPACING_M) + 1), along, points)
+    even = np.linspace(0, along[-1], round(along[-1] / SPACING_M) + 1)
+    return np.asarray(np.interp(even, along, points))
 
 
 def lanes() -> list[Array]:
@@ -52,18 +49,14 @@ def lane_map() -> dict[str, Any]:
     """The lanes as GeoJSON."""
     lines = [lane.copy().view(float).reshape(-1, 2).tolist() for lane in lanes()]
     geometry = {"type": "MultiLineString", "coordinates": lines}
-    return {
-        "type": "Feature",
-        "frame": "site",
-        "properties": {"width": LANE_M},
-        "geometry": geometry,
-    }
+    properties = {"width": LANE_M}
+    return {"type": "Feature", "frame": "site", "properties": properties, "geometry": geometry}
 
 
 def labels(vehicle: int, case: str) -> list[Label]:
     """The span in which one of the vehicles 1 to 4 is abnormal, if it is."""
     culprit, start = CASES[case]
-    return [Label(start, min(start + CASE_S, SECONDS), case, 5.0)] * (vehicle == culprit)
+    return [Label(start, min(start + CASE_S, SECONDS), case, 5.0)] if vehicle == culprit else []
 
 
 def drive(vehicle: int, case: str, seed: int = 0) -> Iterator[Reading]:
@@ -115,9 +108,8 @@ class Robot:
     def step(self, t: float, command: complex) -> Iterator[Reading]:
         """Yield the samples of this moment, and move on."""
         if round(t / STEP_S) % SAMPLE_EVERY == 0:
-            x, y = (
-                self._random.gauss(v, NOISE_M) for v in (self.position.real, self.position.imag)
-            )
+            x = self._random.gauss(self.position.real, NOISE_M)
+            y = self._random.gauss(self.position.imag, NOISE_M)
             yield Odometry(round(t, 3), x, y)
             yield Channels(round(t, 3), COMMAND, ("vx", "vy"), (command.real, command.imag))
         self._commands.append(command)

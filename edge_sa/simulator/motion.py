@@ -6,11 +6,11 @@ from math import atan, atan2, copysign, cos, hypot, inf, nan, pi, radians, remai
 from random import Random
 from typing import NamedTuple
 
-from edge_sa.simulator.events import MOTION_KINDS, Event
+from edge_sa.simulator.events import Event
 from edge_sa.simulator.noise import Wander
 from edge_sa.simulator.route import CRUISE_M_S, SPACING_M, nearest, route
 from edge_sa.simulator.styles import habits
-from edge_sa.simulator.traffic import Neighbour
+from edge_sa.simulator.traffic import OtherCart
 
 STEP_S = 0.05
 RUN_UP_S = 3.0  # driven before t = 0 and before re-engaging, to be settled by then
@@ -51,29 +51,19 @@ Pilot = Callable[[Truth], tuple[float, float]]  # gives the steering in radians,
 class Script(NamedTuple):
     """The options of a `Drive` that decide its motion."""
 
-    style: str = ""
-    traffic: str = ""
-    beside: float = 0.0
-    pilot: Pilot | None = None
-
-
-PLAIN = Script()
+    start: float
+    events: Sequence[Event]
+    style: str
+    traffic: str
+    beside: float
+    pilot: Pilot | None
 
 
 class Trajectory:
     """The truth at any time, for times that never go back."""
 
-    def __init__(
-        self,
-        random: Random,
-        start: float,
-        flies: bool,
-        events: Sequence[Event],
-        script: Script = PLAIN,
-    ) -> None:
-        self._steps = _steps(
-            random, start, flies, [e for e in events if e.kind in MOTION_KINDS], script
-        )
+    def __init__(self, random: Random, flies: bool, script: Script) -> None:
+        self._steps = _steps(random, flies, script)
         self._before = self._after = next(self._steps)
 
     def at(self, t: float) -> Truth:
@@ -84,24 +74,22 @@ class Trajectory:
         return Truth(*[a + share * (b - a) for a, b in zip(self._before, self._after, strict=True)])
 
 
-def _steps(
-    random: Random, start: float, flies: bool, events: Sequence[Event], script: Script
-) -> Iterator[Truth]:
+def _steps(random: Random, flies: bool, script: Script) -> Iterator[Truth]:
     points, driver = route(), habits(script.style, random)
     line = Wander(random, driver.line_spread_m, driver.line_memory_s)
     pace = Wander(random, driver.pace_spread, PACE_MEMORY_S)
     height = Wander(random, HEIGHT_SPREAD_M, HEIGHT_MEMORY_S)
     run_up_s = 0.0 if script.pilot else RUN_UP_S
-    index = round(start * len(points) - run_up_s * CRUISE_M_S / SPACING_M) % len(points)
+    index = round(script.start * len(points) - run_up_s * CRUISE_M_S / SPACING_M) % len(points)
     (x, y), yaw = points[index].beside(script.beside), points[index].heading
     speed = 0.0 if script.pilot else points[index].speed
     z = _flying_height(index) if flies else 0.0
-    other = script.traffic and Neighbour(random, script.traffic, points[index].along, events)
+    other = script.traffic and OtherCart(random, script.traffic, points[index].along, script.events)
     steering = climb = command = 0.0
-    awake_t, pose = -inf, (nan, nan, yaw)
+    lapse_end_t, pose = -inf, (nan, nan, yaw)
     for step in count(-round(run_up_s / STEP_S)):
         t = step * STEP_S
-        direction, offset, halted = _orders(events, t)
+        direction, offset, halted = _orders(script.events, t)
         index = nearest(index, x, y)
         goal = points[(index + direction * round(driver.look_ahead_m / SPACING_M)) % len(points)]
         offset += line.after(STEP_S)
@@ -111,13 +99,13 @@ def _steps(
             offset, wanted = offset + aside, min(wanted, fastest)
             pose = *other.pose[:2], pose[2] + remainder(other.pose[2] - pose[2], tau)
         if driver.lapses_per_s and random.random() < driver.lapses_per_s * STEP_S:
-            awake_t = t + LAPSE_S
+            lapse_end_t = t + LAPSE_S
         goal_x, goal_y = goal.beside(offset)
         dx, dy = goal_x - x, goal_y - y
         bearing = remainder(atan2(dy, dx) - yaw, tau)
         if abs(bearing) > pi / 2:
             command, wanted = copysign(FULL_LOCK_RAD, bearing), TURNING_M_S
-        elif t >= awake_t:
+        elif t >= lapse_end_t:
             command = atan(2 * WHEELBASE_M * sin(bearing) / min(hypot(dx, dy), driver.look_ahead_m))
         if flies:
             climb = (_flying_height(index) + height.after(STEP_S) - z) / HEIGHT_LAG_S

@@ -27,8 +27,10 @@ def chases(number: int, seed: int = 0, obstacle: bool = False) -> tuple[list[Rea
             x, y = (random.gauss(v, NOISE_M) for v in (position.real, position.imag))
             seen = random.gauss(phase(toward), NOISE_RAD), abs(toward)
             readings += Odometry(t, x, y), Channels(t, "attractor", ("bearing", "range"), seen)
-            avoiding += [t] * diverted
-        labels += [Label(avoiding[0], avoiding[-1], "obstacle", 3.0)] if avoiding else []
+            if diverted:
+                avoiding.append(t)
+        if avoiding:
+            labels.append(Label(avoiding[0], avoiding[-1], "obstacle", 3.0))
     return readings, labels
 
 
@@ -46,14 +48,11 @@ def _chase(random: Random, obstacle: bool) -> Iterator[tuple[float, complex, com
         wanted, diverted = toward / abs(toward), False
         if rock is not None:
             to_rock = (rock - position) * rect(1, -heading)
-            diverted = (
-                abs(to_rock) < AVOID_M + OBSTACLE_M and (to_rock * wanted.conjugate()).real > 0
-            )
+            ahead, clearance = to_rock * wanted.conjugate(), abs(to_rock) - OBSTACLE_M
+            diverted = clearance < AVOID_M and ahead.real > 0
             if diverted:  # it goes round, on the side that is nearer
-                side = 1j if (to_rock * wanted.conjugate()).imag < 0 else -1j
-                wanted = (
-                    side * to_rock / abs(to_rock) + wanted * (abs(to_rock) - OBSTACLE_M) / AVOID_M
-                )
+                side = 1j if ahead.imag < 0 else -1j
+                wanted = side * to_rock / abs(to_rock) + wanted * clearance / AVOID_M
         yield t, position, toward, diverted
         heading += max(-FASTEST_RAD_S, min(TURN_PER_S * phase(wanted), FASTEST_RAD_S)) * STEP_S
         position += rect(SPEED_M_S * STEP_S, heading)

@@ -36,13 +36,9 @@ LEVEL_ROWS = WALLS_ROW + SKY_M * TEXELS_M + 2 * BORDER
 @cache
 def _atlas() -> Array:
     pictures = courtyard.ground(), courtyard.walls()
-    width = max(picture.shape[1] for picture in pictures) + BORDER
-    sharp = np.vstack(
-        [
-            np.pad(p, ((BORDER, BORDER), (BORDER, width - p.shape[1]), (0, 0)), "edge")
-            for p in pictures
-        ]
-    )
+    width, rows = max(picture.shape[1] for picture in pictures) + BORDER, (BORDER, BORDER)
+    padded = [np.pad(p, (rows, (BORDER, width - p.shape[1]), (0, 0)), "edge") for p in pictures]
+    sharp = np.vstack(padded)
     return np.vstack([cv2.GaussianBlur(sharp, (0, 0), 0.4 * (n + 1)) for n in range(BLUR_LEVELS)])
 
 
@@ -108,9 +104,8 @@ class Renderer:
         dy = sin(truth.yaw) * self._forward + cos(truth.yaw) * self._left
         dz = self._up + self._random.gauss(0.0, SHAKE_RAD_S_M * truth.speed)
         # The reciprocal of each ray's length to the nearest wall, and to the ground.
-        wall = np.maximum(
-            _nearness(dx, truth.x, HALF_WIDTH_M), _nearness(dy, truth.y, HALF_DEPTH_M)
-        )
+        east_west = _nearness(dx, truth.x, HALF_WIDTH_M)
+        wall = np.maximum(east_west, _nearness(dy, truth.y, HALF_DEPTH_M))
         floor = dz * (-1 / z)
         reach = 1 / np.maximum(wall, floor)
         x, y = truth.x + reach * dx, truth.y + reach * dy

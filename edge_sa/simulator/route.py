@@ -6,15 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-CORNERS_M = (
-    (0, -7.5),
-    (12.5, -7.5),
-    (12.5, 1.5),
-    (2.5, 1.5),
-    (-1.5, 7.5),
-    (-12.5, 7.5),
-    (-12.5, -7.5),
-)
+CORNERS_M = -7.5j, 12.5 - 7.5j, 12.5 + 1.5j, 2.5 + 1.5j, -1.5 + 7.5j, -12.5 + 7.5j, -12.5 - 7.5j
 SPACING_M = 0.1  # between the route's points
 ROUNDING_M = 1.5  # of its corners
 CRUISE_M_S = 3.0
@@ -38,7 +30,7 @@ class Point(NamedTuple):
 @cache
 def route() -> tuple[Point, ...]:
     """The closed route, anticlockwise: five left turns and a right one."""
-    corners = np.array([complex(*corner) for corner in (*CORNERS_M, CORNERS_M[0])])
+    corners = np.array([*CORNERS_M, CORNERS_M[0]])
     along = np.concatenate([[0.0], np.cumsum(abs(np.diff(corners)))])
     points = np.interp(np.arange(0.0, along[-1], SPACING_M), along, corners)
     waves = tau * np.fft.fftfreq(len(points), SPACING_M)

@@ -60,9 +60,8 @@ class Odometer:
         yaw = remainder(gauss(yaw, YAW_NOISE_RAD), tau)
         if not self._flies:
             return Odometry(t, x, y, yaw=yaw)
-        vx, vy, vz = (
-            gauss(v, SPEED_NOISE_M_S) for v in (velocity.real, velocity.imag, truth.climb)
-        )
+        speeds = velocity.real, velocity.imag, truth.climb
+        vx, vy, vz = (gauss(speed, SPEED_NOISE_M_S) for speed in speeds)
         return Odometry(t, x, y, gauss(truth.z, POSITION_NOISE_M), yaw, vx, vy, vz)
 
     def _drifted(self, truth: Truth) -> complex:

@@ -17,11 +17,11 @@ GAP_M, GAP_SPREAD_M, GAP_LAG_S = 6.5, 0.6, 2.0  # while following
 FIRST_LEAD_M = 16.0, 30.0  # of a cart that is to be overtaken
 PASSING_M = -2.6  # to the left, so on the outside of most corners
 PASSING_LEADS_M = -6.0, -3.0, 6.0, 9.0  # the driver is out between the middle two
-# A cut-in: at these seconds, the lead and the distance to the left.
-CUT_IN = (0.0, 1.0, 2.5), (1.5, 3.0, 2.8), (2.5, 2.2, 0.0)
+CUT_IN_TIMES_S = 0.0, 1.0, 2.5
+CUT_IN_LEADS_M, CUT_IN_LEFT_M = (1.5, 3.0, 2.8), (2.5, 2.2, 0.0)  # at each of those times
 
 
-class Neighbour:
+class OtherCart:
     """`pose` is its x, y and heading."""
 
     def __init__(self, random: Random, traffic: str, along: float, events: Sequence[Event]) -> None:
@@ -43,7 +43,8 @@ class Neighbour:
             reaction = PASSING_M * float(np.interp(lead, PASSING_LEADS_M, (0, 1, 1, 0))), np.inf
         for event in self._cut_ins:
             if event.covers(t):
-                lead, left = (float(np.interp(t - event.start, CUT_IN[0], v)) for v in CUT_IN[1:])
+                lead = float(np.interp(t - event.start, CUT_IN_TIMES_S, CUT_IN_LEADS_M))
+                left = float(np.interp(t - event.start, CUT_IN_TIMES_S, CUT_IN_LEFT_M))
                 self._along, reaction = own.along + lead, (0.0, np.inf)
         point = self._point()
         beyond = self._along % lap_m() - point.along
