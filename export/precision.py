@@ -126,10 +126,8 @@ class _Rewriter:
         output = node.output[0]
         node.output[0] = f"{output}/fp16"
         self._halved.add(output)
-        self._nodes += [
-            node,
-            helper.make_node("Cast", node.output[:1], [output], to=TensorProto.FLOAT),
-        ]
+        cast = helper.make_node("Cast", node.output[:1], [output], to=TensorProto.FLOAT)
+        self._nodes += [node, cast]
 
     def _half(self, name: str) -> str:
         twin = f"{name}/fp16"

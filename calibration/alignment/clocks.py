@@ -45,9 +45,8 @@ def clock_offset(frames: Iterable[Frame], odometry: Array, most_s: float = inf) 
     offsets, evidence = _coarse(camera, vehicle, most_s)
     best = int(evidence.argmax())
     span = max(SPAN_S, float(np.median(np.diff(camera.t))))
-    t = camera.t[
-        (camera.t + offsets[best] > vehicle.t[0]) & (camera.t + offsets[best] < vehicle.t[-1])
-    ]
+    shifted = camera.t + offsets[best]
+    t = camera.t[(shifted > vehicle.t[0]) & (shifted < vehicle.t[-1])]
     seen, near = camera.motion(t, span), offsets[best] + np.arange(-NEAR_S, NEAR_S, FINE_STEP_S)
     fits = [_correlations(seen, vehicle.motion(t + offset, span)) for offset in near]
     found = int(np.argmax([-np.log1p(1e-9 - fit**2).sum() for fit in fits]))  # mutual information
@@ -69,14 +68,14 @@ def clock_offset(frames: Iterable[Frame], odometry: Array, most_s: float = inf) 
     return offset
 
 
-class _Path(NamedTuple):
+class _SummedMotion(NamedTuple):
     """Several kinds of motion, each summed up to every time."""
 
     t: Array
     sums: Array
 
     @classmethod
-    def of(cls, t: Array, steps: Array) -> "_Path":
+    def of(cls, t: Array, steps: Array) -> "_SummedMotion":
         usual = np.median(np.diff(t)) if len(t) > 1 else 0.0
         steps = np.where((np.diff(t) <= GAP_STEPS * usual)[:, None], np.nan_to_num(steps), 0.0)
         return cls(t, np.cumsum(np.vstack([np.zeros((1, steps.shape[1])), steps]), 0))
@@ -98,16 +97,15 @@ class _Path(NamedTuple):
         return np.asarray(axes[:, spreads > 1e-3 * spreads[0]] * np.sqrt(len(t)))
 
 
-def _camera_path(frames: Iterable[Frame]) -> _Path:
+def _camera_path(frames: Iterable[Frame]) -> _SummedMotion:
     """Each step has the flow's shift, stretch, shear and bend, from a least-squares fit."""
     flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(1)
     times, steps, previous, fit = [], [], None, None
     for t, image in frames:
         size = previous.shape[::-1] if previous is not None else _size(image)
-        grey = cv2.cvtColor(
-            cv2.resize(image, size, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY
-        )
+        small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
         if fit is None:
             x, y = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in size)))
             fit = np.linalg.pinv(np.column_stack([x**0, x, y, x * y])).astype(np.float32)
@@ -115,14 +113,14 @@ def _camera_path(frames: Iterable[Frame]) -> _Path:
             steps.append((fit @ flow.calc(previous, grey, None).reshape(-1, 2)).ravel())
         times.append(t)
         previous = grey
-    return _Path.of(np.array(times), np.reshape(steps, (-1, 8)))
+    return _SummedMotion.of(np.array(times), np.reshape(steps, (-1, 8)))
 
 
 def _size(image: Array) -> tuple[int, int]:
     return WIDTH, max(WIDTH // 3, round(WIDTH * image.shape[0] / image.shape[1]))
 
 
-def _vehicle_path(odometry: Array) -> _Path:
+def _vehicle_path(odometry: Array) -> _SummedMotion:
     """Each step has the turn, and the way made forward, to the left and up."""
     t, x, y, z, yaw, *_, resets = odometry.T
     moves = np.diff(x + 1j * y)
@@ -133,15 +131,13 @@ def _vehicle_path(odometry: Array) -> _Path:
     turns = np.angle(np.exp(1j * np.diff(yaw)))
     own = moves * np.exp(-1j * (yaw[:-1] + turns / 2))
     steps = np.column_stack([turns, own.real, own.imag, np.diff(z)])
-    return _Path.of(t, np.where((np.diff(resets) == 0)[:, None], steps, 0.0))
+    return _SummedMotion.of(t, np.where((np.diff(resets) == 0)[:, None], steps, 0.0))
 
 
-def _coarse(camera: _Path, vehicle: _Path, most_s: float) -> tuple[Array, Array]:
+def _coarse(camera: _SummedMotion, vehicle: _SummedMotion, most_s: float) -> tuple[Array, Array]:
     """Every offset at which half of the shorter one overlaps the other, and its evidence."""
-    seen, driven = (
-        path.motion(np.arange(path.t[0], path.t[-1], STEP_S), 2 * SPAN_S)
-        for path in (camera, vehicle)
-    )
+    seen = camera.motion(np.arange(camera.t[0], camera.t[-1], STEP_S), 2 * SPAN_S)
+    driven = vehicle.motion(np.arange(vehicle.t[0], vehicle.t[-1], STEP_S), 2 * SPAN_S)
     lags = np.arange(1 - len(seen), len(driven))
     offsets = vehicle.t[0] - camera.t[0] + STEP_S * lags
     overlap = np.minimum(len(driven), lags + len(seen)) - np.maximum(lags, 0)

@@ -17,37 +17,37 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from edge_sa.calibration.alignment.markers import Sighting
+from edge_sa.calibration.alignment.markers import MarkerFix
 from edge_sa.errors import InputError
 from edge_sa.values import Array
 
 SLIP_M, VEER = 0.02, 0.01  # the spread of p and of r after one metre; they grow as its root
 CREEP_M_S = 0.02  # counts as travel, so that odometry at rest may drift too
 LEAST_TRAVEL_M = 1e-3
-ALIKE_S = 0.5  # sightings within this time share their error, and so their weight
+ALIKE_S = 0.5  # fixes within this time share their error, and so their weight
 OUTLIER_SIGMAS, ROUNDS = 2.0, 6
-LONGEST_STEP_S = 1.0  # of the odometry, within which a sighting can be placed
-LEAST_SPREAD_M = 0.5  # of the places of sightings, to show which way the odometry's axes point
-SCALE_LIMITS = 0.7, 1.4
-MOST_MISFIT = 5.0  # the median sighting's distance from the track, in its own deviations
+LONGEST_STEP_S = 1.0  # of the odometry, within which a fix can be placed
+LEAST_SPREAD_M = 0.5  # of the places of fixes, to show which way the odometry's axes point
+LEAST_SCALE, MOST_SCALE = 0.7, 1.4  # of the markers' distances against the odometry's
+MOST_MISFIT = 5.0  # the median fix's distance from the track, in its own deviations
 
 
 class Corrected(NamedTuple):
-    """Rows of `Odometry`'s fields, and the median distance of the sightings from them."""
+    """Rows of `Odometry`'s fields, and the median distance of the fixes from them."""
 
     odometry: Array
     misfit_m: float
 
 
 def correct(
-    odometry: Array, sightings: Sequence[Sighting], mount: Sequence[float] = (0.0, 0.0, 0.0)
+    odometry: Array, fixes: Sequence[MarkerFix], mount: Sequence[float] = (0.0, 0.0, 0.0)
 ) -> Corrected:
     """Move odometry into the markers' coordinates. `mount` is the camera's forward, left and up.
 
-    Each stretch between resets of the odometry is placed by its own sightings, and is left out if
+    Each stretch between resets of the odometry is placed by its own fixes, and is left out if
     they are too few.
     """
-    seen = np.reshape(sightings, (-1, len(Sighting._fields)))
+    seen = np.reshape(fixes, (-1, len(MarkerFix._fields)))
     if any(mount[:2]) and not np.isfinite(odometry[:, 4]).all():
         raise InputError("--mount needs odometry with a yaw")
     stretches = np.split(odometry, np.flatnonzero(np.diff(odometry[:, -1])) + 1)
@@ -75,7 +75,7 @@ def _place(rows: Array, seen: Array, mount: Sequence[float]) -> tuple[Array, Arr
     smoother = _Smoother(travel, node, sigma, crowd)
     p, r, misfit = smoother.solve(np.diff(path), camera - path[node], there)
     scale = float(np.median(abs(r)))
-    if not SCALE_LIMITS[0] < scale < SCALE_LIMITS[1] or np.median(misfit / sigma) > MOST_MISFIT:
+    if not LEAST_SCALE < scale < MOST_SCALE or np.median(misfit / sigma) > MOST_MISFIT:
         raise InputError(
             f"the markers don't fit the odometry: they lie {np.median(misfit):.2f} m off, at "
             f"{scale:.2f} times its scale; check their sizes and places, the lens and the clocks"
@@ -90,22 +90,21 @@ def _place(rows: Array, seen: Array, mount: Sequence[float]) -> tuple[Array, Arr
 
 class _Smoother(NamedTuple):
     travel: Array  # in each step
-    node: Array  # the odometry's row at each sighting
+    node: Array  # the odometry's row at each fix
     sigma: Array
-    crowd: Array  # how many sightings share each one's weight
+    crowd: Array  # how many fixes share each one's weight
 
     def solve(self, steps: Array, lever: Array, seen: Array) -> tuple[Array, Array, Array]:
-        """Return p, r and each sighting's misfit. One that is far off is given less weight."""
+        """Return p, r and each fix's misfit. One that is far off is given less weight."""
         count = len(steps) + 1
         this = sparse.eye(count - 1, count)
         change, scale = sparse.eye(count - 1, count, 1) - this, 1 / np.sqrt(self.travel)
         slip, veer = sparse.diags(scale / SLIP_M), sparse.diags(scale / VEER)
-        F = sparse.bmat(
-            [[slip @ change, -slip @ sparse.diags(steps) @ this], [None, veer @ change]], "csr"
-        )
+        turning = -slip @ sparse.diags(steps) @ this
+        F = sparse.bmat([[slip @ change, turning], [None, veer @ change]], "csr")
         at = sparse.eye(count, format="csr")[self.node]
         H = sparse.hstack([at, sparse.diags(lever) @ at], "csr")
-        # The last term fixes r where nothing else does.
+        # The last term determines r where nothing else does.
         prior = F.conj().T @ F + sparse.diags(np.repeat([0.0, 1 / count], count) * 1e-2)
         misfit = np.zeros(len(seen))
         for _ in range(ROUNDS):

@@ -58,7 +58,7 @@ class Lens(NamedTuple):
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
 
 
-class Sighting(NamedTuple):
+class MarkerFix(NamedTuple):
     """Where the camera was, with a standard deviation."""
 
     t: float
@@ -86,9 +86,9 @@ def read_markers(path: Path) -> dict[int, Marker]:
     return markers
 
 
-def sightings(
+def marker_fixes(
     frames: Iterable[Frame], markers: Mapping[int, Marker], lens: Lens, dictionary: str
-) -> Iterator[Sighting]:
+) -> Iterator[MarkerFix]:
     """Yield a position for each frame that shows any of the markers."""
     names = {name[5:].upper(): name for name in dir(cv2.aruco) if name.startswith("DICT_")}
     if not (name := names.get(dictionary.upper().removeprefix("DICT_"))):
@@ -106,7 +106,7 @@ def sightings(
             points, pixels = (np.vstack(part).astype(float) for part in zip(*known, strict=True))
             matrix = lens.matrix(image.shape[1], image.shape[0])
             if position := _locate(points, pixels, matrix, distortion):
-                yield Sighting(t, *position)
+                yield MarkerFix(t, *position)
 
 
 def _locate(

@@ -17,15 +17,8 @@ from edge_sa.detectors.light import LIGHT
 from edge_sa.values import Array
 
 # These have a row for each cluster.
-PER_CLUSTER: tuple[schema.Section[Any], ...] = (
-    schema.MOTION,
-    schema.PACE,
-    schema.PLACE,
-    schema.ARCS,
-    schema.GROUP,
-    schema.VIDEO,
-)
-PER_CLUSTER += (schema.LOCATOR, FLOW, LIGHT)
+PER_CLUSTER: list[schema.Section[Any]] = [schema.MOTION, schema.PACE, schema.PLACE, schema.ARCS]
+PER_CLUSTER += [schema.GROUP, schema.VIDEO, schema.LOCATOR, FLOW, LIGHT]
 PLACES = schema.array_section("places")  # of a page's clusters, in their scene's encoder
 FRAMES = schema.array_section("frames")  # of a page's scene, for the self-check
 LINK, LINK_REACH = 0.5, 1.0  # moves a second to a like cluster of another page; seconds of travel
@@ -79,7 +72,7 @@ def _rates(manifest: Manifest, whole: Tables, chains: list[Transitions | None]) 
         means = clusters.mean / (LINK_REACH * info.speed)
         squares = (means**2).sum(1)
         alike = np.exp(means @ means.T - (squares + squares[:, None]) / 2)
-        alike *= (page != page[:, None]) & (scene == scene[:, None])
+        alike[(page == page[:, None]) | (scene != scene[:, None])] = 0
         links += LINK * alike / np.maximum(alike.sum(1, keepdims=True), 1)
     rates = np.tile(links, (len(schema.CHAIN.read(whole).rates), 1, 1))
     for number, own in enumerate(chains):

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -102,7 +103,8 @@ def _motion_page(
     if channels and "channels" in surprises:
         tables |= channels.regression(np.ones(len(ticks), bool))
     own, wanted = Model(manifest, tables), np.any([*surprises.values()], 0)
-    found = _limits(with_page(model, page, own), validation, ticks, wanted, wanted & False, options)
+    unseen = np.zeros(len(ticks), bool)
+    found = _limits(with_page(model, page, own), validation, ticks, wanted, unseen, options)
     return with_page(model, replace(page, limits=_raised(page.limits, found)), own)
 
 
@@ -111,9 +113,8 @@ def _inherited(
 ) -> tuple[int, dict[str, Array]]:
     """The scene of new clusters, and for each the camera's tables of the place that it sees."""
     whole = merged(model.manifest, model.tables)
-    seen = [
-        (k, p) for k, p in zip(fitting.labels, validation.percepts, strict=True) if p and k >= 0
-    ]
+    pairs = zip(fitting.labels, validation.percepts, strict=True)
+    seen = [(k, percept) for k, percept in pairs if percept and k >= 0]
     scene = int(np.bincount([p.scene for _, p in seen], minlength=1).argmax())
     first = int(np.argmax(schema.MEMORY.read(whole)[:, 0] == scene)) if scene else 0
     odds: dict[int, Array] = {}
@@ -147,18 +148,16 @@ def _scene_page(
     training = TrainingData(
         own, ticks, fitting.labels, None, validation.percepts, fitting.unseen, fitting.rng
     )
-    frames = np.array(
-        [ticks.frames[row] for row in ticks.framed(1)[:: len(ticks) // SAMPLE_FRAMES]]
-    )
+    rows = ticks.framed(1)[:: len(ticks) // SAMPLE_FRAMES]
+    frames = np.array([ticks.frames[row] for row in rows])
     tables = {**own.tables, **learn_light(training).tables, **FRAMES.write(frames)}
     # The flow is judged in the first scene alone, but the filter needs a row for every cluster.
     flow = FLOW.write(FLOW.find(model.tables))
     tables |= {name: table[[0] * fitting.size] for name, table in flow.items()}
     if "channels" not in page.levels:
         tables = _without_regression(tables)
-    camera = {
-        s.name: found[s.name] for s in signals_of(alone) if s.source == "camera" and s.name in found
-    }
+    names = {signal.name for signal in signals_of(alone) if signal.source == "camera"}
+    camera = {name: limit for name, limit in found.items() if name in names}
     page = replace(page, scene=page.name, limits={**_raised(page.limits, found), **camera})
     return with_page(model, page, replace(own, tables=tables))
 
@@ -198,7 +197,4 @@ def _limits(
 
 def _raised(limits: Limits, found: Limits) -> Limits:
     """A page is never stricter than the model that it joins, which saw more."""
-    return {
-        name: max(own, found.get(name, own), key=lambda pair: pair[1])
-        for name, own in limits.items()
-    }
+    return {name: max(own, found.get(name, own), key=itemgetter(1)) for name, own in limits.items()}

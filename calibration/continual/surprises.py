@@ -24,11 +24,8 @@ def find_surprises(
 ) -> dict[str, Array]:
     """Mark the ticks of each surprised level. This also puts `ticks` in the site's coordinates."""
     manifest = bundle.manifest
-    signals = [
-        signal
-        for signal in signals_of(manifest)
-        if signal.cause and signal.cause not in UNLEARNED and signal.name in manifest.limits
-    ]
+    judged = [signal for signal in signals_of(manifest) if signal.name in manifest.limits]
+    signals = [signal for signal in judged if signal.cause and signal.cause not in UNLEARNED]
     typical, limit = np.array([manifest.limits[signal.name] for signal in signals]).T
     evidence = np.zeros((len(ticks), len(signals)))
     for rows in ticks.spans():
@@ -40,29 +37,22 @@ def find_surprises(
             if verdict.state != "starting":
                 limits = pages.get(verdict.page, manifest.limits)
                 sums.set_limits(*np.array([limits[signal.name] for signal in signals]).T)
-                sums.add(
-                    [verdict.signals[s.name] for s in signals], min(ticks.dt[row], LONGEST_TICK_S)
-                )
+                values = [verdict.signals[signal.name] for signal in signals]
+                sums.add(values, min(ticks.dt[row], LONGEST_TICK_S))
                 evidence[row] = sums.evidence
     if manifest.odometry and sum(map(bool, ticks.motions)) < len(ticks) / 4:
         raise InputError("can't be placed on the route; take a clip that starts earlier")
-    # The camera's `sequence` signals also rise when a familiar scene passes in a new way.
-    levels = np.array(
-        [
-            "motion" if s.cause == "sequence" and manifest.odometry else LEVELS[s.source]
-            for s in signals
-        ]
-    )
+    levels = np.array([LEVELS[signal.source] for signal in signals], object)
+    if manifest.odometry:
+        # The camera's `sequence` signals also rise when a familiar scene passes in a new way.
+        levels[[signal.cause == "sequence" for signal in signals]] = "motion"
     levels[[signal.cause.startswith("channel") for signal in signals]] = "channels"
-    surprises = {}
+    surprises, around = {}, round(AROUND_S / manifest.tick_s)
     for level in ("motion", "channels", "scene"):
         most = evidence[:, levels == level].max(1, initial=0)
-        if ticks.dt[most >= WARNING].sum() > (
-            SCENE_S if level == "scene" and manifest.odometry else 0
-        ):
-            surprises[level] = binary_dilation(
-                most >= HOLDS, iterations=round(AROUND_S / manifest.tick_s)
-            )
+        least_s = SCENE_S if level == "scene" and manifest.odometry else 0
+        if ticks.dt[most >= WARNING].sum() > least_s:
+            surprises[level] = binary_dilation(most >= HOLDS, iterations=around)
     if not surprises:
         raise InputError("holds nothing that surprises this model and that a page could learn")
     return surprises

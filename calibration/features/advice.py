@@ -19,8 +19,8 @@ LEAD_S = 0.2  # an action is learned from this long after the tick, as it takes 
 LONGEST_LAG_S = 1.5  # from an action to the motion that it gives
 UNSEEN = 0.5  # ticks' worth of every other action in each cluster
 VIDEO_RIDGE = 200.0  # ticks' worth of no dependence on the video
-GOAL_REACH = 0.4, 0.5  # ticks count towards a cluster's goal within these: of travel, of direction
-PASSING = 0.15, 0.1  # resolution of a neighbour's lead and of its speed, in seconds of travel
+GOAL_TRAVEL, GOAL_DIRECTION = 0.4, 0.5  # ticks count towards a cluster's goal within these
+LEAD_RESOLUTION, SPEED_RESOLUTION = 0.15, 0.1  # of a neighbour, in seconds of travel
 
 
 def action_columns(manifest: Manifest) -> list[int]:
@@ -63,10 +63,8 @@ def _video_model(
 ) -> tuple[schema.DiagonalGaussians, Array, Array]:
     """Each word's Gaussian over the latent, and G and L, which map the latent to its action."""
     seen = np.flatnonzero([percept is not None for percept in training.percepts] & (words >= 0))
-    latents, size = (
-        np.array([p.latent for row in seen if (p := training.percepts[row])]),
-        words.max() + 1,
-    )
+    latents = np.array([p.latent for row in seen if (p := training.percepts[row])])
+    size = words.max() + 1
     mean, cov = moments(latents, words[seen], size)
     variance = np.einsum("kii->ki", cov)
     G = np.zeros((size, residuals.shape[1], latents.shape[1]))
@@ -100,13 +98,12 @@ def _with_goals(tables: ActionTables, training: TrainingData, info: OdometryInfo
     if ticks.neighbour is not None:
         weight[np.hypot(*ticks.neighbour[:, :2].T) < REACH * info.speed] = 0.01
     mean, rows = schema.PLACE.read(training.model.tables).mean, []
-    for middle, way in zip(
-        mean[:, :2] @ [1, 1j], mean[:, info.axes :][:, :2] @ [1, 1j], strict=True
-    ):
+    middles, ways = mean[:, :2] @ [1, 1j], mean[:, info.axes :][:, :2] @ [1, 1j]
+    for middle, way in zip(middles, ways, strict=True):
         offset = (position[known] - middle) * way.conjugate()
         # Other lines past the same place count too, so that the goal is the usual one.
-        distance = np.hypot(offset.real, offset.imag / 4) / (GOAL_REACH[0] * info.speed)
-        distance = distance**2 + abs((direction[known] - way) / GOAL_REACH[1]) ** 2
+        distance = np.hypot(offset.real, offset.imag / 4) / (GOAL_TRAVEL * info.speed)
+        distance = distance**2 + abs((direction[known] - way) / GOAL_DIRECTION) ** 2
         shares = weight[known] * np.exp((distance.min() - distance) / 2)
         X = np.c_[np.ones(len(offset)), offset.real]
         gram = X.T * shares @ X + np.diag([0, 1e-3 * shares.sum()])
@@ -125,7 +122,7 @@ def _with_goals(tables: ActionTables, training: TrainingData, info: OdometryInfo
         lead, pace = goals.lead(own, facing, *other), abs(velocity) / max(goals.at(*other)[2], 1e-3)
         left = ((goal[row] - usual) * way.conjugate()).imag
         passing[row] = lead, pace * info.speed, left, speed[row] - usual_speed
-    scale = np.multiply(PASSING, info.speed)
+    scale = np.multiply([LEAD_RESOLUTION, SPEED_RESOLUTION], info.speed)
     vocabulary, words = plain_words("a neighbour's motion", passing[:, :2], scale, training.rng)
     aside = moments(passing[:, 2:], words, words.max() + 1)[0]
     return tables._replace(goal=table, passing=vocabulary, aside=aside)

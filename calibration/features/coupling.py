@@ -5,16 +5,7 @@ import numpy as np
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.features.learner import Learned, TrainingData, learns, plain_words
 from edge_sa.calibration.vocabulary.statistics import ridge
-from edge_sa.detectors.coupling import (
-    DICTIONARIES,
-    INNER,
-    OUTER,
-    Coupling,
-    Dictionaries,
-    OuterWords,
-    smoothed,
-    ticks_ahead,
-)
+from edge_sa.detectors import coupling
 from edge_sa.errors import InputError
 from edge_sa.estimation.channels import PACE, spans_of
 from edge_sa.values import Array
@@ -24,14 +15,14 @@ COARSEST = 8.0  # times that, for a column that goes with nothing
 MOST_ENTRIES = 4096
 
 
-@learns(Coupling)
+@learns(coupling.Coupling)
 def learn_coupling(training: TrainingData) -> Learned:
     """Count which words meet, each side a moment after the other."""
     manifest, ticks = training.model.manifest, training.ticks
     assert training.channels is not None
     tables: dict[str, Array] = {}
     outer, inner, sizes, pace_words = [], [], [], None
-    values = smoothed(training.channels.states, training.channels.filtered)
+    values = coupling.smoothed(training.channels.states, training.channels.filtered)
     scales = np.full(values.shape[1], RESOLUTION)
     if info := manifest.odometry:
         own, pace = values[:, :-PACE], values[:, -PACE:][:, : info.axes]
@@ -43,10 +34,10 @@ def learn_coupling(training: TrainingData) -> Learned:
         sizes.append(training.size)
     for i, span in enumerate(spans_of(manifest.groups)):
         vocabulary, words = plain_words("a group", values[:, span], scales[span], training.rng)
-        tables |= INNER.numbered(i).write(vocabulary)
+        tables |= coupling.INNER.numbered(i).write(vocabulary)
         inner.append(words)
     # Timing differs from run to run, so every lag up to twice the usual one counts.
-    lags = np.arange(2 * ticks_ahead(manifest) + 1)
+    lags = np.arange(2 * coupling.ticks_ahead(manifest) + 1)
     early = np.repeat(np.arange(len(ticks) - lags[-1]), len(lags))
     late = early + np.resize(lags, len(early))
 
@@ -56,14 +47,14 @@ def learn_coupling(training: TrainingData) -> Learned:
         counted: dict[str, Array] = {}
         for i, words in enumerate(inner):
             rows = (np.column_stack([words[a], *(o[b] for o in outer)]) for a, b in pairs)
-            counted |= DICTIONARIES.numbered(i).write(Dictionaries(*map(_entries, rows)))
+            dictionaries = coupling.Dictionaries(*map(_entries, rows))
+            counted |= coupling.DICTIONARIES.numbered(i).write(dictionaries)
         return counted
 
-    # The camera's signals are rehearsed on the frames that it never saw, and so are these.
-    counted = count(np.where(training.unseen, -1, training.labels))
-    return Learned(
-        {**tables, **counted, **OUTER.write(OuterWords(np.array(sizes), pace_words))}, count
-    )
+    # The camera's signals are validated on the frames that it never saw, and so are these.
+    tables |= count(np.where(training.unseen, -1, training.labels))
+    tables |= coupling.OUTER.write(coupling.OuterWords(np.array(sizes), pace_words))
+    return Learned(tables, count)
 
 
 def _scales(values: Array, others: Array) -> Array:
@@ -82,6 +73,5 @@ def _entries(rows: Array) -> Array:
     codes, counts = np.unique(codes, return_counts=True)
     if not len(counts):
         raise InputError("too little to learn a coupling from: a group of channels barely overlaps")
-    return np.asarray(
-        np.c_[(*np.unravel_index(codes, shape), counts)][np.argsort(-counts)[:MOST_ENTRIES]]
-    )
+    entries: Array = np.c_[(*np.unravel_index(codes, shape), counts)]
+    return entries[np.argsort(-counts)[:MOST_ENTRIES]]

@@ -91,6 +91,5 @@ def _lanes(name: str, feature: Mapping[str, Any]) -> Iterator[tuple[Array, float
 def _projected(points: Array, origin: Vector) -> Array:
     if (np.abs(points) > (180, 90)).any():
         raise InputError('holds no longitudes and latitudes; for metres, add "frame": "site"')
-    return np.array(
-        [site_offset((lat, lon, origin[2]), origin)[:2] for lon, lat in points.tolist()]
-    )
+    offsets = [site_offset((lat, lon, origin[2]), origin) for lon, lat in points.tolist()]
+    return np.array(offsets)[:, :2]

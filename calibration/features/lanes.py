@@ -51,9 +51,8 @@ def add_lanes(model: Model, lanes: LaneMap | None, step_response: Recording | No
         segments = lanes.segments - [*info.centre[:2] * 2, 0]
     names, gain, delay_s = fit_vehicle(step_response) if step_response else ((), 1.0, 0.0)
     tables = LANES.write(LaneTables(segments, np.array([gain, delay_s])))
-    return replace(
-        model, manifest=replace(model.manifest, command=names), tables={**model.tables, **tables}
-    )
+    manifest = replace(model.manifest, command=names)
+    return replace(model, manifest=manifest, tables={**model.tables, **tables})
 
 
 def fit_vehicle(recording: Recording) -> tuple[tuple[str, ...], float, float]:

@@ -15,14 +15,9 @@ from edge_sa.calibration import features
 from edge_sa.calibration.data.survey import LEAST_SAMPLES
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.model import Model
+from edge_sa.calibration.vocabulary import statistics
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.clustering import quantise
-from edge_sa.calibration.vocabulary.statistics import (
-    linear_block,
-    moments,
-    shared_motion,
-    transitions,
-)
 from edge_sa.detectors.protocol import Detector
 from edge_sa.detectors.registry import detectors_of
 from edge_sa.errors import InputError
@@ -84,7 +79,7 @@ def plain_words(
     if len(known) < LEAST_SAMPLES:
         raise InputError(f"too little to learn from: {len(known)} ticks have all of {what}")
     words = quantise(values / scale, rng, MOST_WORDS)
-    mean, cov = moments(values, words.labels, words.size)
+    mean, cov = statistics.moments(values, words.labels, words.size)
     return schema.DiagonalGaussians(mean, np.einsum("kii->ki", cov) + scale**2), words.labels
 
 
@@ -94,6 +89,7 @@ def auxiliary_vocabulary(
     """That of an `AuxiliaryFilter`. Differences under `scale` are noise."""
     words = quantise(states / scale, rng, MOST_WORDS)
     usable = ticks.regular(tick_s)
-    A = shared_motion(states / scale, usable) * scale[:, None] / scale
-    block = linear_block(states, words.labels, words.size, A, usable, scale)
-    return Vocabulary(transitions(words.nodes, words.labels, ticks.dt, ticks.follows), block)
+    A = statistics.shared_motion(states / scale, usable) * scale[:, None] / scale
+    block = statistics.linear_block(states, words.labels, words.size, A, usable, scale)
+    chain = statistics.transitions(words.nodes, words.labels, ticks.dt, ticks.follows)
+    return Vocabulary(chain, block)

@@ -14,7 +14,7 @@ from edge_sa.values import Array
 
 FOLDS = 3
 SPAN_S = 10.0  # over which errors are summed
-FLOORS = 0.05, 0.01  # after a second: share of its travel, and radians
+TRAVEL_FLOOR, HEADING_FLOOR_RAD = 0.05, 0.01  # errors after a second; the first is a share
 
 
 @learns(Reckoning)
@@ -23,14 +23,13 @@ def learn_reckoning(training: TrainingData) -> Learned:
     manifest, ticks = training.model.manifest, training.ticks
     assert manifest.odometry
     pace = ticks.table("pace", 2)
-    floors = np.square([FLOORS[0] * manifest.odometry.speed, FLOORS[1]])
+    floors = np.square([TRAVEL_FLOOR * manifest.odometry.speed, HEADING_FLOOR_RAD])
     span = min(round(SPAN_S / manifest.tick_s), len(ticks) // 2)
     # Without a route, which cluster came next says little about another day.
     expected = np.array([np.nanmean(pace[:, 0]) * span * manifest.tick_s, 0])
     if manifest.odometry.route:
-        expected = _by_clusters(training.model.tables, span, manifest.tick_s)[
-            training.labels[:-span]
-        ]
+        by_cluster = _by_clusters(training.model.tables, span, manifest.tick_s)
+        expected = by_cluster[training.labels[:-span]]
     blind = _wander(pace, ticks, span, expected) + floors
     tables = RECKONING.write(ReckoningTables(np.array([blind, blind])))
     if training.channels is None:
@@ -39,16 +38,15 @@ def learn_reckoning(training: TrainingData) -> Learned:
     for column, lag_s in enumerate((VELOCITY_S / 2, (VELOCITY_S + TURN_S) / 2)):
         pace[:, column] = ticks.later(pace[:, column], lag_s)
     known = np.isfinite(pace).all(1) & np.isfinite(training.channels.states[:, :-PACE]).all((1, 2))
+    filtered = training.channels.filtered
     errors, folds = np.full_like(pace, np.nan), ticks.folds(FOLDS)
     for fold in range(FOLDS):
         held, rest = known & (folds == fold), known & (folds != fold)
-        weights = _fit(training.channels.filtered[rest], pace[rest])
-        errors[held] = pace[held] - np.transpose(
-            channel_pace(weights, training.channels.filtered[held])
-        )
+        weights = _fit(filtered[rest], pace[rest])
+        errors[held] = pace[held] - np.transpose(channel_pace(weights, filtered[held]))
     wander = _wander(errors, ticks, span, 0.0) + floors
     if known.mean() > 0.5 and wander[1] < blind[1]:
-        weights = _fit(training.channels.filtered[known], pace[known])
+        weights = _fit(filtered[known], pace[known])
         tables = RECKONING.write(ReckoningTables(np.array([blind, wander]), weights))
     return Learned(tables)
 

@@ -31,13 +31,9 @@ def _warp(
 ) -> Tensor:
     """A pan turns the camera, which also stretches one side of a wide view."""
     height, width = frames.shape[2:]
-    pan, lift, zoom, roll, shear = (
-        value.view(-1, 1, 1) for value in (pan, lift, zoom, roll, shear)
-    )
-    x, y = (
-        (2 * torch.arange(size, device=frames.device) + 1) / size - 1 for size in (width, height)
-    )
-    y = y[:, None]
+    pan, lift, zoom, roll, shear = (v.view(-1, 1, 1) for v in (pan, lift, zoom, roll, shear))
+    x = (2 * torch.arange(width, device=frames.device) + 1) / width - 1
+    y = (2 * torch.arange(height, device=frames.device)[:, None] + 1) / height - 1
     scale = zoom.exp() / (1 - WIDE * pan * x)
     across = scale * (x * roll.cos() + pan + y * (shear - roll.sin() / ASPECT))
     down = scale * (x * roll.sin() * ASPECT + lift + y * roll.cos())
@@ -50,9 +46,8 @@ def other_line(frames: Tensor, length: int) -> Tensor:
     count = len(frames) // length
     # Warping softens a frame, so some are left as they are.
     strength = _between(-0.2, 1.5, count, like=frames).clamp(0, 1)
-    changes = (
-        strength * _within(size, count, like=frames) for size in (PAN, LIFT, ZOOM, ROLL_RAD, SHEAR)
-    )
+    sizes = PAN, LIFT, ZOOM, ROLL_RAD, SHEAR
+    changes = (strength * _within(size, count, like=frames) for size in sizes)
     return _warp(frames, *(change.repeat_interleave(length) for change in changes))
 
 
@@ -67,14 +62,12 @@ def other_light(frames: Tensor) -> Tensor:
     count, _, height, width = frames.shape
     shade = _within(LOG_SHADE, count, 1, 2, 3, like=frames)
     shade = functional.interpolate(shade, (height, width), mode="bilinear")
-    gain = _within(LOG_GAIN, count, 1, 1, 1, like=frames) + _within(
-        LOG_TINT, count, 3, 1, 1, like=frames
-    )
+    exposure = _within(LOG_GAIN, count, 1, 1, 1, like=frames)
+    gain = exposure + _within(LOG_TINT, count, 3, 1, 1, like=frames)
     gamma = _within(LOG_GAMMA, count, 1, 1, 1, like=frames).exp()
     lit = 255 * (((frames + 1) / 256).log() * gamma + gain + shade).exp()
-    noise = _between(0, NOISE, count, 1, 1, 1, like=frames) * _within(
-        1.7, count, 1, height, width, like=frames
-    )
+    level = _between(0, NOISE, count, 1, 1, 1, like=frames)
+    noise = level * _within(1.7, count, 1, height, width, like=frames)
     return (lit + noise).clamp(0, 255)
 
 
@@ -82,12 +75,9 @@ def askew(frames: Tensor) -> Tensor:
     """A camera that has been rolled, tilted or both."""
     count = len(frames)
     kind = torch.randint(3, (count,), device=frames.device)
-    lift, roll = (
-        _between(*sizes, count, like=frames)
-        * _within(1, count, like=frames).sign()
-        * (kind != skip)
-        for skip, sizes in enumerate((ASKEW_LIFT, ASKEW_RAD))
-    )
+    lift = _between(*ASKEW_LIFT, count, like=frames) * _within(1, count, like=frames).sign()
+    roll = _between(*ASKEW_RAD, count, like=frames) * _within(1, count, like=frames).sign()
+    lift[kind == 0], roll[kind == 1] = 0, 0
     none = torch.zeros_like(lift)
     return _warp(frames, none, lift, none, roll, none)
 
@@ -113,12 +103,10 @@ def with_obstacle(frames: Tensor) -> Tensor:
         return ((torch.arange(size, device=frames.device) / size - centre) * 2 / side).abs()
 
     power = _between(2, 10, count, 1, like=frames)
-    inside = (offsets(height) ** power)[:, None, :, None] + (offsets(width) ** power)[
-        :, None, None
-    ] < 1
+    rows, columns = offsets(height) ** power, offsets(width) ** power
+    inside = rows[:, None, :, None] + columns[:, None, None] < 1
     mottle = _within(160, count, 3, height // 4, width // 4, like=frames)
-    mottle = functional.interpolate(
-        mottle * _between(0, 1, count, 1, 1, 1, like=frames), (height, width)
-    )
+    mottle *= _between(0, 1, count, 1, 1, 1, like=frames)
+    mottle = functional.interpolate(mottle, (height, width))
     paint = _between(0, 255, count, 1, 1, 1, like=frames) + _within(70, count, 3, 1, 1, like=frames)
     return torch.where(inside, (paint + mottle).clamp(0, 255), frames)

@@ -42,7 +42,8 @@ def with_networks(
 
     def loss(device: torch.device) -> Tensor:
         batch = batch_of(networks, rows, held_out, BATCH)
-        inputs = x[batch] + JITTER * networks.training * torch.randn_like(x[batch])
+        jitter = JITTER if networks.training else 0.0
+        inputs = x[batch] + jitter * torch.randn_like(x[batch])
         found: Tensor = networks(k[batch].to(device), inputs.to(device))
         return (found - y[batch].to(device)).square().mean()
 

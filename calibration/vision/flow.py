@@ -1,6 +1,7 @@
 """The optical flow's VAE and its block of the filter (Slavic, 5.3)."""
 
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 import torch
@@ -13,11 +14,12 @@ from edge_sa.calibration.vision.cluster_networks import with_networks
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.calibration.vision.optimiser import as_array, as_tensor, batch_of, optimise
 from edge_sa.calibration.vocabulary.statistics import linear_block, moments, shared_motion
-from edge_sa.detectors.flow import APART, FLOW, FlowTables
+from edge_sa.detectors.flow import FEWEST_TICKS, FLOW, MOST_TICKS, FlowTables
 from edge_sa.errors import InputError
 from edge_sa.perception.encoder import PICTURE
 
 FIELD, LATENT, HIDDEN = (2, 4, 8), 8, 64
+VALUES = prod(FIELD)
 TEXTURE = 0.01  # mean square slope below which a window's flow shrinks towards zero
 STEPS, BATCH, DIVERGENCE = 600, 256, 0.003
 STATE_FLOOR = 0.15
@@ -46,7 +48,7 @@ class FlowEncoder(nn.Module):
         super().__init__()
         self.scale, self.log_variance = scale, nn.Parameter(torch.full((LATENT,), -3.0))
         self.encode = nn.Sequential(
-            nn.Flatten(), nn.Linear(2 * 4 * 8, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, LATENT)
+            nn.Flatten(), nn.Linear(VALUES, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, LATENT)
         )
 
     def forward(self, before: Tensor, after: Tensor, ticks: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,9 +61,7 @@ class FlowDecoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.draw = nn.Sequential(
-            nn.Linear(LATENT, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 2 * 4 * 8)
-        )
+        self.draw = nn.Sequential(nn.Linear(LATENT, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, VALUES))
 
     def forward(self, latents: Tensor, flow: Tensor) -> Tensor:
         error: Tensor = self.draw(latents) - flow.flatten(1)
@@ -75,14 +75,12 @@ def train_flow(training: TrainingData) -> Learned:
     flows = np.full((len(ticks), *FIELD), np.nan, np.float32)
     for (last, before), (row, after) in pairwise(framed):
         apart = (after.t - before.t) / manifest.tick_s
-        if ticks.run[last] == ticks.run[row] and APART[0] < apart < APART[1]:
+        if ticks.run[last] == ticks.run[row] and FEWEST_TICKS < apart < MOST_TICKS:
             pair = (as_tensor(p.picture[None]) for p in (before, after))
             flows[row] = lucas_kanade(*pair)[0].numpy() / apart
     known = np.isfinite(flows).all((1, 2, 3))
-    rows, held_out = (
-        np.flatnonzero(known & ~training.unseen),
-        np.flatnonzero(known & training.unseen),
-    )
+    rows = np.flatnonzero(known & ~training.unseen)
+    held_out = np.flatnonzero(known & training.unseen)
     if not (len(rows) and len(held_out)):
         raise InputError("too little to learn the optical flow from: the frames are too far apart")
     encoder, decoder = FlowEncoder(float(np.sqrt(np.mean(flows[known] ** 2))) + 1e-4), FlowDecoder()
@@ -91,7 +89,8 @@ def train_flow(training: TrainingData) -> Learned:
     def loss(device: torch.device) -> Tensor:
         flow = data[batch_of(vae, rows, held_out, BATCH)].to(device)
         mean, log_variance = encoder.encode(flow), encoder.log_variance
-        latent = mean + vae.training * (log_variance / 2).exp() * torch.randn_like(mean)
+        noise = (log_variance / 2).exp() * torch.randn_like(mean)
+        latent = mean + noise if vae.training else mean
         divergence = (mean * mean + log_variance.exp() - log_variance).sum(1) / 2
         total: Tensor = decoder(latent, flow) + DIVERGENCE * divergence
         return total.mean()

@@ -55,16 +55,13 @@ class Perceiver(nn.Module):
         return mean, variance, places, condition, functional.avg_pool2d(even, 2)
 
 
-class Encoder(Perceiver):
+class FrameEncoder(Perceiver):
     """Ours, which is trained on the site's own frames."""
 
     def __init__(self) -> None:
         super().__init__()
         self.trunk = nn.Sequential(
-            layer(3, 16, 2),
-            layer(16, 32, 2),
-            layer(32, 48, 2),
-            layer(48, 48, 1),
+            layer(3, 16, 2), layer(16, 32, 2), layer(32, 48, 2), layer(48, 48, 1)
         )
         self.landmarks = nn.Sequential(
             layer(48, HIDDEN, 1, side=1),
@@ -99,7 +96,7 @@ class Encoder(Perceiver):
         return self.latent(hidden), variance, self.places(both), self.faults(both)
 
 
-class Decoder(nn.Module):
+class FrameDecoder(nn.Module):
     """Draws a small picture from each latent, and returns its mean square error."""
 
     def __init__(self) -> None:
@@ -189,8 +186,8 @@ class KalmanVAE(nn.Module):
     def __init__(self, head: Perceiver | None = None) -> None:
         """A `head` on the features of the user's own encoder has no decoder."""
         super().__init__()
-        self.encoder: Perceiver = head or Encoder()
-        self.decoder: Decoder | None = None if head else Decoder()
+        self.encoder: Perceiver = head or FrameEncoder()
+        self.decoder: FrameDecoder | None = None if head else FrameDecoder()
         self.dynamics: Dynamics | None = None
 
     def guide(self, centres: Tensor, odometry: int) -> Dynamics:

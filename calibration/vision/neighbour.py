@@ -23,7 +23,7 @@ from edge_sa.perception.encoder import THUMBNAIL
 from edge_sa.values import Array
 
 # Lengths are in seconds of travel at the typical speed.
-REACH = 5.0  # a neighbour beyond it is none
+REACH = 5.0  # a neighbour beyond it is ignored
 AHEAD_RAD, ASIDE_RAD = radians(35), radians(60)  # taken to be in the camera's view, and out of it
 STEPS, BATCH = 1000, 48
 NEARER = 3.5  # the most that a frame is magnified
@@ -40,17 +40,10 @@ class Spotter(nn.Module):
     def __init__(self, stride: float) -> None:
         super().__init__()
         self.stride, self.lens = stride, nn.Parameter(torch.tensor([-0.9, 0.0]))
-        self.cells = nn.Sequential(
-            layer(3, 12, 2),
-            layer(12, 24, 2),
-            layer(24, 24, 1),
-            layer(24, 24, 1),
-            nn.Conv2d(24, 3, 1),
-        )
-        columns = THUMBNAIL[2] // 4
-        self.across = nn.Buffer(
-            ((2 * torch.arange(columns) + 1) / columns - 1).repeat(THUMBNAIL[1] // 4)
-        )
+        layers = layer(3, 12, 2), layer(12, 24, 2), layer(24, 24, 1), layer(24, 24, 1)
+        self.cells = nn.Sequential(*layers, nn.Conv2d(24, 3, 1))
+        rows, columns = THUMBNAIL[1] // 4, THUMBNAIL[2] // 4
+        self.across = nn.Buffer(((2 * torch.arange(columns) + 1) / columns - 1).repeat(rows))
 
     def heads(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The log odds of a neighbour, the log of its distance ahead, and its bearing's tangent."""
@@ -79,14 +72,8 @@ def train_neighbour(training: TrainingData) -> Learned:
             f"too little to learn from: the neighbour must be ahead for {LEAST_S:.0f} s"
         )
     pixels = torch.from_numpy(np.array([ticks.frames[row] for row in rows]))
-    spotter = _trained(
-        Spotter(stride),
-        pixels,
-        offsets[rows],
-        ahead[rows],
-        training.unseen[rows],
-        min(training.most_steps or STEPS, STEPS),
-    )
+    spotter, steps = Spotter(stride), min(training.most_steps or STEPS, STEPS)
+    _train(spotter, pixels, offsets[rows], ahead[rows], training.unseen[rows], steps)
     spotted = np.full((len(ticks), 3), np.nan)
     with torch.no_grad():
         spotted[rows] = as_array(torch.cat([spotter(part.float()) for part in pixels.split(512)]))  # type: ignore[no-untyped-call]
@@ -98,24 +85,21 @@ def train_neighbour(training: TrainingData) -> Learned:
     return Learned(tables, networks={SPOTTER: network})
 
 
-def _trained(
+def _train(
     spotter: Spotter, pixels: Tensor, offsets: Array, ahead: Array, unseen: Array, steps: int
-) -> Spotter:
+) -> None:
     absent = ~((abs(np.angle(offsets)) < ASIDE_RAD) & (abs(offsets) < 1.3 * REACH))
     safe = np.where(ahead, offsets, 1)
     targets = as_tensor(np.c_[ahead, np.log(safe.real), safe.imag / safe.real])
     # Half of what is drawn shows the neighbour, however rare that is.
     repeats = np.where(ahead, max(round(absent.sum() / ahead.sum()), 1), absent)
-    rows, held_out = (
-        np.repeat(np.arange(len(ahead)), repeats * part) for part in (~unseen, unseen)
-    )
+    rows = np.repeat(np.arange(len(ahead)), np.where(unseen, 0, repeats))
+    held_out = np.repeat(np.arange(len(ahead)), np.where(unseen, repeats, 0))
 
     def loss(device: torch.device) -> Tensor:
         batch = batch_of(spotter, rows, held_out, BATCH)
-        frames, (present, depth, tangent) = (
-            pixels[batch].to(device).float(),
-            targets[batch].to(device).T,
-        )
+        frames = pixels[batch].to(device).float()
+        present, depth, tangent = targets[batch].to(device).T
         if spotter.training:
             # Magnified, a neighbour looks nearer than any that was recorded.
             zoom = NEARER ** (2 * torch.rand_like(depth) - 1).clamp(min=0)
@@ -129,7 +113,6 @@ def _trained(
         return found
 
     optimise("neighbour", spotter, loss, steps)
-    return spotter
 
 
 def _vocabulary(

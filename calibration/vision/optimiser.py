@@ -7,6 +7,7 @@ from math import cos, inf, pi
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW, lr_scheduler
 from tqdm import tqdm
 
 from edge_sa.values import Array
@@ -27,12 +28,9 @@ def optimise(
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser,
-        lambda step: min((step + 1) / (WARM_UP * steps), (1 + cos(pi * step / steps)) / 2),
+    optimiser = AdamW(network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = lr_scheduler.LambdaLR(
+        optimiser, lambda n: min((n + 1) / (WARM_UP * steps), (1 + cos(pi * n / steps)) / 2)
     )
     best, best_weights, checks = inf, copy.deepcopy(network.state_dict()), 0
     losses: Losses = []

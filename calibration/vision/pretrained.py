@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
+from onnxruntime import InferenceSession
 from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
@@ -34,10 +34,8 @@ class Backbone:
         except Exception as error:  # protobuf, onnx and onnxruntime each have their own
             raise InputError(f"{path}: is no image encoder: {str(error).splitlines()[0]}") from None
         self._runner = default_backend(self.network)
-        (self._image,), (self._features,) = (
-            self._runner.inputs.values(),
-            self._runner.outputs.values(),
-        )
+        (self._image,) = self._runner.inputs.values()
+        (self._features,) = self._runner.outputs.values()
         self.shape, self.features_shape = self._image.shape[1:], self._features.shape
 
     def features(self, frames: list[Array]) -> Tensor:
@@ -67,19 +65,15 @@ def _with_fixed_shapes(model: onnx.ModelProto) -> bytes:
     shape = [axis.dim_value for axis in axes]
     if shape[:2] != [1, 3] or max(shape) > LARGEST_SIDE:
         raise ValueError(f"its input is {shape}, not 1 x 3 x height x width up to {LARGEST_SIDE}")
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), None, ["CPUExecutionProvider"]
-    )
+    session = InferenceSession(model.SerializeToString(), None, ["CPUExecutionProvider"])
     found = session.run(None, {images[0].name: np.zeros(shape, np.float32)})
-    name, features = min(
-        zip((o.name for o in graph.output), found, strict=True), key=lambda o: o[1].ndim
-    )
+    flattest = np.argmin([output.ndim for output in found])
+    name, features = graph.output[int(flattest)].name, found[flattest]
     if not (2 <= features.ndim <= 4 and prod(features.shape) > 1 and features.dtype == np.float32):
         raise ValueError(f"its output {name} holds no float32 features")
     del graph.output[:]
-    graph.output.append(
-        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, features.shape)
-    )
+    output = onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, features.shape)
+    graph.output.append(output)
     return bytes(model.SerializeToString())
 
 
@@ -89,20 +83,16 @@ class Head(Perceiver):
     def __init__(self, features: Tensor, shape: tuple[int, ...]) -> None:
         super().__init__()
         spread = features.std(0)
-        self.mean, self.spread = (
-            nn.Buffer(features.mean(0)),
-            nn.Buffer(spread + spread.mean() + 1e-6),
-        )
+        self.mean = nn.Buffer(features.mean(0))
+        self.spread = nn.Buffer(spread + spread.mean() + 1e-6)
         standard = (features - self.mean) / self.spread
         power, components = torch.linalg.eigh(standard.T @ standard / len(standard))
         leading = components[:, -LATENT:] / (power[-LATENT:].mean() + 1e-9).sqrt()
         self.components = nn.Buffer(functional.pad(leading, (LATENT - leading.shape[1], 0)))
         self.dropout, self.places = nn.Dropout(DROPOUT), nn.Linear(features.shape[1], 1)
         # Matrices that shrink the frame to our own thumbnail.
-        self.down, self.across = (
-            nn.Buffer(functional.adaptive_avg_pool1d(torch.eye(large), small))
-            for large, small in zip(shape[1:], THUMBNAIL[1:], strict=True)
-        )
+        self.down = nn.Buffer(functional.adaptive_avg_pool1d(torch.eye(shape[1]), THUMBNAIL[1]))
+        self.across = nn.Buffer(functional.adaptive_avg_pool1d(torch.eye(shape[2]), THUMBNAIL[2]))
 
     def forward(self, features: Tensor, frame: Tensor) -> tuple[Tensor, ...]:
         return self.percept(pooled(features), *even_light(self.down.T @ frame @ self.across))

@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge_sa.calibration.vision import augment
-from edge_sa.calibration.vision.kvae import FAULTS, Decoder, KalmanVAE, even_light
+from edge_sa.calibration.vision.kvae import FAULTS, KalmanVAE, even_light
 from edge_sa.calibration.vision.optimiser import Losses, optimise
 
 BATCH, LENGTH = 64, 2  # sequences in a step, and frames in each
-FAULTY = 10  # extra frames of a blur in each step, and as many of a tilt
+FAULTY = 10  # blurred frames that are added to each step, and as many tilted ones
 COVERED = 0.25  # share of frames with an obstacle, which the decoder must see past
 MOST_VALIDATED = 400  # sequences
 
@@ -62,7 +62,7 @@ def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.devi
     rows = starts[:, None] + torch.arange(LENGTH)
     seen = frames.pixels[rows.flatten()].to(device).float()
     if network.decoder:
-        a, mean, variance, places, loss = _through_decoder(network, network.decoder, seen)
+        a, mean, variance, places, loss = _through_decoder(network, seen)
     else:
         mean, variance, places, _ = network.encoder.heads(seen)
         a, loss = mean, seen.new_zeros(())
@@ -81,18 +81,18 @@ def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.devi
     return loss + DIVERGENCE * divergence
 
 
-def _through_decoder(network: KalmanVAE, decoder: Decoder, clean: Tensor) -> tuple[Tensor, ...]:
+def _through_decoder(network: KalmanVAE, clean: Tensor) -> tuple[Tensor, ...]:
     """A latent, its mean and variance, the clusters' odds, and the loss of pictures and faults."""
+    assert network.decoder
     count, seen, faults = len(clean), clean, clean.new_zeros(len(clean), FAULTS)
     if network.training:
         clean, seen, faults = _augmented(clean)
-    outputs = network.encoder.heads(
-        even_light(seen)[0].contiguous(memory_format=torch.channels_last)
-    )
+    even = even_light(seen)[0].contiguous(memory_format=torch.channels_last)
+    outputs = network.encoder.heads(even)
     mean, variance, places = (output[:count] for output in outputs[:3])
     a = mean + variance.sqrt() * torch.randn_like(mean) if network.training else mean
     picture = functional.avg_pool2d(even_light(clean)[0], 2)
-    loss = RECONSTRUCTION * decoder(a, picture).mean()
+    loss = RECONSTRUCTION * network.decoder(a, picture).mean()
     loss += FAULT * FAULTS * functional.binary_cross_entropy_with_logits(outputs[3], faults)
     return a, mean, variance, places, loss
 

@@ -37,7 +37,7 @@ CHUNK = 16  # frames filtered in a row, for the clusters' statistics
 
 # The position block of the camera-only filter, in seconds of travel.
 LOCATOR_MEMORY_S = 0.7  # its velocity settles on the cluster's over this long
-LOCATOR_WANDER = 0.4, 0.5  # of position and velocity, in one second
+POSITION_WANDER, VELOCITY_WANDER = 0.4, 0.5  # in one second
 LOCATOR_FLOOR = 0.1
 
 
@@ -88,12 +88,11 @@ class VideoLearner:
         frames.alpha = as_tensor(np.nan_to_num(clusters.probabilities(self._rows)))
         frames.places = as_tensor(np.nan_to_num(clusters.probabilities(self._rows, SOFTNESS)))
         speed = self._manifest.odometry.speed if self._manifest.odometry else 1.0
+        centres = as_tensor(clusters.nodes)
         if states is not None:
             frames.odometry = as_tensor(np.nan_to_num(states[self._rows]) / speed)
             frames.centres = as_tensor(schema.MOTION.read(model.tables).mean / speed)
-        centres = (
-            as_tensor(clusters.nodes) if frames.centres is None else frames.centres[:, :2].clone()
-        )
+            centres = frames.centres[:, :2].clone()
         dynamics = self._network.guide(centres, 0 if states is None else states.shape[1])
         self._train(labels >= 0, self._steps)
         tables, z = self._tables(dynamics, labels, speed)
@@ -102,12 +101,9 @@ class VideoLearner:
             block = with_networks(schema.VIDEO.read(tables), z, labels, usable, self._unseen)
             tables |= schema.VIDEO.write(block)
         tables |= SUMMARY.write(Summary(losses=np.array(self._losses)))
-        return replace(
-            model,
-            tables={**model.tables, **tables},
-            networks=self._networks(),
-            weights={name: value.numpy() for name, value in self._network.state_dict().items()},
-        )
+        weights = {name: value.numpy() for name, value in self._network.state_dict().items()}
+        tables = {**model.tables, **tables}
+        return replace(model, tables=tables, networks=self._networks(), weights=weights)
 
     def _networks(self) -> dict[str, bytes]:
         encoder, decoder, backbone = self._network.encoder, self._network.decoder, self._backbone
@@ -115,12 +111,9 @@ class VideoLearner:
             inputs = {"features": backbone.features_shape, "frame": (1, *backbone.shape)}
             return {BACKBONE: backbone.network, ENCODER: to_onnx(encoder, inputs, OUTPUTS)}
         assert decoder
-        return {
-            ENCODER: to_onnx(encoder, {"frame": (1, *THUMBNAIL)}, OUTPUTS),
-            DECODER: to_onnx(
-                decoder, {"latents": (2, LATENT), "picture": (1, *PICTURE)}, ["errors"]
-            ),
-        }
+        inputs = {"latents": (2, LATENT), "picture": (1, *PICTURE)}
+        encoding = to_onnx(encoder, {"frame": (1, *THUMBNAIL)}, OUTPUTS)
+        return {ENCODER: encoding, DECODER: to_onnx(decoder, inputs, ["errors"])}
 
     def _train(self, usable: Array, steps: int) -> None:
         windows = np.lib.stride_tricks.sliding_window_view
@@ -172,9 +165,8 @@ class VideoLearner:
         if frames.odometry is not None and frames.centres is not None:
             D, E = as_array(dynamics.D), as_array(dynamics.E + frames.centres)
             k = labels[unseen]
-            errors = (
-                np.einsum("nos,ns->no", D[k], z[unseen]) + E[k] - as_array(frames.odometry)[unseen]
-            )
+            located = np.einsum("nos,ns->no", D[k], z[unseen]) + E[k]
+            errors = located - as_array(frames.odometry)[unseen]
             R = np.tile(np.quantile(errors**2, 0.68, 0) + LOCATOR_FLOOR**2, (size, 1))
             moves = self._locator_dynamics(as_array(frames.centres) * speed, speed)
             locator = schema.LocatorModel(*moves, R * speed**2, D * speed, E * speed)
@@ -186,7 +178,7 @@ class VideoLearner:
         tick_s, (size, width) = self._manifest.tick_s, centres.shape
         keep, axes = exp(-tick_s / LOCATOR_MEMORY_S), width // 2
         A = np.kron([[1, tick_s], [0, keep]], np.eye(axes))
-        Q = np.diag(np.repeat(LOCATOR_WANDER, axes) ** 2) * speed**2 * tick_s
+        Q = np.diag(np.repeat([POSITION_WANDER, VELOCITY_WANDER], axes) ** 2) * speed**2 * tick_s
         b = centres * np.repeat([0, 1 - keep], axes)
         return np.tile(A, (size, 1, 1)), b, np.tile(Q, (size, 1, 1))
 

@@ -76,9 +76,9 @@ def _grow(
         if gas.size >= min(next_size, most):
             nodes = _settled(gas.nodes, train[rng.integers(len(train), size=5 * MOST_SCORED)])
             score, next_size = judge(nodes, test), gas.size * GROWTH
-            best, best_score, tries = (
-                (nodes, score, 0) if score > best_score else (best, best_score, tries + 1)
-            )
+            tries += 1
+            if score > best_score:
+                best, best_score, tries = nodes, score, 0
         if gas.size == most:
             break
         gas.grow()

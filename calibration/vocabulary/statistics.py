@@ -27,12 +27,8 @@ def transitions(nodes: Array, labels: Array, dt: Array, follows: Array) -> Trans
     elapsed = np.cumsum(dt)
     dwell = elapsed - elapsed[np.maximum.accumulate(np.where(labels != previous, index, 0))]
     pairs = (labels >= 0) & (previous >= 0)
-    source, target, waited, step = (
-        previous[pairs],
-        labels[pairs],
-        np.roll(dwell, 1)[pairs],
-        dt[pairs],
-    )
+    source, target = previous[pairs], labels[pairs]
+    waited, step = np.roll(dwell, 1)[pairs], dt[pairs]
     time = np.bincount(source, step, size) + np.median(dt)
     bin_s = time / np.maximum(np.bincount(source[source != target], minlength=size), 1) / 2
     bins = np.minimum(waited // bin_s[source], DWELL_BINS - 1).astype(int)

@@ -2,6 +2,7 @@
 
 import argparse
 import heapq
+from itertools import chain
 from math import inf, isfinite
 from operator import itemgetter
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from edge_sa.calibration.alignment.clocks import clock_offset
 from edge_sa.calibration.alignment.drift import correct
-from edge_sa.calibration.alignment.markers import Lens, Marker, read_markers, sightings
+from edge_sa.calibration.alignment.markers import Lens, Marker, marker_fixes, read_markers
 from edge_sa.commands.sources import add_source_options, chosen_sources
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording, write_recording
@@ -64,9 +65,8 @@ def main(args: argparse.Namespace) -> None:
         lacking = "odometry" if footage else "video; name one with --video"
         raise InputError(f"{args.recording}: has no {lacking}")
     samples = (s for s in recording.stream(camera=False) if isinstance(s, Odometry))
-    odometry = np.fromiter((n for s in samples for n in s), float).reshape(
-        -1, len(Odometry._fields)
-    )
+    values = np.fromiter(chain.from_iterable(samples), float)
+    odometry = values.reshape(-1, len(Odometry._fields))
     odometry = odometry[np.isfinite(odometry[:, 1:3]).all(1)]
     if not args.keep_clock:
         _align_clocks(args, footage, odometry)
@@ -90,9 +90,8 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("--max-offset must be above 0")
     if not all(map(isfinite, (*args.mount, *(args.intrinsics or ())))):
         raise InputError("--mount and --intrinsics take numbers")
-    if args.intrinsics and (
-        len(args.intrinsics) not in INTRINSICS or min(args.intrinsics[:2]) <= 0
-    ):
+    intrinsics = args.intrinsics
+    if intrinsics and (len(intrinsics) not in INTRINSICS or min(intrinsics[:2]) <= 0):
         raise InputError("--intrinsics takes fx fy cx cy in pixels, then 0, 4, 5 or 8 more numbers")
     if args.markers and not (args.intrinsics or 0 < (args.fov or 0) < 180):
         raise InputError("--markers needs the lens: --fov in degrees below 180, or --intrinsics")
@@ -113,7 +112,7 @@ def _follow_markers(
     args: argparse.Namespace, footage: Footage, odometry: Array, markers: dict[int, Marker]
 ) -> Array:
     lens = Lens(args.fov, args.intrinsics or ())
-    seen = list(sightings(footage.frames(), markers, lens, args.dictionary))
+    seen = list(marker_fixes(footage.frames(), markers, lens, args.dictionary))
     corrected, misfit_m = correct(odometry, seen, args.mount)
     print(f"markers: seen in {len(seen)} frames, typically {misfit_m:.2f} m from the new track")
     if lost := len(odometry) - len(corrected):

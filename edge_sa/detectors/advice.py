@@ -20,7 +20,7 @@ from edge_sa.estimation.odometry import Motion
 from edge_sa.perception.backends import Backend
 from edge_sa.values import Advice, Array
 
-RISK = 0.05, 0.15  # sigmas across the way and of the speed, in seconds of travel
+ACROSS_SIGMA, SPEED_SIGMA = 0.05, 0.15  # of the risk, in seconds of travel
 HABIT, VIDEO = 0.3, 0.1  # powers of those probabilities, where there is a risk to weigh as well
 ASIDE, BACK_S = 0.25, 3.0  # of a stride from the usual line, and the time to return from there
 NEAR = 1.0  # between actions that are blended, in their channels' standard deviations
@@ -109,9 +109,8 @@ class Adviser(Detector):
         lost = inputs.before.active & self._lost
         if 0 <= inputs.t - self._passing_t < BACK_S:  # it has left the usual line on purpose
             lost -= {"off_route"}
-        if (
-            "facing" in inputs.before.active
-        ):  # any view that no recording had can look like an obstacle
+        # Any view that no recording had can look like an obstacle.
+        if "facing" in inputs.before.active:
             lost -= {"obstacle"}
         return bool(lost)
 
@@ -121,6 +120,6 @@ class Adviser(Detector):
         left, faster = self._aside.tolist()
         ahead = (goal + 1j * left * way - motion.position) * motion.facing.conjugate()
         speeds, curvatures = np.asarray(self._tables.outcome).T
-        across = (curvatures * abs(ahead) ** 2 / 2 - ahead.imag) / RISK[0]
-        along = (speeds - speed - faster) / RISK[1]
+        across = (curvatures * abs(ahead) ** 2 / 2 - ahead.imag) / ACROSS_SIGMA
+        along = (speeds - speed - faster) / SPEED_SIGMA
         return np.asarray((across * across + along * along) / (2 * self._stride**2))

@@ -1,7 +1,7 @@
 """Whether what the vehicle feels goes with what it does and sees (Regazzoni, section IV-B)."""
 
 from collections import deque
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ from edge_sa.values import Array
 AHEAD_S = 0.7  # each side predicts the other this far on
 DOF = 30.0
 LEAST = 0.7  # log odds against the combination, above the typical ones
+
+Scores = list[Array | None]  # of each vocabulary's words, where it has a sample
 
 
 class OuterWords(NamedTuple):
@@ -65,36 +67,29 @@ class Coupling(Detector):
         sizes, pace = OUTER.read(tables)
         self._pace, self._spans = pace and words_of(pace), spans_of(manifest.groups)
         self._inner = [words_of(INNER.numbered(i).read(tables)) for i in range(len(self._spans))]
-        self._dictionaries = [
-            [
-                Dictionary(entries, [len(words.scores), *sizes.astype(int).tolist()])
-                for entries in DICTIONARIES.numbered(i).read(tables)
-            ]
-            for i, words in enumerate(self._inner)
-        ]
+        self._dictionaries = []
+        for i, words in enumerate(self._inner):
+            shape = [len(words.scores), *sizes.astype(int).tolist()]
+            both = DICTIONARIES.numbered(i).read(tables)
+            self._dictionaries.append([Dictionary(entries, shape) for entries in both])
         self._names = [signal.name for signal in self.signals(manifest)]
-        self._past: deque[tuple[list[Array | None], list[Array | None]]] = deque(
-            maxlen=ticks_ahead(manifest) + 1
-        )
+        self._past: deque[tuple[Scores, Scores]] = deque(maxlen=ticks_ahead(manifest) + 1)
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
         source: Source = "camera" if manifest.camera else "channels"
-        return [
-            Signal(f"{name}:{group}", "cluster", source, cause and f"{cause}:{group}", LEAST)
-            for group in manifest.groups
-            for name, cause in zip(
-                (*Dictionaries._fields, "coupling"), ("", "", "channel"), strict=True
-            )
-        ]
+        signals = []
+        for group in manifest.groups:
+            causes = {**dict.fromkeys(Dictionaries._fields, ""), "coupling": f"channel:{group}"}
+            for name, cause in causes.items():
+                signals.append(Signal(f"{name}:{group}", "cluster", source, cause, LEAST))
+        return signals
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         assert estimate.channels
         values = smoothed(estimate.channels.states, estimate.channels.filtered)
-        inner = [
-            _scores(words, values[span])
-            for words, span in zip(self._inner, self._spans, strict=True)
-        ]
+        groups = zip(self._inner, self._spans, strict=True)
+        inner = [_scores(words, values[span]) for words, span in groups]
         outer = []
         if self._pace:
             outer.append(_scores(self._pace, values[-PACE:][: self._axes]))
@@ -104,15 +99,14 @@ class Coupling(Detector):
         self._past.append((inner, outer))
         inner_before, outer_before = self._past[0]
         found: list[float] = []
-        for (forward, backward), then, own in zip(
-            self._dictionaries, inner_before, inner, strict=True
-        ):
-            both = _surprise(forward, then, outer), _surprise(backward, own, outer_before)
-            found += *both, min(both) if isfinite(sum(both)) else nan  # both sides must object
+        for i, (forward, backward) in enumerate(self._dictionaries):
+            onward = _surprise(forward, inner_before[i], outer)
+            both = onward, _surprise(backward, inner[i], outer_before)
+            found += *both, min(both) if isfinite(sum(both)) else nan  # both must be high to count
         return Findings(dict(zip(self._names, found, strict=True)))
 
 
-def _surprise(dictionary: Dictionary, inner: Array | None, outer: list[Array | None]) -> float:
+def _surprise(dictionary: Dictionary, inner: Array | None, outer: Scores) -> float:
     if inner is None or all(scores is None for scores in outer):
         return nan
     for evidence, scores in zip(dictionary.evidence, (inner, *outer), strict=True):
@@ -122,7 +116,7 @@ def _surprise(dictionary: Dictionary, inner: Array | None, outer: list[Array | N
 
 def _scores(words: ClusterScores, values: Array) -> Array | None:
     words.sample[...] = values
-    if (total := words.sample.sum()) != total:
+    if isnan(words.sample.sum()):
         return None
     words.match()
     return words.scores.copy()

@@ -16,7 +16,7 @@ from edge_sa.perception.backends import Backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array, Shed
 
-APART = 0.3, 2.5  # ticks between two frames that give a flow
+FEWEST_TICKS, MOST_TICKS = 0.3, 2.5  # between two frames that give a flow
 PACE_S = 3.0
 USUAL = 10.0  # evidence for the usual pace, which decides where there is hardly any flow
 BACKWARD, FAST = 0.2, 1.3  # paces beyond which the view runs backwards, and too fast
@@ -68,7 +68,7 @@ class Flow(Detector):
         if not (before and after) or after.scene or inputs.shed >= Shed.DECODER:
             return
         ticks = (after.t - before.t) / self._tick_s
-        if APART[0] < ticks < APART[1]:
+        if FEWEST_TICKS < ticks < MOST_TICKS:
             encoder.inputs["before"][0], encoder.inputs["after"][0] = before.picture, after.picture
             encoder.inputs["ticks"][...] = ticks
             encoder.run()
@@ -88,9 +88,8 @@ class Flow(Detector):
         gauge, kept = self._gauge[estimate.cluster], exp(-inputs.dt / PACE_S)
         weight = 1 / (1 + float(self._flow @ self._flow) / self._flow.size)  # jolts count less
         self._found = kept * self._found + weight * float(gauge @ self._flow)
-        self._expected = kept * self._expected + weight * float(
-            gauge @ self._usual[estimate.cluster]
-        )
+        usual = self._usual[estimate.cluster]
+        self._expected = kept * self._expected + weight * float(gauge @ usual)
         pace = (self._found + USUAL) / (self._expected + USUAL)
         signals["flow_backward"], signals["flow_pace"] = max(BACKWARD - pace, 0.0), pace
         signals["flow_fast"] = max(pace - FAST, 0.0)

@@ -68,11 +68,9 @@ class Passing(Stateful):
         if self._unseen_s >= FORGET_S or abs(self._position - own) > REACH * self._stride:
             return np.zeros(2)
         lead = self._goals.lead(own, facing, self._position, self._way)
-        # In doubt the neighbour is nearer, so the vehicle pulls out sooner and back in later.
-        self._words.sample[...] = (
-            copysign(max(abs(lead) - CAUTION * sqrt(self._P[0]), 0), lead),
-            self._speed,
-        )
+        # An uncertain lead is taken as shorter, so the vehicle pulls out sooner and back in later.
+        least = max(abs(lead) - CAUTION * sqrt(self._P[0]), 0)
+        self._words.sample[...] = copysign(least, lead), self._speed
         self._words.match()
         chances = np.exp(self._words.scores - self._words.best_score)
         return np.asarray(chances @ self._aside / chances.sum())
@@ -88,11 +86,8 @@ class Passing(Stateful):
         self._position += self._speed * usual / self._stride * dt * self._way
         position, both, speed = self._P
         wander = (SPEED_WANDER * self._stride) ** 2 * dt
-        self._P = (
-            position + dt * (2 * both + dt * speed) + wander,
-            both + dt * speed,
-            speed + wander,
-        )
+        position = position + dt * (2 * both + dt * speed) + wander
+        self._P = position, both + dt * speed, speed + wander
 
     def _observe(self, seen: complex, facing: complex) -> None:
         noise, error = (DETECTION * self._stride) ** 2, seen - self._position

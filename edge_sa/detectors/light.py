@@ -12,7 +12,7 @@ from edge_sa.perception.backends import Backend
 FOLLOW_S = 3.0  # the running means settle over this long
 FASTEST = 0.08  # of the logarithm, a second. Light that changes faster is a fault, not dusk.
 IGNORED, FOLLOWED = 0.2, 0.4  # shifts of the logarithm: left alone up to, and undone whole from
-BOUNDS = -log(16), log(3)
+DARKEST, BRIGHTEST = -log(16), log(3)  # shifts that are followed
 PAUSING = frozenset({"camera_fault", "scene"})
 
 LIGHT = array_section("light")  # each cluster's mean logarithm of each colour
@@ -42,7 +42,7 @@ class Light(Detector):
             shift = shifts[i]
             wanted = shift + (log(percept.light[i] + 1) - usual - shift) * dt / FOLLOW_S
             low, high = min(shift - most, 0.0), max(shift + most, 0.0)
-            shifts[i] = min(max(wanted, low, BOUNDS[0]), high, BOUNDS[1])
+            shifts[i] = min(max(wanted, low, DARKEST), high, BRIGHTEST)
         shift = sum(shifts) / 3
         share = min((abs(shift) - IGNORED) / (FOLLOWED - IGNORED), 1.0)
         self._gains = tuple(exp(-share * shift) for shift in shifts) if share > 0 else ()

@@ -100,10 +100,8 @@ class Neighbour(Detector):
         self._words.sample[...] = block.y[...] = forward, left
         block.noise[...] = self._spread**2 * (forward * forward + left * left)
         self._words.match()
-        kernel.evidence[:-1], kernel.evidence[-1] = (
-            self._words.scores,
-            self._words.best_score + log(1e-6),
-        )
+        kernel.evidence[:-1] = self._words.scores
+        kernel.evidence[-1] = self._words.best_score + log(1e-6)
         self._seen_t, self._oddness = t, float(np.hypot(*self._words.residual))
 
     def _readouts(self, estimate: Estimate, offset: complex, velocity: complex) -> dict[str, float]:

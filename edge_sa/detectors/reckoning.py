@@ -28,9 +28,7 @@ OUTLIER = 4.0  # squared sigmas from which the camera's position counts ever les
 
 
 class ReckoningTables(NamedTuple):
-    wander: (
-        Array  # variance gained a second, along the way and in heading: by clusters, by channels
-    )
+    wander: Array  # variance a second, along the way and in heading: by clusters, by channels
     weights: Array | None = None  # of `channel_pace`
 
 

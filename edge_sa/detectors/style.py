@@ -101,7 +101,7 @@ def _trailing(value: float, mean: float, dt: float, seconds: float) -> tuple[flo
     return mean + share * (value - mean), (value - mean) * (share / dt if dt else 1 / seconds)
 
 
-class Rivals(Stateful):
+class StyleFilters(Stateful):
     """One filter for each style, side by side."""
 
     STATE = ("_filters",)
@@ -117,11 +117,8 @@ class Rivals(Stateful):
         row = [a * b for a in (1, *manner) for b in (1, *manner)]
         for auxiliary, own in zip(self._filters, self._own, strict=True):
             weight = own[auxiliary.step(dt, manner)]
-            levels = (
-                -auxiliary.words.best_score,
-                log1p(auxiliary.block.innovation),
-                auxiliary.kernel.klda,
-            )
+            likelihood, innovation = auxiliary.words.best_score, auxiliary.block.innovation
+            levels = -likelihood, log1p(innovation), auxiliary.kernel.klda
             row += *levels, *[weight * level for level in levels]
         return dt * np.nan_to_num(row)
 
@@ -134,12 +131,12 @@ def summary(sums: Array) -> Array:
     cov = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:])
     spreads = np.sqrt(np.maximum(cov.diagonal(), 1e-12))
     correlations = (cov / np.outer(spreads, spreads))[PAIRS]
-    rivalry = (anomalies - anomalies.mean(0))[1:].ravel()
-    return np.concatenate([products[0, 1:], np.log(spreads), correlations, rivalry])
+    differences = (anomalies - anomalies.mean(0))[1:].ravel()
+    return np.concatenate([products[0, 1:], np.log(spreads), correlations, differences])
 
 
 class Style(Detector):
-    """A style is no alarm: it is named in the verdict, afresh for each second under way."""
+    """It raises no alarm. The verdict names the style, which is updated each second under way."""
 
     STATE = ("_manner", "_rivals", "_second", "_seconds", "_costs")
 
@@ -148,12 +145,10 @@ class Style(Detector):
         assert manifest.odometry
         self._names, self.readouts = manifest.styles, cost_names(manifest)
         self._manner = Manner(manifest.odometry.speed)
-        self._rivals = Rivals(tables, len(self._names), manifest.tick_s, seed)
+        self._rivals = StyleFilters(tables, len(self._names), manifest.tick_s, seed)
         weights, bias = DISCRIMINANT.read(tables)
-        self._weights, self._bias = (
-            weights.reshape(len(self._names), -1),
-            bias.reshape(len(weights)),
-        )
+        self._weights = weights.reshape(len(self._names), -1)
+        self._bias = bias.reshape(len(weights))
         self._second = np.zeros((MANNER + 1) ** 2 + 2 * LEVELS * len(self._names))
         self._seconds: deque[Array] = deque(maxlen=round(WINDOW_S))
         self._costs: list[float] = []

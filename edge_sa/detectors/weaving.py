@@ -85,9 +85,8 @@ class Swings(Stateful):
             self._peak = t, value
         elif side * (self._peak[1] - value) > self._reversal:
             self._turns.append(self._peak)
-            seconds, sizes = zip(
-                *((b[0] - a[0], abs(b[1] - a[1])) for a, b in pairwise(self._turns)), strict=True
-            )
+            seconds = [b[0] - a[0] for a, b in pairwise(self._turns)]
+            sizes = [abs(b[1] - a[1]) for a, b in pairwise(self._turns)]
             steady = all(max(each) < UNEVEN * min(each) for each in (seconds, sizes))
             self._size = min(sizes) / 2 if steady and max(seconds) < LONGEST_SWING_S else 0.0
             self._peak, self._due_t = (t, value), t + OVERDUE * seconds[-1]
@@ -124,7 +123,7 @@ class Weaving(Detector):
         if not (motion := estimate.motion):
             return NOTHING
         error, _ = state = self._sideways.step(inputs.dt, motion, estimate.cluster)
-        if self._sideways.astray:  # turning round is no sway
+        if self._sideways.astray:  # turning round does not count as sway
             self._swings.clear()
         self._filter.step(inputs.dt, state)
         self._sway = self._swings.add(inputs.t, error)

@@ -13,7 +13,7 @@ import torch
 
 from edge_sa.bundle import PRECISIONS, Bundle
 from edge_sa.calibration.model import Model
-from edge_sa.calibration.vision.kvae import Encoder
+from edge_sa.calibration.vision.kvae import FrameEncoder
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.demo import BUNDLE
 from edge_sa.errors import InputError
@@ -44,7 +44,7 @@ def errors(backend, label):
 
 def against_eager(device, backends):
     torch.manual_seed(0)
-    network, shape = Encoder(), (1, *THUMBNAIL)
+    network, shape = FrameEncoder(), (1, *THUMBNAIL)
     model = to_fp16(to_onnx(network, {"frame": shape}, Percept._fields[1:]))
     network.to(device)
     frame = np.random.default_rng(0).uniform(0, 255, shape).astype(np.float32)

@@ -7,7 +7,7 @@ import pytest
 
 from edge_sa.calibration.alignment.clocks import clock_offset
 from edge_sa.calibration.alignment.drift import correct
-from edge_sa.calibration.alignment.markers import Lens, Marker, read_markers, sightings
+from edge_sa.calibration.alignment.markers import Lens, Marker, marker_fixes, read_markers
 from edge_sa.cli import main
 from edge_sa.errors import InputError
 from edge_sa.recording import Label, Recording, write_recording
@@ -41,7 +41,7 @@ def hall_frames():
 @pytest.fixture(scope="module")
 def seen(hall_frames):
     markers = {number: Marker(hall.SIDE_M, *place) for number, place in hall.MARKERS.items()}
-    return list(sightings(hall_frames, markers, Lens(hall.FOV_DEG), "4x4_50"))
+    return list(marker_fixes(hall_frames, markers, Lens(hall.FOV_DEG), "4x4_50"))
 
 
 @pytest.mark.parametrize(("vehicle", "seed", "late_s"), [("cart", 1, 1.37), ("drone", 3, -6.04)])
