@@ -17,7 +17,7 @@ from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.link import log as link_log
 from edge_sa.runtime.config import Config
 from edge_sa.runtime.service import checkup
-from edge_sa.runtime.service.checkup import FAIL, NOTE, OK, Finding
+from edge_sa.runtime.service.checkup import FAIL, NOTE, OK, Check
 from edge_sa.runtime.service.slots import BundleSlots, open_checked
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
@@ -48,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
     return 0 if healthy else 1
 
 
-def _examine(args: argparse.Namespace, config: Config) -> Iterator[Finding]:
+def _examine(args: argparse.Namespace, config: Config) -> Iterator[Check]:
     yield from checkup.check_versions()
     bundle = None
     if args.bundle:
@@ -82,7 +82,7 @@ def _examine(args: argparse.Namespace, config: Config) -> Iterator[Finding]:
 
 def _examine_link(
     args: argparse.Namespace, settings: LinkSettings, manifest: Manifest | None
-) -> Iterator[Finding]:
+) -> Iterator[Check]:
     link_log.setLevel(logging.ERROR)  # its problems are printed below
     try:
         link = open_bundle_link(settings, manifest) if manifest else open_link(settings)
@@ -133,7 +133,7 @@ def _listen(link: WireLink, seconds: float) -> dict[str, list[tuple[Reading, flo
     return heard
 
 
-def _describe(heard: Mapping[str, list[tuple[Reading, float]]]) -> Iterator[Finding]:
+def _describe(heard: Mapping[str, list[tuple[Reading, float]]]) -> Iterator[Check]:
     for name, samples in sorted(heard.items()):
         first, last = samples[0][0], samples[-1][0]
         if isinstance(last, Engagement):

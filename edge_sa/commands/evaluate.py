@@ -24,9 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     with ProcessPoolExecutor(min(len(args.recordings), os.cpu_count() or 1)) as pool:
-        found = pool.map(
-            partial(evaluate, args.bundle, sources=chosen_sources(args)), args.recordings
-        )
+        judge = partial(evaluate, args.bundle, sources=chosen_sources(args))
+        found = pool.map(judge, args.recordings)
         results = dict(zip(map(str, args.recordings), found, strict=True))
     total = _total(list(results.values()))
     if args.json:
@@ -49,10 +48,8 @@ def main(args: argparse.Namespace) -> None:
 
 def _total(results: list[Evaluation]) -> dict[str, Any]:
     delays = [delay for result in results for delay in result.delays_s]
-    false_alarms, hours = (
-        sum(r.false_alarms for r in results),
-        sum(r.normal_s for r in results) / 3600,
-    )
+    false_alarms = sum(result.false_alarms for result in results)
+    hours = sum(result.normal_s for result in results) / 3600
     errors = [r.position_error_m["mean"] for r in results if r.position_error_m]
     areas = defaultdict(list)
     for result in results:

@@ -36,17 +36,17 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         f"{summary['frame']} coordinates{origin}"
     )
     if reboots := summary["reboots"]:
-        yield f"split by {reboots} reboot{'s' * (reboots > 1)}"
+        yield f"split by {reboots} {'reboots' if reboots > 1 else 'reboot'}"
     if odometry := summary.get("odometry"):
         yield f"odometry: {_timing(odometry)}"
-        spans = [
-            f"{k} {low:.1f} to {high:.1f} m" for k, (low, high) in odometry["extent_m"].items()
-        ]
+        extent = odometry["extent_m"].items()
+        spans = [f"{axis} {low:.1f} to {high:.1f} m" for axis, (low, high) in extent]
         if spans:
             yield f"  {', '.join(odometry['fields'])}; {', '.join(spans)}"
         if summary["source"]:
             others = ", ".join(summary["other_sources"])
-            yield f"  from {summary['source']}" + f"; --odometry can choose {others}" * bool(others)
+            choice = f"; --odometry can choose {others}" if others else ""
+            yield f"  from {summary['source']}{choice}"
     if camera := summary.get("camera"):
         yield f"camera: {_timing(camera)}"
         yield f"  {camera['width']}x{camera['height']}"
@@ -71,11 +71,10 @@ def _learning(learning: dict[str, Any]) -> str:
 
 
 def _timing(sensor: dict[str, Any]) -> str:
-    text = (
-        f"{sensor['samples']} samples in {sensor['duration_s']:.1f} s, {sensor['rate_hz']:.1f} Hz"
-    )
+    text = "{samples} samples in {duration_s:.1f} s, {rate_hz:.1f} Hz".format(**sensor)
     if sensor["invalid"]:
         text += f", {sensor['invalid']} invalid"
     if gaps := sensor["gaps"]:
-        text += f", {gaps} gap{'s' * (gaps > 1)} of up to {sensor['longest_step_s']:.1f} s"
+        noun = "gaps" if gaps > 1 else "gap"
+        text += f", {gaps} {noun} of up to {sensor['longest_step_s']:.1f} s"
     return text

@@ -15,17 +15,12 @@ from edge_sa.runtime.config import Config, load_config
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `read_config` reads."""
-    parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="TOML file; options override it"
-    )
-    parser.add_argument(
-        "--camera", metavar="SOURCE", help="device number or path, csi:N, video file or pipeline"
-    )
-    parser.add_argument(
-        "--link", metavar="PORT", help="serial device, udpin:ADDRESS:PORT or udpout:ADDRESS:PORT"
-    )
-    parser.add_argument("--protocol", choices=PROTOCOLS, help=f"default: {LinkSettings.protocol}")
-    parser.add_argument("--baud", type=int, help=f"default: {LinkSettings.baud}")
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="TOML file; options override it")
+    add("--camera", metavar="SOURCE", help="device number or path, csi:N, video file or pipeline")
+    add("--link", metavar="PORT", help="serial device, udpin:ADDRESS:PORT or udpout:ADDRESS:PORT")
+    add("--protocol", choices=PROTOCOLS, help=f"default: {LinkSettings.protocol}")
+    add("--baud", type=int, help=f"default: {LinkSettings.baud}")
 
 
 def read_config(args: argparse.Namespace) -> Config:

@@ -19,10 +19,8 @@ def main(args: argparse.Namespace) -> None:
     if bool(args.remove) != bool(args.output):
         raise InputError("--remove and -o go together, as the old model is kept")
     if not args.remove:
-        is_bundle = (args.model / bundle.STORE.index).exists()
-        manifest = (
-            bundle.Bundle.open(args.model) if is_bundle else Model.open(args.model)
-        ).manifest
+        kind = bundle.Bundle if (args.model / bundle.STORE.index).exists() else Model
+        manifest = kind.open(args.model).manifest
     elif args.output.resolve() == args.model.resolve():
         raise InputError(f"{args.output}: is the old model, which is kept; name a new one")
     else:

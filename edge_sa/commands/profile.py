@@ -28,6 +28,11 @@ TICKS, PACED_TICKS, MOST_TICKS = 3000, 300, 10_000_000
 LARGEST_SIDE = 8192
 ON_CPU = {"chosen": "onnxruntime"}
 COMPARED = ": {onnxruntime_us:.0f} us on onnxruntime, {tensorrt_us:.0f} us on TensorRT as {source}"
+TOTALS = """
+
+{missed} ticks missed the deadline of {deadline_ms:g} ms; {shed} shed work
+{resident:.0f} MB resident, {peak:.0f} MB at the peak
+{startup_s:.2f} s from the start of the process to the first verdict"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -107,28 +112,13 @@ def _percentiles(times: Array) -> dict[str, float]:
 
 
 def _table(result: dict[str, Any]) -> str:
-    rows = [
-        f"{name:8}" + "".join(f"{value:10.0f}" for value in figures.values())
-        for name, figures in {
-            **result["stages"],
-            **{k: result[k] for k in ("frame", "blackbox")},
-        }.items()
-    ]
-    networks = [
-        f"{name} runs on {found['chosen']}" + ("" if found == ON_CPU else COMPARED.format(**found))
-        for name, found in result["networks"].items()
-    ]
-    return "\n".join(
-        [
-            "{hardware}, {kernels} kernels, power mode {power_mode}".format(**result),
-            *networks,
-            "{ticks} ticks, {mode}, beside {load} busy processes\n".format(**result),
-            f"{'us':8}{'median':>10}{'p99':>10}{'p99.9':>10}{'max':>10}",
-            *rows,
-            "\n{missed} ticks missed the deadline of {deadline_ms:g} ms; {shed} shed work".format(
-                **result
-            ),
-            "{resident:.0f} MB resident, {peak:.0f} MB at the peak".format(**result["memory_mb"]),
-            "{startup_s:.2f} s from the start of the process to the first verdict".format(**result),
-        ]
-    )
+    lines = ["{hardware}, {kernels} kernels, power mode {power_mode}".format(**result)]
+    for name, found in result["networks"].items():
+        compared = "" if found == ON_CPU else COMPARED.format(**found)
+        lines.append(f"{name} runs on {found['chosen']}{compared}")
+    lines.append("{ticks} ticks, {mode}, beside {load} busy processes\n".format(**result))
+    lines.append(f"{'us':8}{'median':>10}{'p99':>10}{'p99.9':>10}{'max':>10}")
+    rows = {**result["stages"], "frame": result["frame"], "blackbox": result["blackbox"]}
+    for name, figures in rows.items():
+        lines.append(f"{name:8}" + "".join(f"{value:10.0f}" for value in figures.values()))
+    return "\n".join(lines) + TOTALS.format(**result, **result["memory_mb"])

@@ -60,7 +60,7 @@ def main(args: argparse.Namespace) -> None:
         for path in own_files(folder, "") or ():
             path.unlink()
         raise InputError(f"{folder}: no sample came; check the sensors with `edge-sa doctor`")
-    lost = f"; {capture.lost} frames were lost" * bool(capture.lost)
+    lost = f"; {capture.lost} frames were lost" if capture.lost else ""
     print(f"{folder}: {files.frames} frames and {files.samples - files.frames} readings{lost}")
     if link:
         print(f"its coordinates are {files.frame}")

@@ -7,7 +7,7 @@ from math import inf
 from operator import attrgetter
 
 from edge_sa.recording import Recording
-from edge_sa.recording.base import Event
+from edge_sa.recording.base import LoggedEvent
 from edge_sa.runtime.blackbox.trace import TRACE
 from edge_sa.values import STATES, Engagement, Verdict
 
@@ -56,7 +56,7 @@ class _Losses:
         return [(start, sensor, end) for (start, sensor), end in self._ends.items()]
 
 
-def _recorded(recording: Recording) -> list[Event]:
+def _recorded(recording: Recording) -> list[LoggedEvent]:
     if (recording.path / TRACE).is_file():
         return _mode_changes(recording)
     events, said_at = [], dict[str, float]()
@@ -67,12 +67,12 @@ def _recorded(recording: Recording) -> list[Event]:
     return events
 
 
-def _mode_changes(clip: Recording) -> list[Event]:
+def _mode_changes(clip: Recording) -> list[LoggedEvent]:
     """A clip holds only what the controller sent, so an intervention shows as a change of mode."""
     stream = clip.stream(camera=False, vehicle=False)
     modes = [sample for sample in stream if isinstance(sample, Engagement) and sample.mode]
     return [
-        Event(new.t, f"mode {old.mode} became {new.mode}; a clip does not say who chose it")
+        LoggedEvent(new.t, f"mode {old.mode} became {new.mode}; a clip does not say who chose it")
         for old, new in pairwise(modes)
         if old.mode != new.mode
     ]

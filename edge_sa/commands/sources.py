@@ -13,21 +13,16 @@ ONE_RECORDING = ("video", "video_start", "times")  # options that describe a sin
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `open_recording` reads."""
     group = parser.add_argument_group("sources in a log, and video beside it")
-    group.add_argument("--odometry", metavar="NAME", help="the topic or message with the positions")
-    group.add_argument("--images", metavar="TOPIC", help="the camera in a bag")
-    group.add_argument("--system", type=int, metavar="ID", help="the vehicle in a .tlog file")
-    group.add_argument(
-        "--times", type=Path, metavar="FILE", help="seconds for KITTI poses or numbered images"
-    )
+    add = group.add_argument
+    add("--odometry", metavar="NAME", help="the topic or message with the positions")
+    add("--images", metavar="TOPIC", help="the camera in a bag")
+    add("--system", type=int, metavar="ID", help="the vehicle in a .tlog file")
+    add("--times", type=Path, metavar="FILE", help="seconds for KITTI poses or numbered images")
     video = group.add_mutually_exclusive_group()
     video.add_argument("--video", type=Path, metavar="PATH", help="a video or a folder of images")
     video.add_argument("--no-video", action="store_true", help="leave the camera out")
-    group.add_argument(
-        "--video-start",
-        type=float,
-        metavar="SECONDS",
-        help="how long after the first position the video starts",
-    )
+    start = "how long after the first position the video starts"
+    add("--video-start", type=float, metavar="SECONDS", help=start)
 
 
 def chosen_sources(args: argparse.Namespace) -> Sources:

@@ -13,9 +13,8 @@ from edge_sa.values import Array, Frame
 THUMBNAIL = (3, 32, 64)  # the encoder's input: blue, green and red planes, from 0 to 255
 PICTURE = (3, 16, 32)
 OUTPUTS = ("latent", "variance", "places", "condition", "picture")
-IMAGENET_MEAN, IMAGENET_SPREAD = np.array(
-    [[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32
-)[..., None, None]
+IMAGENET_MEAN = np.array([123.675, 116.28, 103.53], np.float32)[:, None, None]
+IMAGENET_SPREAD = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]
 # How strange a frame is to a scene, from 0 at its typical value to 1 at its limit.
 STRANGE, BETTER = 0.4, 0.15  # from which another scene is tried, and by how much that must win
 

@@ -20,14 +20,14 @@ MOST_GROUPS = 64
 LONGEST_NAME = 48  # characters of a group's name, so that any fits in a file's
 
 
-class Picture(NamedTuple):
+class Jpeg(NamedTuple):
     """A frame as a JPEG file."""
 
     t: float
     data: bytes
 
     @classmethod
-    def of(cls, frame: Frame, widest: int | None = None) -> "Picture":
+    def of(cls, frame: Frame, widest: int | None = None) -> "Jpeg":
         """Encode a frame, scaled down if it is wider than `widest`."""
         cv2, image = quiet_opencv(), frame.image
         height, width = image.shape[:2]
@@ -55,7 +55,7 @@ class Appender:
         self.frame = frame
         self._ledger.put("recording.json", coordinates_text(frame, origin).encode())
 
-    def add(self, sample: Reading | Picture) -> None:
+    def add(self, sample: Reading | Jpeg) -> None:
         """Each sensor's samples come in time order."""
         t = f"{sample.t:.6f}"
         match sample:
@@ -68,7 +68,7 @@ class Appender:
                 if not (table := self._groups.get((group, names)) or self._new_group(group, names)):
                     return
                 self._row(table, (), (t, *values))
-            case Picture(_, data):
+            case Jpeg(_, data):
                 if not self.frames:  # a reader takes an image for part of a video only with these
                     self._ledger.make_folder("frames")
                     self._ledger.append("frames.csv", b"t,file\n")

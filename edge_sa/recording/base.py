@@ -23,7 +23,7 @@ class Label(NamedTuple):
     margin: float = 0.0
 
 
-class Event(NamedTuple):
+class LoggedEvent(NamedTuple):
     """Something that a monitor on board said or did. `text` is as the log has it, unchecked."""
 
     t: float
@@ -54,7 +54,7 @@ class Sensors(ABC):
     other_sources: tuple[str, ...] = ()
     invalid = 0  # positions that were dropped on opening
     reboots = 0
-    events: tuple[Event, ...] = ()  # in time order
+    events: tuple[LoggedEvent, ...] = ()  # in time order
     footage: "Footage | None" = None  # the images in the log itself
 
     def __init__(self) -> None:
@@ -75,9 +75,8 @@ def choose(path: Path, ranks: Mapping[str, int], wanted: str | None, option: str
         for name in ranks:
             if name.lstrip("/") == wanted.lstrip("/"):
                 return name
-        raise InputError(
-            f"{path}: has no {wanted} for {option}, only: {', '.join(ranks) or 'none'}"
-        )
+        known = ", ".join(ranks) or "none"
+        raise InputError(f"{path}: has no {wanted} for {option}, only: {known}")
     best = sorted(name for name, rank in ranks.items() if rank == min(ranks.values()))
     if len(best) > 1:
         raise InputError(f"{path}: {' and '.join(best)} rank alike; choose one with {option}")

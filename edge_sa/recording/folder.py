@@ -21,7 +21,7 @@ ODOMETRY_UNITS = {"m": ("x", "y", "z"), "rad": ("yaw",), "m_s": ("vx", "vy", "vz
 log = logging.getLogger(__name__)
 
 
-class Tables(Sensors):
+class CsvSensors(Sensors):
     """CSV files by normalised name, which add to the `log` beside them. They are streamed."""
 
     def __init__(self, files: dict[str, Path], log: Sensors | None = None) -> None:
@@ -130,9 +130,7 @@ def _timed_table(
 
 
 def _odometry_table(path: Path | None) -> Table | None:
-    with_units = {
-        f"{name}_{unit}": name for unit, names in ODOMETRY_UNITS.items() for name in names
-    }
+    with_units = {f"{n}_{unit}": n for unit, names in ODOMETRY_UNITS.items() for n in names}
     table = _timed_table(path, "x", "y", aliases=ALIASES | with_units)
     if table and (unused := [name for name in table.columns if name not in Odometry._fields]):
         log.warning("%s: unused columns: %s", path, ", ".join(unused))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge_sa.errors import InputError
 from edge_sa.recording.base import Label, Sensors, Sources
-from edge_sa.recording.folder import Tables, coordinates, named_files, read_labels
+from edge_sa.recording.folder import CsvSensors, coordinates, named_files, read_labels
 from edge_sa.recording.footage import Footage
 from edge_sa.recording.formats import KNOWN, format_of, open_log
 from edge_sa.recording.images import IMAGE_SUFFIXES, ImageFolder, has_images, natural
@@ -80,7 +80,7 @@ def _folder(path: Path, sources: Sources) -> Parts:
     logs = {} if "odometry.csv" in files else _logs_among(entries)
     log = _one_log(path, logs, sources) if logs else None
     files = {name: file for name, file in files.items() if file not in logs}
-    sensors = Tables(files, log)
+    sensors = CsvSensors(files, log)
     films = [p for p in entries if p.suffix.lower() in VIDEO_SUFFIXES]
     folders = [p for p in entries if p.name.lower() in IMAGE_FOLDERS and p.is_dir()]
     videos = [p for p in films if p.stem.lower() == "video"]
@@ -103,11 +103,10 @@ def _logs_among(entries: list[Path]) -> dict[Path, str]:
 
 
 def _one_log(folder: Path, logs: dict[Path, str], sources: Sources) -> Sensors:
-    split = (
-        set(logs.values()) == {"rosbag"} and len({PART_NUMBER.sub("", p.stem) for p in logs}) < 2
-    )
-    if len(logs) > 1 and not split:
-        names = ", ".join(p.name for p in list(logs)[:4]) + ", ..." * (len(logs) > 4)
+    stems = {PART_NUMBER.sub("", p.stem) for p in logs}
+    is_split_bag = set(logs.values()) == {"rosbag"} and len(stems) == 1
+    if len(logs) > 1 and not is_split_bag:
+        names = ", ".join(p.name for p in list(logs)[:4]) + (", ..." if len(logs) > 4 else "")
         raise InputError(f"{folder}: holds several logs ({names}); name the files instead")
     return open_log(next(iter(logs.values())), list(logs), sources)
 
@@ -119,18 +118,16 @@ def _file(path: Path, sources: Sources) -> Parts:
     beside = {role: path.with_suffix(f".{role}") for role in ("frames.csv", "labels.csv")}
     files = {role: file for role, file in beside.items() if file.is_file()}
     if path.suffix.lower() in VIDEO_SUFFIXES:
-        return Tables({}), [path], files
-    videos = [
-        p
-        for p in sorted(path.parent.iterdir())
-        if (p.stem == path.stem and p.suffix.lower() in VIDEO_SUFFIXES)
-        or (p.name == path.stem and p.is_dir() and has_images(p))
-    ]
+        return CsvSensors({}), [path], files
+    siblings = list(path.parent.iterdir())
+    films = [p for p in siblings if p.stem == path.stem and p.suffix.lower() in VIDEO_SUFFIXES]
+    folders = [p for p in siblings if p.name == path.stem and p.is_dir() and has_images(p)]
+    videos = sorted(films + folders)
     if name := format_of(path):
         return open_log(name, [path], sources), videos, files
     if path.suffix.lower() == ".csv":
         try:
-            return Tables({"odometry.csv": path}), videos, files
+            return CsvSensors({"odometry.csv": path}), videos, files
         except NoHeader as error:
             raise InputError(f"{error}, nor is it a TUM, KITTI or EuRoC trajectory") from None
     raise InputError(f"{path}: has no positions in a known format: {KNOWN}")

@@ -51,21 +51,15 @@ class _Runs:
         """Odometry and the camera must each suffice. Without them, any one group will do."""
         self.end()
         needs = self._needs
-        leaders = ["odometry"] * recording.has_odometry + ["camera"] * recording.has_camera
-        short = {
-            sensor: {
-                "samples": self.steps[sensor],
-                "seconds": round(self.seconds[sensor], DECIMALS),
-            }
-            for sensor in (*leaders, *recording.channels)
-            if self.steps[sensor] < needs.samples or self.seconds[sensor] < needs.seconds
-        }
+        present = {"odometry": recording.has_odometry, "camera": recording.has_camera}
+        leaders, short = [sensor for sensor, there in present.items() if there], {}
+        for sensor in (*leaders, *recording.channels):
+            samples, seconds = self.steps[sensor], self.seconds[sensor]
+            if samples < needs.samples or seconds < needs.seconds:
+                short[sensor] = {"samples": samples, "seconds": round(seconds, DECIMALS)}
         enough = not short.keys() & leaders if leaders else len(short) < len(recording.channels)
-        return {
-            "enough": enough,
-            "needs": {"samples": needs.samples, "seconds": needs.seconds},
-            "short": short,
-        }
+        least = {"samples": needs.samples, "seconds": needs.seconds}
+        return {"enough": enough, "needs": least, "short": short}
 
 
 class _Sensor:
@@ -107,7 +101,7 @@ def summarise(recording: Recording, needs: Needs) -> dict[str, Any]:
     for sample in recording.stream():
         step, previous = max(sample.t - previous, 0.0), sample.t
         duration += step
-        engaged_s += step * engaged
+        engaged_s += step if engaged else 0.0
         sensor = ""
         match sample:
             case Engagement():

@@ -84,9 +84,8 @@ class Table:
         if twice := [name for name in self.columns if names.count(name) > 1]:
             raise self.error(self._header_line, f"two columns stand for {twice[0]}; rename one")
         if missing := [name for name in required if name not in self.columns]:
-            raise self.error(
-                self._header_line, f"no {missing[0]} column among {', '.join(self.columns)}"
-            )
+            found = ", ".join(self.columns)
+            raise self.error(self._header_line, f"no {missing[0]} column among {found}")
         self.first_rows = [row for row in islice(self.rows(), PEEK_ROWS) if row.cells]
         if self._delimiter != ",":
             self._check_decimal_marks()
@@ -154,10 +153,8 @@ class Table:
         """Whether a column is mostly words, dates or the like."""
         cells = (row.cells[self.columns[name]].strip() for row in self.first_rows)
         filled = [cell for cell in cells if cell.casefold() not in BLANKS]
-        numeric = sum(
-            self._number(cell) is not None or bool(NUMBER_LIKE.fullmatch(cell)) for cell in filled
-        )
-        return 2 * numeric < len(filled)
+        words = [c for c in filled if self._number(c) is None and not NUMBER_LIKE.fullmatch(c)]
+        return 2 * len(words) > len(filled)
 
     def error(self, line: int, cause: str) -> InputError:
         """Make the error for one line of this file."""
@@ -192,10 +189,9 @@ class Table:
         found = []
         other_unit = ""
         for number, line in enumerate(islice(text_lines(self.path), HEADER_LINES), 1):
+            line = line[: csv.field_size_limit()]
             for delimiter in DELIMITERS:
-                reader = csv.reader(
-                    [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True
-                )
+                reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
                 names = [aliases.get(name, name) for name in map(normalised, next(reader, []))]
                 other_unit = next(filter(OTHER_TIME_UNIT.fullmatch, names), other_unit)
                 if required[0] in names:

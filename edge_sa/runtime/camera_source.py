@@ -10,7 +10,7 @@ MODE = re.compile(r"(.+?)(?::([1-9]\d*)x([1-9]\d*)(?:@([1-9]\d*))?)?", re.ASCII 
 CSI_WIDTH = 640  # that the hardware scales to, so that the CPU converts few pixels
 
 
-class Mode(NamedTuple):
+class SensorMode(NamedTuple):
     """What to ask of a camera's sensor."""
 
     width: int
@@ -21,7 +21,7 @@ class Mode(NamedTuple):
         return "{}x{}@{}".format(*self)
 
 
-CSI_MODE = Mode(1280, 720)
+CSI_MODE = SensorMode(1280, 720)
 
 
 class CameraSource(NamedTuple):
@@ -29,7 +29,7 @@ class CameraSource(NamedTuple):
 
     kind: Literal["device", "pipeline", "file"]
     name: str
-    mode: Mode | None = None
+    mode: SensorMode | None = None
 
     @classmethod
     def parse(cls, text: str) -> "CameraSource":
@@ -42,7 +42,7 @@ class CameraSource(NamedTuple):
                 raise InputError(f"camera {text}: a pipeline must end in appsink")
             return cls("pipeline", text)
         name, *numbers = match.groups()
-        mode = Mode(*map(int, filter(None, numbers))) if numbers[0] else None
+        mode = SensorMode(*map(int, filter(None, numbers))) if numbers[0] else None
         if sensor := re.fullmatch(r"csi(?::(\d+))?", name, re.ASCII):
             return cls("pipeline", _csi(int(sensor[1] or 0), mode or CSI_MODE))
         if name.isdecimal():
@@ -52,7 +52,7 @@ class CameraSource(NamedTuple):
         return cls("device", name, mode) if name.startswith("/dev/") else cls("file", text)
 
 
-def _csi(sensor: int, mode: Mode) -> str:
+def _csi(sensor: int, mode: SensorMode) -> str:
     width = min(mode.width, CSI_WIDTH)
     height = 2 * round(mode.height * width / mode.width / 2)
     return (

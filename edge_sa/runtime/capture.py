@@ -8,7 +8,7 @@ from math import hypot, inf
 from typing import TYPE_CHECKING
 
 from edge_sa.firmware_bridge.link import WireLink
-from edge_sa.recording.appender import Appender, Picture
+from edge_sa.recording.appender import Appender, Jpeg
 from edge_sa.recording.backlog import Backlog
 from edge_sa.values import Frame, Odometry, Reading
 
@@ -36,7 +36,7 @@ class Capture:
         self.lost = 0  # frames that the machine could not keep up with
         self._camera, self._link, self._find_grid = camera, link, find_grid
         self._frames = Backlog[Frame](BACKLOG_BYTES)
-        self._pictures = Backlog[Picture](BACKLOG_BYTES)
+        self._pictures = Backlog[Jpeg](BACKLOG_BYTES)
         self._failure: Exception | None = None
         self._stopped = self._placed = False
 
@@ -108,7 +108,7 @@ class Capture:
             self.stop()
 
     def _encode(self) -> None:
-        for picture in map(Picture.of, self._frames.take(wait=True)):
+        for picture in map(Jpeg.of, self._frames.take(wait=True)):
             if not self._pictures.put(picture, len(picture.data)):
                 self._lose()
 

@@ -29,7 +29,7 @@ TYPE_NAMES = {
     dict: "a table",
 }
 
-Table = TypeVar("Table")
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path}: {error}") from error
 
 
-def _build(cls: type[Table], table: Mapping[str, Any], prefix: str) -> Table:
+def _build(cls: type[Settings], table: Mapping[str, Any], prefix: str) -> Settings:
     hints = get_type_hints(cls)
     values = {}
     for key, value in table.items():

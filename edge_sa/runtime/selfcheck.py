@@ -30,7 +30,7 @@ class Call(NamedTuple):
     outputs: dict[str, Array]
 
 
-class _Tracer:
+class _RecordingRunner:
     def __init__(self, model: bytes, calls: list[Call]) -> None:
         self._runner, self._calls = default_backend(model), calls
         self.inputs, self.outputs = self._runner.inputs, self._runner.outputs
@@ -44,7 +44,7 @@ class _Tracer:
 def trace(bundle: Bundle, thumbnails: Array | None = None) -> dict[str, list[Call]]:
     """Each network's runs on the CPU, as a monitor sees the sample or else these frames."""
     calls: dict[bytes, list[Call]] = {model: [] for model in bundle.networks.values()}
-    monitor = Monitor(bundle, backend=lambda model: _Tracer(model, calls[model]))
+    monitor = Monitor(bundle, backend=lambda model: _RecordingRunner(model, calls[model]))
     for warm_up in calls.values():
         warm_up.clear()
     if thumbnails is None:
@@ -67,14 +67,11 @@ def repeat(runner: Runner, calls: list[Call]) -> Iterator[Call]:
 
 def deviations(runner: Runner, calls: list[Call]) -> dict[str, float]:
     """How far each of a runner's outputs is from the traced ones, as a share of their spread."""
-    names = list(runner.outputs)
-    rows = [
-        [(runner.outputs[n].copy(), c.outputs[n]) for n in names] for c in repeat(runner, calls)
-    ]
-    return {
-        name: _deviation(*np.stack(column, 1))
-        for name, column in zip(names, zip(*rows, strict=True), strict=True)
-    }
+    pairs: dict[str, list[tuple[Array, Array]]] = {name: [] for name in runner.outputs}
+    for call in repeat(runner, calls):
+        for name, output in runner.outputs.items():
+            pairs[name].append((output.copy(), call.outputs[name]))
+    return {name: _deviation(*np.stack(own, 1)) for name, own in pairs.items()}
 
 
 def check_network(runner: Runner, calls: list[Call], subject: str) -> None:
@@ -106,10 +103,8 @@ def check_encoder(bundle: Bundle, monitor: Monitor) -> list[Percept]:
     """Refuse a back end whose outputs would change what the limits mean. This also warms it up."""
     percepts = _percepts(bundle, monitor)
     for name, found in _outputs(percepts).items():
-        if (
-            _deviation(found, getattr(schema.EXPECTED.read(bundle.tables), name))
-            > NETWORK_TOLERANCE
-        ):
+        expected = getattr(schema.EXPECTED.read(bundle.tables), name)
+        if _deviation(found, expected) > NETWORK_TOLERANCE:
             raise InputError(f"{bundle.path / ENCODER}: does not give its sample's {name}")
     return percepts
 

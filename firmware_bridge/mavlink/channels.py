@@ -22,7 +22,7 @@ GROUPS = {
 }
 
 
-class Source(NamedTuple):
+class GroupSource(NamedTuple):
     """The group that a message feeds. `read` takes the message and the latest attitude."""
 
     group: str
@@ -58,16 +58,16 @@ def _outputs(m: Message, _: Message | None) -> Values:
 
 
 _SHARED = {
-    "ATTITUDE": Source("attitude", _attitude),
-    "SERVO_OUTPUT_RAW": Source("outputs", _outputs),
+    "ATTITUDE": GroupSource("attitude", _attitude),
+    "SERVO_OUTPUT_RAW": GroupSource("outputs", _outputs),
 }
-_PX4_ROVER = {**_SHARED, "HIGHRES_IMU": Source("imu", _highres_imu)}
-_PX4 = {**_PX4_ROVER, "ATTITUDE_TARGET": Source("attitude_loop", _attitude_target)}
-_ARDUROVER = {**_SHARED, "RAW_IMU": Source("imu", _raw_imu)}
-_ARDUPILOT = {**_ARDUROVER, "NAV_CONTROLLER_OUTPUT": Source("attitude_loop", _nav_target)}
+_PX4_ROVER = {**_SHARED, "HIGHRES_IMU": GroupSource("imu", _highres_imu)}
+_PX4 = {**_PX4_ROVER, "ATTITUDE_TARGET": GroupSource("attitude_loop", _attitude_target)}
+_ARDUROVER = {**_SHARED, "RAW_IMU": GroupSource("imu", _raw_imu)}
+_ARDUPILOT = {**_ARDUROVER, "NAV_CONTROLLER_OUTPUT": GroupSource("attitude_loop", _nav_target)}
 
 
-def sources(vehicle: Vehicle) -> dict[str, Source]:
+def sources(vehicle: Vehicle) -> dict[str, GroupSource]:
     """Return the messages that carry this vehicle's channels. A rover has no attitude target."""
     if vehicle.is_rover:
         return _PX4_ROVER if vehicle.is_px4 else _ARDUROVER

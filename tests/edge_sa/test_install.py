@@ -25,7 +25,7 @@ needs_systemd = pytest.mark.skipif(
 
 class Image:
     def __init__(self, root):
-        self.root, self.slots = root, BundleSlots(root / units.SHELF.relative_to("/"))
+        self.root, self.slots = root, BundleSlots(root / units.BUNDLES.relative_to("/"))
 
     def __truediv__(self, path):
         return self.root / path.relative_to("/")
@@ -276,7 +276,7 @@ def test_a_private_configuration_and_its_copy_stay_private(image):
     assert modes == [0o640, 0o640]
 
 
-@pytest.mark.parametrize("path", [units.ENABLED, units.SHELF / "previous"])
+@pytest.mark.parametrize("path", [units.ENABLED, units.BUNDLES / "previous"])
 def test_a_link_never_replaces_a_file(image, variant, refusal, path):
     (image / path).unlink(missing_ok=True)
     (image / path).write_text("mine")

@@ -10,6 +10,7 @@ from typing import Any
 from edge_sa.errors import InputError
 
 INSTALL = "with nvcc on the PATH, run `pip install pycuda`"
+ACCESS = "check the driver, and that this user is in the groups video and render"
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +27,7 @@ def driver() -> Any:
         context = cuda.Device(0).retain_primary_context()
         context.push()
     except cuda.Error as error:
-        raise InputError(
-            f"no usable GPU ({error}); check the driver, and that this user is in the groups "
-            "video and render"
-        ) from error
+        raise InputError(f"no usable GPU ({error}); {ACCESS}") from error
     atexit.register(context.pop)  # pycuda aborts a process that ends with a context current
     return cuda
 

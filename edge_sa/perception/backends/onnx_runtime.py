@@ -18,13 +18,11 @@ class OnnxRunner:
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.inputs = {i.name: np.zeros(i.shape, np.float32) for i in self._session.get_inputs()}
         self.outputs = {o.name: np.zeros(o.shape, np.float32) for o in self._session.get_outputs()}
-        self._binding = binding = self._session.io_binding()
-        for bind, arrays in (
-            (binding.bind_input, self.inputs),
-            (binding.bind_output, self.outputs),
-        ):
-            for name, array in arrays.items():
-                bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        self._binding = self._session.io_binding()
+        for name, array in self.inputs.items():
+            self._binding.bind_input(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        for name, array in self.outputs.items():
+            self._binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
 
     def run(self) -> None:
         """Compute the outputs."""

@@ -10,17 +10,8 @@ from edge_sa.recording import limits
 from edge_sa.recording.base import Sensors, Sources
 
 HEAD_BYTES = 65536
-BY_SUFFIX = {
-    ".ulg": "ulog",
-    ".bin": "dataflash",
-    ".tlog": "tlog",
-    ".bag": "rosbag",
-    ".active": "rosbag",
-    ".db3": "rosbag",
-    ".mcap": "rosbag",
-    ".gpx": "gpx",
-    ".nmea": "nmea",
-}
+BY_SUFFIX = {".ulg": "ulog", ".bin": "dataflash", ".tlog": "tlog", ".gpx": "gpx", ".nmea": "nmea"}
+BY_SUFFIX |= dict.fromkeys((".bag", ".active", ".db3", ".mcap"), "rosbag")
 MOST_BYTES = {
     **dict.fromkeys(("ulog", "dataflash", "tlog"), limits.FLIGHT_LOG_BYTES),
     **dict.fromkeys(("gpx", "nmea", "trajectory"), limits.TEXT_LOG_BYTES),

@@ -30,6 +30,7 @@ from edge_sa.recording.limits import RECORD_BYTES
 
 ROS1_MAGIC, MCAP_MAGIC, SQLITE_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n", b"SQLite format 3\0"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+PACKAGES = ("nav_msgs", "geometry_msgs", "sensor_msgs", "tf2_msgs", "tf", "mavros_msgs")
 MCAP_CHUNK = struct.Struct("<B8x28xI")  # opcode; length, times, size and sum; the next's length
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "bz2": bz2.BZ2Decompressor,
@@ -37,10 +38,8 @@ DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "zstd": lambda: zstandard.ZstdDecompressor().decompressobj(),
 }
 # What the libraries raise where a file stops making sense.
-DAMAGE = (
-    *(ReaderError, McapError, zstandard.ZstdError, sqlite3.DatabaseError, struct.error),
-    *(EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError),
-)
+LIBRARY_ERRORS = (ReaderError, McapError, zstandard.ZstdError, sqlite3.DatabaseError, struct.error)
+DAMAGE = (*LIBRARY_ERRORS, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError)
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +52,11 @@ class Topic(NamedTuple):
     encoding: str
 
 
-Message = tuple[Topic, float, bytes]  # with the time at which it was recorded
+BagMessage = tuple[Topic, float, bytes]  # with the time at which it was recorded
 Wanted = Callable[[Topic], bool]
 
 
-def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[Message]:
+def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[BagMessage]:
     """Yield the messages of the topics that are `wanted`, in the order of the file."""
     with open_trimmed(path) as file:
         head = file.read(len(SQLITE_MAGIC))
@@ -82,14 +81,7 @@ def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[Mess
 
 def _topic(name: str, message_type: str, encoding: str) -> Topic:
     package, *_, kind = f"{message_type}/".replace("/msg/", "/").split("/")[:2]
-    standard = package in (
-        "nav_msgs",
-        "geometry_msgs",
-        "sensor_msgs",
-        "tf2_msgs",
-        "tf",
-        "mavros_msgs",
-    )
+    standard = package in PACKAGES
     return Topic(name, kind if standard and encoding in ("ros1", "cdr") else "", encoding)
 
 
@@ -98,7 +90,7 @@ def _unpacked(compression: str, data: bytes) -> bytes:
     return bytes(DECOMPRESSORS[compression]().decompress(data)) if compression else data
 
 
-def _ros1(file: BinaryIO, wanted: Wanted, topics: dict[int, Topic | None]) -> Iterator[Message]:
+def _ros1(file: BinaryIO, wanted: Wanted, topics: dict[int, Topic | None]) -> Iterator[BagMessage]:
     while file.read(1):
         file.seek(-1, io.SEEK_CUR)
         header = Header.read(file)
@@ -119,7 +111,7 @@ def _ros1(file: BinaryIO, wanted: Wanted, topics: dict[int, Topic | None]) -> It
             yield from _ros1(io.BytesIO(data), wanted, topics)
 
 
-def _mcap(file: BinaryIO, wanted: Wanted) -> Iterator[Message]:
+def _mcap(file: BinaryIO, wanted: Wanted) -> Iterator[BagMessage]:
     types: dict[int, str] = {}
     topics: dict[int, Topic | None] = {}
     for record in _mcap_records(file):
@@ -154,7 +146,7 @@ def _mcap_reader(file: BinaryIO) -> Iterator[records.McapRecord]:
     return reader.records
 
 
-def _sqlite(path: Path, wanted: Wanted) -> Iterator[Message]:
+def _sqlite(path: Path, wanted: Wanted) -> Iterator[BagMessage]:
     # A recorder that was killed leaves its latest messages in a journal.
     access = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{access}", uri=True)) as database:

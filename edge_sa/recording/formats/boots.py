@@ -26,13 +26,10 @@ def mend(
     """
     timed = {name: series.take(np.isfinite(series.t)) for name, series in parts.items()}
     restarts = _restarts(timed[lead].t)
-    pieces = {
-        name: [
-            piece.take(_rising(piece.t, steady=name not in sparse))
-            for piece in _split(series, timed[lead], restarts)
-        ]
-        for name, series in timed.items()
-    }
+    pieces = {}
+    for name, series in timed.items():
+        own = _split(series, timed[lead], restarts)
+        pieces[name] = [piece.take(_rising(piece.t, steady=name not in sparse)) for piece in own]
     spans: list[tuple[float, float]] = []
     for boot in range(len(restarts) + 1):
         times = [own[boot].t for own in pieces.values() if len(own[boot].t)]
@@ -43,19 +40,14 @@ def mend(
         spans.append((start + shift, end + shift))
         for own in pieces.values():
             own[boot] = own[boot]._replace(t=own[boot].t + shift)
-    joined = {
-        name: Series(*map(np.concatenate, zip(*own, strict=True))) for name, own in pieces.items()
-    }
+    joined = {n: Series(*map(np.concatenate, zip(*own, strict=True))) for n, own in pieces.items()}
     return joined, spans
 
 
 def _restarts(t: Array) -> list[int]:
-    return [
-        i
-        for i in (np.flatnonzero(np.diff(t) < -REBOOT_BACK_S) + 1).tolist()
-        if FEWEST_VOTERS <= i <= len(t) - FEWEST_VOTERS
-        and np.median(t[i : i + VOTERS]) < np.median(t[max(0, i - VOTERS) : i])
-    ]
+    back = (np.flatnonzero(np.diff(t) < -REBOOT_BACK_S) + 1).tolist()
+    back = [i for i in back if FEWEST_VOTERS <= i <= len(t) - FEWEST_VOTERS]
+    return [i for i in back if np.median(t[i : i + VOTERS]) < np.median(t[max(0, i - VOTERS) : i])]
 
 
 def _split(series: Series, lead: Series, restarts: list[int]) -> list[Series]:

@@ -15,15 +15,7 @@ from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
 from edge_sa.recording.formats.events import add_command, add_text
-from edge_sa.recording.formats.series import (
-    Contents,
-    PoseSource,
-    Series,
-    changes,
-    fixes,
-    from_ned,
-    poses,
-)
+from edge_sa.recording.formats.series import Contents, PoseSource, Series, changes, from_ned, poses
 from edge_sa.recording.quiet import quiet
 from edge_sa.values import Array
 
@@ -103,14 +95,12 @@ def read(path: Path, *, sources: Sources) -> Contents:
 def _add_tracks(contents: Contents, messages: _Messages, in_use: float | None) -> None:
     for rank, (prefix, number) in enumerate(ESTIMATORS.items(), 1):
         if local := _estimate(messages, prefix):
-            contents.tracks[f"{prefix}1"] = PoseSource(
-                0 if number == in_use else rank, "north", local
-            )
+            rank = 0 if number == in_use else rank
+            contents.tracks[f"{prefix}1"] = PoseSource(rank, "north", local)
     if found := messages.series("POS", "Lat", "Lng", "Alt"):
-        contents.tracks["POS"] = fixes(10, found.t, found.order, list(found.values.T))
+        contents.add_fixes("POS", 10, found)
     if found := messages.series("GPS", "Lat", "Lng", "Alt", "Status", instance="I"):
-        *fix, status = found.values.T
-        contents.tracks["GPS"] = fixes(11, found.t, found.order, fix, status >= FIX_3D)
+        contents.add_fixes("GPS", 11, found, found.values[:, 3] >= FIX_3D)
 
 
 def _estimate(messages: _Messages, prefix: str) -> Series | None:

@@ -5,7 +5,7 @@ from math import isfinite
 
 from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.firmware_bridge.mavlink.vehicles import COMPONENT
-from edge_sa.recording.base import Event
+from edge_sa.recording.base import LoggedEvent
 from edge_sa.recording.formats.autopilot import mode_name
 from edge_sa.recording.formats.series import Contents
 
@@ -19,7 +19,7 @@ MODE_BITS = 2**32 - 1
 def add_text(contents: Contents, t: float, order: float, text: str) -> None:
     """Add a status text, if it is the monitor's and says more than a routine state."""
     if (found := TEXT.match(text)) and not ROUTINE.match(words := found[1].strip()):
-        contents.events.append((order, Event(t, words, acted=bool(ACTED.match(words)))))
+        contents.events.append((order, LoggedEvent(t, words, acted=bool(ACTED.match(words)))))
 
 
 def add_command(
@@ -35,7 +35,7 @@ def add_command(
         if autopilot == mav.MAV_AUTOPILOT_PX4:
             custom = custom << 16 | (int(sub) if isfinite(sub) else 0) << 24
         name = mode_name(autopilot, kind, custom & MODE_BITS)
-        contents.events.append((order, Event(t, f"commanded {name}", acted=True)))
+        contents.events.append((order, LoggedEvent(t, f"commanded {name}", acted=True)))
 
 
 def add_answer(contents: Contents, t: float, component: int, command: int, result: int) -> None:
@@ -43,4 +43,5 @@ def add_answer(contents: Contents, t: float, component: int, command: int, resul
     final = result != mav.MAV_RESULT_IN_PROGRESS
     if (component, command) == (COMPONENT, mav.MAV_CMD_DO_SET_MODE) and final:
         answer = "accepted" if result == mav.MAV_RESULT_ACCEPTED else "refused"
-        contents.events.append((t, Event(t, f"the autopilot {answer} a mode command", acted=True)))
+        text = f"the autopilot {answer} a mode command"
+        contents.events.append((t, LoggedEvent(t, text, acted=True)))

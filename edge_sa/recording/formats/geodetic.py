@@ -1,7 +1,8 @@
-"""Tying a log's own coordinates to a latitude, longitude and altitude."""
+"""A log's geometry: its rotations, and tying its coordinates to a latitude and longitude."""
 
 from collections.abc import Sequence
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,19 @@ PAIR_S = 3.0  # a fix counts if it lies between two local positions at most this
 MOST_PAIRS = 2000
 TURNING_SPREAD_M = 3.0  # a smaller track can't show which way its axes point
 MISFIT_M = 5.0  # a plain GPS receiver's error; odometry usually farther from its fixes has drifted
+
+
+def rotated(quaternions: Array, vectors: Any) -> Array:
+    """Body vectors in the world's axes, by rows of w, x, y, z. A zero quaternion gives NaN."""
+    norm = np.linalg.norm(quaternions, axis=1, keepdims=True)
+    unit = quaternions / np.where(norm > 0, norm, nan)
+    twice = 2 * np.cross(unit[:, 1:], vectors)
+    return np.asarray(vectors + unit[:, :1] * twice + np.cross(unit[:, 1:], twice))
+
+
+def bearing(vectors: Array) -> Array:
+    """The angle of each vector from the x axis, seen from above."""
+    return np.asarray(np.arctan2(vectors[:, 1], vectors[:, 0]))
 
 
 def first_fix(fixes: Series) -> Origin:
@@ -59,9 +73,8 @@ def tied(
         rises = world[:, 2] - own[:, 2]
         z = z + (np.nanmedian(rises) if np.isfinite(rises).any() else 0.0)
         yaw = np.angle(rotation * np.exp(1j * yaw))
-        values[rows] = np.column_stack(
-            [place.real, place.imag, z, yaw, velocity.real, velocity.imag, vz, resets]
-        )
+        columns = place.real, place.imag, z, yaw, velocity.real, velocity.imag, vz, resets
+        values[rows] = np.column_stack(columns)
     return local._replace(values=values)
 
 

@@ -9,7 +9,7 @@ from gpxpy.gpx import GPXException
 
 from edge_sa.errors import InputError
 from edge_sa.recording.base import Sources
-from edge_sa.recording.formats.series import Contents, Rows, fixes
+from edge_sa.recording.formats.series import Contents, Rows
 
 POINT_END, FILE_END = "</trkpt>", "</gpx>"
 
@@ -32,5 +32,5 @@ def read(path: Path, *, sources: Sources) -> Contents:
         altitude = nan if point.elevation is None else point.elevation
         rows.add(t, order, (latitude, point.longitude, altitude))
     if len((found := rows.series()).t):
-        contents.tracks["trkpt"] = fixes(0, found.t, found.order, list(found.values.T))
+        contents.add_fixes("trkpt", 0, found)
     return contents

@@ -20,6 +20,10 @@ BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
 ODOMETRY, FIXES, ENGAGEMENT, CAMERA = ":odometry", ":fixes", ":engagement", ":camera"
 EVENTS = ":events"
 Z, VZ, RESETS = map(POSE.index, ("z", "vz", "resets"))
+UNTIED = (
+    "%s: %s can't be laid onto the global positions, as it drifts, hardly moves or "
+    "has none beside it; its coordinates stay %s"
+)
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +57,8 @@ class Log(Sensors):
         if not self._boots:
             raise InputError(f"{path}: {contents.lacks}")
         self.reboots = contents.reboots + len(self._boots) - 1
-        self.events = tuple(
-            contents.events[int(index)][1]._replace(t=t) for t, (index,) in _rows(parts[EVENTS])
-        )
+        events = [event for _, event in contents.events]
+        self.events = tuple(events[int(i)]._replace(t=t) for t, (i,) in _rows(parts[EVENTS]))
         self.frame, self.origin = "relative", None
         self._odometry = None
         if track and ODOMETRY in parts:
@@ -144,11 +147,7 @@ class Log(Sensors):
         if placed := tied(series, fixes, origin, self._boots, turn=track.kind != "north"):
             self.frame, self.origin = "geo", origin
             return placed
-        log.warning(
-            "%s: %s can't be laid onto the global positions, as it drifts, hardly moves or "
-            "has none beside it; its coordinates stay %s",
-            *(self._path, self.source, self.frame),
-        )
+        log.warning(UNTIED, self._path, self.source, self.frame)
         return series
 
     def _engagements(self, series: Series | None, contents: Contents) -> list[Engagement]:

@@ -13,7 +13,7 @@ import pynmea2
 from pynmea2.nmea_utils import datestamp
 
 from edge_sa.recording.base import Sources
-from edge_sa.recording.formats.series import Contents, Rows, Series, fixes
+from edge_sa.recording.formats.series import Contents, Rows, Series
 from edge_sa.values import Array
 
 # Found wherever it stands, as loggers add prefixes and receivers add binary messages. Its checksum
@@ -45,11 +45,10 @@ def read(path: Path, *, sources: Sources) -> Contents:
     contents = Contents("holds no GGA or RMC sentences")
     found = {kind: own.series() for kind, own in rows.items()}
     counts = {kind: int(np.isfinite(s.values[:, 0]).sum()) for kind, s in found.items()}
+    # GGA has the altitude, so it is preferred unless it is much the rarer.
+    ranks = {"RMC": 1, "GGA": 2 if 2 * counts.get("GGA", 0) < counts.get("RMC", 0) else 0}
     for kind, series in found.items():
-        # GGA has the altitude, so it is preferred unless it is much the rarer.
-        rank = 1 if kind == "RMC" else 2 * (2 * counts[kind] < counts.get("RMC", 0))
-        dated = _dated(series, dates.series())
-        contents.tracks[kind] = fixes(rank, dated, series.order, list(series.values.T))
+        contents.add_fixes(kind, ranks[kind], series._replace(t=_dated(series, dates.series())))
     return contents
 
 

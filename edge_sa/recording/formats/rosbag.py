@@ -15,19 +15,10 @@ from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.bagfiles import Topic, messages
 from edge_sa.recording.formats.events import add_text
+from edge_sa.recording.formats.geodetic import bearing, rotated
 from edge_sa.recording.formats.rosimages import BagImages, is_depth
 from edge_sa.recording.formats.rostypes import TF, TYPES, deserialised, stamp
-from edge_sa.recording.formats.series import (
-    Contents,
-    PoseSource,
-    Rows,
-    Series,
-    bearing,
-    fixes,
-    from_ned,
-    poses,
-    rotated,
-)
+from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series, from_ned, poses
 from edge_sa.recording.limits import BAG_SAMPLES
 from edge_sa.recording.table import normalised
 
@@ -42,7 +33,7 @@ UNKNOWN = (nan, nan, nan)
 
 def read(*files: Path, sources: Sources) -> Contents:
     """Read a bag, or its parts in order. Of its images only the times are kept."""
-    found = _Found()
+    found = _BagCollector()
     wanted = partial(_is_wanted, images=not (sources.no_video or sources.video))
     parts = (messages(file, wanted, warn=True) for file in files)
     for order, (topic, recorded, data) in enumerate(chain.from_iterable(parts)):
@@ -59,7 +50,7 @@ def _is_wanted(topic: Topic, *, images: bool) -> bool:
     return known and not topic.name.endswith("tf_static")
 
 
-class _Found:
+class _BagCollector:
     def __init__(self) -> None:
         self._rows: defaultdict[tuple[str, str], Rows] = defaultdict(Rows)
         self._poses: dict[str, tuple[int, str]] = {}  # rank and frame
@@ -115,8 +106,7 @@ class _Found:
             if kind == "pose":
                 contents.tracks[name] = _track(series, *self._poses[name])
             elif kind == "fix":
-                *fix, status = series.values.T
-                contents.tracks[name] = fixes(GPS, series.t, series.order, fix, status >= 0)
+                contents.add_fixes(name, GPS, series, series.values[:, 3] >= 0)
             elif kind == "imu":  # into the forward-right-down axes that "imu" has on MAVLink
                 turned = series.with_values(series.values * ((1, -1, -1) * 2))
                 contents.groups["imu" if imus == 1 else normalised(name)] = GROUPS["imu"], turned

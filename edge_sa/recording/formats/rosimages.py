@@ -20,15 +20,13 @@ from edge_sa.values import Array, Frame
 
 # Each encoding's number of channels, and OpenCV's conversion. OpenCV names a Bayer pattern by its
 # second row and column.
-ENCODINGS = {
-    **{"bgr": (3, ""), "8uc3": (3, ""), "rgb": (3, "RGB2BGR")},
-    **{"bgra": (4, "BGRA2BGR"), "8uc4": (4, "BGRA2BGR"), "rgba": (4, "RGBA2BGR")},
-    **dict.fromkeys(("mono", "8uc1"), (1, "GRAY2BGR")),
-    **{"bayer_rggb": (1, "BayerBG2BGR"), "bayer_bggr": (1, "BayerRG2BGR")},
-    **{"bayer_gbrg": (1, "BayerGR2BGR"), "bayer_grbg": (1, "BayerGB2BGR")},
-    **dict.fromkeys(("yuv422", "uyvy"), (2, "YUV2BGR_UYVY")),
-    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, "YUV2BGR_YUY2")),
-}
+ENCODINGS = {"bgr": (3, ""), "8uc3": (3, ""), "rgb": (3, "RGB2BGR")}
+ENCODINGS |= {"bgra": (4, "BGRA2BGR"), "8uc4": (4, "BGRA2BGR"), "rgba": (4, "RGBA2BGR")}
+ENCODINGS |= dict.fromkeys(("mono", "8uc1"), (1, "GRAY2BGR"))
+ENCODINGS |= {"bayer_rggb": (1, "BayerBG2BGR"), "bayer_bggr": (1, "BayerRG2BGR")}
+ENCODINGS |= {"bayer_gbrg": (1, "BayerGR2BGR"), "bayer_grbg": (1, "BayerGB2BGR")}
+ENCODINGS |= dict.fromkeys(("yuv422", "uyvy"), (2, "YUV2BGR_UYVY"))
+ENCODINGS |= dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, "YUV2BGR_YUY2"))
 DEPTH = re.compile(r"16uc1|32fc1|compresseddepth", re.IGNORECASE)
 
 

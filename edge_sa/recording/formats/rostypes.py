@@ -11,16 +11,13 @@ from edge_sa.recording.formats.bagfiles import Topic
 
 TF = "tf2_msgs/msg/TFMessage"
 STATUS_TEXT = "mavros_msgs/msg/StatusText"
+GEOMETRY = ("PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
+SENSORS = ("NavSatFix", "Imu", "Image", "CompressedImage")
 TYPES = {
     "StatusText": STATUS_TEXT,
     "Odometry": "nav_msgs/msg/Odometry",
-    **{
-        kind: f"geometry_msgs/msg/{kind}"
-        for kind in ("PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
-    },
-    **{
-        kind: f"sensor_msgs/msg/{kind}" for kind in ("NavSatFix", "Imu", "Image", "CompressedImage")
-    },
+    **{kind: f"geometry_msgs/msg/{kind}" for kind in GEOMETRY},
+    **{kind: f"sensor_msgs/msg/{kind}" for kind in SENSORS},
     **dict.fromkeys(("TFMessage", "tfMessage"), TF),
 }
 

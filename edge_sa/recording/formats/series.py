@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from edge_sa.recording.base import Event, Origin
+from edge_sa.recording.base import LoggedEvent, Origin
 from edge_sa.recording.footage import Footage
 from edge_sa.values import Array, Odometry
 
@@ -81,7 +81,14 @@ class Contents:
     open_camera: Callable[[str, Series], Footage] | None = None
     origin: Origin | None = None
     reboots: int = 0
-    events: list[tuple[float, Event]] = field(default_factory=list)
+    events: list[tuple[float, LoggedEvent]] = field(default_factory=list)
+
+    def add_fixes(self, name: str, rank: int, rows: Series, valid: Any = True) -> None:
+        """Rows begin with latitude, longitude and altitude. Receivers say 0, 0 without a fix."""
+        x, y, z = rows.values.T[:3]
+        real = (abs(x) <= 90) & (abs(y) <= 180) & ((x != 0) | (y != 0))
+        series = poses(rows.t, rows.order, real & valid, x=x, y=y, z=z)
+        self.tracks[name] = PoseSource(rank, "fixes", series)
 
 
 def poses(t: Array, order: Array, valid: Any = True, **columns: Any) -> Series:
@@ -92,15 +99,6 @@ def poses(t: Array, order: Array, valid: Any = True, **columns: Any) -> Series:
     values[~(abs(values) < LARGEST)] = nan
     values[~np.broadcast_to(valid, t.shape), 0] = nan
     return Series(t, order, values)
-
-
-def fixes(rank: int, t: Array, order: Array, fix: Sequence[Array], valid: Any = True) -> PoseSource:
-    """A track of latitude, longitude and altitude. Receivers say 0, 0 before they have a fix."""
-    latitude, longitude, altitude = fix
-    real = (abs(latitude) <= 90) & (abs(longitude) <= 180) & ((latitude != 0) | (longitude != 0))
-    return PoseSource(
-        rank, "fixes", poses(t, order, real & valid, x=latitude, y=longitude, z=altitude)
-    )
 
 
 def from_ned(
@@ -116,16 +114,3 @@ def changes(*counters: Array) -> Array:
     """How often any of these counters has changed, up to each row."""
     table = np.column_stack(counters)
     return np.asarray(np.cumsum((np.diff(table, axis=0, prepend=table[:1]) != 0).any(1)))
-
-
-def rotated(quaternions: Array, vectors: Any) -> Array:
-    """Body vectors in the world's axes, by rows of w, x, y, z. A zero quaternion gives NaN."""
-    norm = np.linalg.norm(quaternions, axis=1, keepdims=True)
-    unit = quaternions / np.where(norm > 0, norm, nan)
-    twice = 2 * np.cross(unit[:, 1:], vectors)
-    return np.asarray(vectors + unit[:, :1] * twice + np.cross(unit[:, 1:], twice))
-
-
-def bearing(vectors: Array) -> Array:
-    """The angle of each vector from the x axis, seen from above."""
-    return np.asarray(np.arctan2(vectors[:, 1], vectors[:, 0]))

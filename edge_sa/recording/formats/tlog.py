@@ -3,7 +3,6 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from math import nan
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def read(path: Path, *, sources: Sources) -> Contents:
     system = sources.system or 0
     origin = _first_fix(path, system)
     decoder, clock = Decoder(origin=origin, system_id=system), LogClock()
-    found, systems = _Found(), {}
+    found, systems = _TlogCollector(), {}
     chosen = sources.odometry in POSITION_MESSAGES
     others = set(POSITION_MESSAGES) - {sources.odometry, GLOBAL} if chosen else set()
     early: list[Reading] = []
@@ -62,16 +61,12 @@ def read(path: Path, *, sources: Sources) -> Contents:
     choose(path, systems, str(system) if system else None, "--system")
     for kind in sorted(found.engaged_positions, key=POSITION_MESSAGES.index)[1:]:
         if not chosen and (count := found.engaged_positions[kind]):
-            log.warning(
-                "%s: %d positions while armed are in %s alone, which --odometry can choose",
-                path,
-                count,
-                kind,
-            )
+            text = "%s: %d positions while armed are in %s alone, which --odometry can choose"
+            log.warning(text, path, count, kind)
     return found.contents(origin, decoder.reboots)
 
 
-class _Found:
+class _TlogCollector:
     def __init__(self) -> None:
         self._groups: defaultdict[str, Rows] = defaultdict(Rows)
         self._positions: defaultdict[str, Rows] = defaultdict(Rows)
@@ -112,14 +107,10 @@ class _Found:
         self.add(latest._replace(t=now))
 
     def contents(self, origin: Origin | None, reboots: int) -> Contents:
-        contents = replace(
-            self._contents,
-            groups={group: (GROUPS[group], _sorted(rows)) for group, rows in self._groups.items()},
-            engagement=_sorted(self._engagement),
-            modes=list(self._modes),
-            origin=origin,
-            reboots=reboots,
-        )
+        contents = self._contents
+        contents.groups = {group: (GROUPS[group], _sorted(r)) for group, r in self._groups.items()}
+        contents.engagement, contents.modes = _sorted(self._engagement), list(self._modes)
+        contents.origin, contents.reboots = origin, reboots
         for kind, rows in self._positions.items():
             rank = POSITION_MESSAGES.index(kind)
             contents.tracks[kind] = PoseSource(rank, "geo" if origin else "relative", _sorted(rows))
@@ -142,11 +133,9 @@ def _messages(path: Path) -> Iterator[Message]:
 def _first_fix(path: Path, system: int) -> Origin | None:
     """Prefer a fix from a running estimator: before that, altitude may not be above sea level."""
     decoder, first = Decoder(system_id=system), None
-    for message in filter(decoder.accepts, _messages(path)):
-        decoder.feed(message, 0.0)
-        if message.get_type() == GLOBAL and (
-            fix := geodetic(message.lat, message.lon, message.alt)
-        ):
+    for m in filter(decoder.accepts, _messages(path)):
+        decoder.feed(m, 0.0)
+        if m.get_type() == GLOBAL and (fix := geodetic(m.lat, m.lon, m.alt)):
             first = first or fix
             if decoder.local:
                 return fix

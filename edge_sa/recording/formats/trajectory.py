@@ -15,7 +15,8 @@ import numpy as np
 from edge_sa.errors import InputError
 from edge_sa.recording.base import Sources
 from edge_sa.recording.clock import FIXED_WIDTH_ROWS, check_unit, ends_early
-from edge_sa.recording.formats.series import Contents, PoseSource, bearing, poses, rotated
+from edge_sa.recording.formats.geodetic import bearing, rotated
+from edge_sa.recording.formats.series import Contents, PoseSource, poses
 from edge_sa.recording.table import ALIASES, BLANKS, HEADER_LINES, PEEK_ROWS, normalised, text_lines
 from edge_sa.values import Array
 
@@ -32,7 +33,7 @@ UPRIGHT = 0.85  # the cosine of a tilt within which a body's z axis is its verti
 log = logging.getLogger(__name__)
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     """The column of each value, the cells in a row, and the number of lines above the first."""
 
     columns: dict[str, int]
@@ -41,7 +42,7 @@ class Layout(NamedTuple):
     euroc: bool = False
 
 
-def find_layout(lines: Iterable[str]) -> Layout | None:
+def find_layout(lines: Iterable[str]) -> FileLayout | None:
     """What the first lines of a file show it to be, if it is a trajectory."""
     header: list[str] = []
     for number, line in enumerate(islice(lines, HEADER_LINES)):
@@ -53,19 +54,20 @@ def find_layout(lines: Iterable[str]) -> Layout | None:
         elif header:
             return _by_header(header, len(cells), number)
         elif names := _by_shape(_numbers(cells)):
-            return Layout(_indexed(names), len(cells), number, names == EUROC)
+            return FileLayout(_indexed(names), len(cells), number, names == EUROC)
         elif len(cells) in (len(TUM), len(KITTI), EUROC_WIDTH):
             return None
     return None
 
 
-def _by_header(words: list[str], width: int, skipped: int) -> Layout | None:
+def _by_header(words: list[str], width: int, skipped: int) -> FileLayout | None:
     names = list(map(_column, words))
     known = [name for name in names if name in EUROC]
     columns = _indexed(known if len(known) == width else names)  # a comment may say more
     if not columns.keys() >= set(TUM) or max(columns.values()) >= width:
         return None
-    return Layout(columns, width, skipped, any(normalised(word).startswith("p_") for word in words))
+    euroc = any(normalised(word).startswith("p_") for word in words)
+    return FileLayout(columns, width, skipped, euroc)
 
 
 def _by_shape(values: list[float]) -> tuple[str, ...]:
@@ -98,7 +100,7 @@ def read(path: Path, *, sources: Sources) -> Contents:
 
 def read_times(path: Path) -> Array:
     """Read a list of seconds, one to a line."""
-    times = _table(path, Layout({"t": 0}, 1, 0))[:, 0]
+    times = _table(path, FileLayout({"t": 0}, 1, 0))[:, 0]
     check_unit(path, times[:PEEK_ROWS].tolist(), steady=True)
     return times
 
@@ -133,7 +135,7 @@ def _column(word: str) -> str:
     return "".join(filter(None, match.groups())) if match else ALIASES.get(name, name)
 
 
-def _table(path: Path, layout: Layout) -> Array:
+def _table(path: Path, layout: FileLayout) -> Array:
     numbers, columns = array("d"), list(layout.columns.values())
     above: deque[str] = deque(maxlen=FIXED_WIDTH_ROWS)
     heading = set()
@@ -156,7 +158,7 @@ def _table(path: Path, layout: Layout) -> Array:
     return np.array(numbers).reshape(-1, len(columns))
 
 
-def _stamped(path: Path, columns: dict[str, Array], layout: Layout) -> dict[str, PoseSource]:
+def _stamped(path: Path, columns: dict[str, Array], layout: FileLayout) -> dict[str, PoseSource]:
     t = columns["t"]
     known = t[np.isfinite(t)][:PEEK_ROWS]
     unit = 1e9 if layout.euroc or (len(known) and NANOSECONDS[0] < known[0] < NANOSECONDS[1]) else 1

@@ -17,15 +17,7 @@ from edge_sa.geodesy import project
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
 from edge_sa.recording.formats.events import add_command, add_text
-from edge_sa.recording.formats.series import (
-    Contents,
-    PoseSource,
-    Series,
-    changes,
-    fixes,
-    from_ned,
-    poses,
-)
+from edge_sa.recording.formats.series import Contents, PoseSource, Series, changes, from_ned, poses
 from edge_sa.recording.formats.trimmed import open_trimmed
 from edge_sa.recording.quiet import quiet
 from edge_sa.values import Array
@@ -36,13 +28,11 @@ RATES, IMU, SERVOS = "vehicle_angular_velocity", "sensor_combined", "actuator_ou
 COMMAND = "vehicle_command"
 ARMED, FIX_3D = 2, 3
 # The mode that PX4's heartbeat shows for each nav_state, by pymavlink's name for it.
-MODES = {
-    **{0: "MANUAL", 1: "ALTCTL", 2: "POSCTL", 3: "MISSION", 4: "LOITER", 5: "RTL", 6: "POSCTL"},
-    **{10: "ACRO", 12: "LAND", 14: "OFFBOARD", 15: "STABILIZED", 17: "TAKEOFF", 18: "LAND"},
-    **{19: "FOLLOWME", 21: "POSCTL"},
-}
+MODES = {0: "MANUAL", 1: "ALTCTL", 2: "POSCTL", 3: "MISSION", 4: "LOITER", 5: "RTL", 6: "POSCTL"}
+MODES |= {10: "ACRO", 12: "LAND", 14: "OFFBOARD", 15: "STABILIZED", 17: "TAKEOFF", 18: "LAND"}
+MODES |= {19: "FOLLOWME", 21: "POSCTL"}
 
-Topic = dict[str, Array]
+Fields = dict[str, Array]  # of one topic
 
 
 def read(path: Path, *, sources: Sources) -> Contents:
@@ -53,7 +43,7 @@ def read(path: Path, *, sources: Sources) -> Contents:
             log = ULog(file, names)
         except (ULogException, OSError) as error:
             raise InputError(f"{path}: is not a ULog file that can be read: {error}") from None
-    topics: dict[str, Topic] = {d.name: d.data for d in log.data_list if d.multi_id == 0}
+    topics: dict[str, Fields] = {d.name: d.data for d in log.data_list if d.multi_id == 0}
     vehicle_type = int(log.initial_parameters.get("MAV_TYPE", 0))
     contents = Contents(f"holds no {LOCAL}, {GLOBAL}, {GPS} or {ATTITUDE}")
     try:
@@ -79,7 +69,7 @@ def _custom_mode(state: int) -> int:
     return int(main << 16 | sub << 24)
 
 
-def _series(topic: Topic | None, *fields: str) -> Series | None:
+def _series(topic: Fields | None, *fields: str) -> Series | None:
     """None unless the topic has these fields. A file holds one boot, so time is also its order."""
     if not topic or not topic.keys() >= set(fields):
         return None
@@ -91,33 +81,25 @@ def _vector(name: str, length: int = 3) -> list[str]:
     return [f"{name}[{i}]" for i in range(length)]
 
 
-def _add_tracks(contents: Contents, topics: dict[str, Topic]) -> None:
+def _add_tracks(contents: Contents, topics: dict[str, Fields]) -> None:
     if LOCAL in topics:
         contents.tracks[LOCAL] = PoseSource(0, "north", _local(topics[LOCAL]))
     if found := _series(topics.get(GLOBAL), "lat", "lon", "alt"):
-        contents.tracks[GLOBAL] = fixes(1, found.t, found.t, list(found.values.T))
+        contents.add_fixes(GLOBAL, 1, found)
     gps = topics.get(GPS)
-    if found := _series(gps, "latitude_deg", "longitude_deg", "altitude_msl_m", "fix_type"):
-        fix = found.values[:, :3]
-    elif found := _series(gps, "lat", "lon", "alt", "fix_type"):  # up to PX4 1.14
-        fix = found.values[:, :3] / (1e7, 1e7, 1e3)
-    else:
-        return
-    contents.tracks[GPS] = fixes(2, found.t, found.t, list(fix.T), found.values[:, 3] >= FIX_3D)
+    if old := _series(gps, "lat", "lon", "alt", "fix_type"):  # up to PX4 1.14
+        old = old.with_values(old.values / (1e7, 1e7, 1e3, 1))
+    if found := _series(gps, "latitude_deg", "longitude_deg", "altitude_msl_m", "fix_type") or old:
+        contents.add_fixes(GPS, 2, found, found.values[:, 3] >= FIX_3D)
 
 
-def _local(topic: Topic) -> Series:
+def _local(topic: Fields) -> Series:
     t = topic["timestamp"] / 1e6
-    moving = np.where(topic["v_xy_valid"], 1.0, nan)
-    columns = from_ned(
-        (topic["x"], topic["y"], np.where(topic["z_valid"], topic["z"], nan)),
-        (
-            topic["vx"] * moving,
-            topic["vy"] * moving,
-            np.where(topic["v_z_valid"], topic["vz"], nan),
-        ),
-        topic["heading" if "heading" in topic else "yaw"],
-    )
+    z = np.where(topic["z_valid"], topic["z"], nan)
+    vx, vy = (np.where(topic["v_xy_valid"], topic[name], nan) for name in ("vx", "vy"))
+    vz = np.where(topic["v_z_valid"], topic["vz"], nan)
+    heading = topic["heading" if "heading" in topic else "yaw"]
+    columns = from_ned((topic["x"], topic["y"], z), (vx, vy, vz), heading)
     counters = [topic[name] for name in topic if name.endswith("_reset_counter")]
     series = poses(t, t, topic["xy_valid"] != 0, **columns, resets=changes(0 * t, *counters))
     if reference := _series(topic, "ref_lat", "ref_lon", "ref_alt", "xy_global"):
@@ -138,16 +120,15 @@ def _tilt(quaternions: Array) -> Array:
     return np.array([euler(q)[:2] for q in quaternions.tolist()])
 
 
-def _add_groups(contents: Contents, topics: dict[str, Topic], *, rover: bool) -> None:
+def _add_groups(contents: Contents, topics: dict[str, Fields], *, rover: bool) -> None:
     if imu := _series(topics.get(IMU), *_vector("accelerometer_m_s2"), *_vector("gyro_rad")):
         add_group(contents, "imu", thinned(imu))
     if outputs := _series(topics.get(SERVOS), *_vector("output", OUTPUTS)):
         add_group(contents, "outputs", thinned(outputs))
     if not (attitude := _series(topics.get(ATTITUDE), *_vector("q", 4))):
         return
-    rates = _series(topics.get(RATES), *_vector("xyz")) or _series(
-        topics[ATTITUDE], "rollspeed", "pitchspeed", "yawspeed"
-    )
+    rates = _series(topics.get(RATES), *_vector("xyz"))
+    rates = rates or _series(topics[ATTITUDE], "rollspeed", "pitchspeed", "yawspeed")
     if rates:
         rows = thinned(attitude)
         columns = _tilt(rows.values), rates.held_at(rows.order)

@@ -9,7 +9,7 @@ from edge_sa.recording.backlog import Backlog
 from edge_sa.runtime import realtime
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
 from edge_sa.runtime.blackbox.trace import Tick, Tracer
-from edge_sa.runtime.blackbox.writer import READING_BYTES, ClipWriter, Packed
+from edge_sa.runtime.blackbox.writer import READING_BYTES, ClipWriter, PackedTick
 from edge_sa.values import Frame, Verdict
 
 RAW_BYTES, PACKED_BYTES = 8_000_000, 8_000_000  # that may wait for each thread
@@ -26,7 +26,7 @@ class BlackBox:
 
     def __init__(self, settings: BlackBoxSettings, tracer: Tracer) -> None:
         self._tracer, self._writer = tracer, ClipWriter(settings, tracer)
-        self._raw, self._packed = Backlog[Tick](RAW_BYTES), Backlog[Packed](PACKED_BYTES)
+        self._raw, self._packed = Backlog[Tick](RAW_BYTES), Backlog[PackedTick](PACKED_BYTES)
         self._all_packed = threading.Event()
         self._threads = [
             threading.Thread(target=self._work, args=(job,), name="black box", daemon=True)
@@ -59,7 +59,7 @@ class BlackBox:
 
     def _pack(self) -> None:
         try:
-            for tick in map(Packed.of, self._raw.take(wait=True)):
+            for tick in map(PackedTick.of, self._raw.take(wait=True)):
                 if not (tick.picture and self._packed.put(tick, tick.size, FRAME_SHARE)):
                     tick = tick._replace(picture=None)
                     self._packed.put(tick, tick.size)

@@ -76,9 +76,8 @@ class ClipStore:
 
     def moved(self) -> bool:
         """Whether its path leads to another folder by now, or to none."""
-        return not (
-            self._path.exists() and os.path.samestat(self._path.stat(), os.fstat(self._lock))
-        )
+        path = self._path
+        return not (path.exists() and os.path.samestat(path.stat(), os.fstat(self._lock)))
 
     def close(self) -> None:
         """Let another process have it."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from edge_sa.recording.appender import Appender, Picture
+from edge_sa.recording.appender import Appender, Jpeg
 from edge_sa.recording.ledger import Ledger
 from edge_sa.runtime.blackbox.codec import pack
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
@@ -30,7 +30,7 @@ RETRY_S = 10.0
 log = logging.getLogger(__name__)
 
 
-class Packed(NamedTuple):
+class PackedTick(NamedTuple):
     """A tick that is ready for the disk. A clip can start at one that has a `snapshot`."""
 
     number: int
@@ -38,82 +38,80 @@ class Packed(NamedTuple):
     readings: list[Reading]
     record: bytes
     snapshot: bytes
-    picture: Picture | None
+    picture: Jpeg | None
 
     @classmethod
-    def of(cls, tick: Tick) -> "Packed":
+    def of(cls, tick: Tick) -> "PackedTick":
         """Do the work that needs no disk."""
         readings = [sample for sample in tick.samples if isinstance(sample, Reading)]
         snapshot = b"" if tick.before is None else pack(tick.before)
-        picture = Picture.of(tick.frame, WIDEST) if tick.frame else None
+        picture = Jpeg.of(tick.frame, WIDEST) if tick.frame else None
         return cls(tick.number, tick.verdict, readings, tick.packed(), snapshot, picture)
 
     @property
     def size(self) -> int:
         """Its bytes in memory, roughly."""
-        files = (
-            len(self.record) + len(self.snapshot) + len(self.picture.data if self.picture else "")
-        )
+        picture = self.picture.data if self.picture else b""
+        files = len(self.record) + len(self.snapshot) + len(picture)
         return files + VERDICT_BYTES + READING_BYTES * len(self.readings)
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """The ticks from one snapshot to the next, and the engagement that was in force before them."""
 
     engagement: Engagement | None
-    ticks: list[Packed]
+    ticks: list[PackedTick]
 
 
 class Ring:
     """The latest ticks without a gap, from a snapshot that is `seconds` old if they fit."""
 
     def __init__(self, seconds: float) -> None:
-        self.stretches: deque[Stretch] = deque()
+        self.segments: deque[Segment] = deque()
         self._seconds, self._bytes = seconds, 0
         self._engagement: Engagement | None = None
 
     def clear(self) -> None:
         """Forget the ticks."""
-        self.stretches.clear()
+        self.segments.clear()
         self._bytes = 0
 
-    def add(self, tick: Packed) -> None:
+    def add(self, tick: PackedTick) -> None:
         """After a gap, ticks are left out until one has a snapshot."""
-        stretches = self.stretches
-        if stretches and stretches[-1].ticks[-1].number + 1 != tick.number:
+        segments = self.segments
+        if segments and segments[-1].ticks[-1].number + 1 != tick.number:
             self.clear()
         if tick.snapshot:
-            stretches.append(Stretch(self._engagement, []))
+            segments.append(Segment(self._engagement, []))
         for reading in tick.readings:
             self._engagement = reading if isinstance(reading, Engagement) else self._engagement
-        if not stretches:
+        if not segments:
             return
-        stretches[-1].ticks.append(tick)
+        segments[-1].ticks.append(tick)
         self._bytes += tick.size
-        while len(stretches) > 1 and (
+        while len(segments) > 1 and (
             self._bytes > RING_BYTES
-            or stretches[1].ticks[0].verdict.t <= tick.verdict.t - self._seconds
+            or segments[1].ticks[0].verdict.t <= tick.verdict.t - self._seconds
         ):
-            self._bytes -= sum(old.size for old in stretches.popleft().ticks)
+            self._bytes -= sum(old.size for old in segments.popleft().ticks)
         if self._bytes > RING_BYTES:
-            stretches[-1].ticks[-1] = bare = tick._replace(picture=None)
+            segments[-1].ticks[-1] = bare = tick._replace(picture=None)
             self._bytes -= tick.size - bare.size
 
-    def after(self, number: int) -> list[Packed] | None:
+    def after(self, number: int) -> list[PackedTick] | None:
         """The ticks that follow this one, unless some of them are gone."""
-        if not self.stretches or self.stretches[0].ticks[0].number > number + 1:
+        if not self.segments or self.segments[0].ticks[0].number > number + 1:
             return None
-        return [
-            tick
-            for _, ticks in self.stretches
-            for tick in ticks[max(number + 1 - ticks[0].number, 0) :]
-        ]
+        following = []
+        for _, ticks in self.segments:
+            following += ticks[max(number + 1 - ticks[0].number, 0) :]
+        return following
 
 
 class Clip:
     """A recording with a trace. `number` is that of its latest tick."""
 
-    def __init__(self, ledger: Ledger, tracer: Tracer, opening: bytes, first: Stretch) -> None:
+    def __init__(self, ledger: Ledger, tracer: Tracer, opening: bytes, first: Segment) -> None:
         info, tick = tracer.bundle.manifest.odometry, first.ticks[0]
         frame = "relative" if tracer.relative else info.frame if info else "site"
         origin = info.geo_origin if info and frame == "geo" else None
@@ -124,7 +122,7 @@ class Clip:
             t = min([tick.verdict.t, *(reading.t for reading in tick.readings)])
             self._files.add(first.engagement._replace(t=t))
 
-    def add(self, tick: Packed) -> bool:
+    def add(self, tick: PackedTick) -> bool:
         """Return whether it is time to commit."""
         self.number = tick.number
         self._records.append(tick.record)
@@ -158,7 +156,7 @@ class ClipWriter:
         self._t = self._retry_t = self._synced_t = -inf
         self._cause, self._trouble, self._next = "", "", 0
 
-    def add(self, tick: Packed) -> None:
+    def add(self, tick: PackedTick) -> None:
         """Take in the next tick. Some of it may be written only by `commit`."""
         verdict, clip = tick.verdict, self._clip
         if tick.number != self._next:
@@ -180,7 +178,7 @@ class ClipWriter:
                 self._commit_clip(store, clip)
                 store.end(clip.ledger)
                 self._clip = None
-            if verdict.t <= self._trigger.until and self._ring.stretches:
+            if verdict.t <= self._trigger.until and self._ring.segments:
                 self._write_clip(store)
         if tick.number % BATCH == BATCH - 1:
             self.commit()
@@ -204,7 +202,7 @@ class ClipWriter:
     def _opening(self) -> bytes:
         return self._tracer.opening()
 
-    def _note_onsets(self, tick: Packed) -> None:
+    def _note_onsets(self, tick: PackedTick) -> None:
         """Choose the name of the next clip to begin."""
         waiting = not self._clip and tick.verdict.t <= self._trigger.until
         onsets = self._trigger.add(tick.verdict, heard=bool(tick.readings))
@@ -247,7 +245,7 @@ class ClipWriter:
             ledger = store.begin(self._cause)
             if self._first_onset <= self._kept:
                 ledger.put(REPEAT, b"")
-            self._clip = Clip(ledger, self._tracer, self._opening, self._ring.stretches[0])
+            self._clip = Clip(ledger, self._tracer, self._opening, self._ring.segments[0])
         for tick in self._ring.after(self._clip.number) or ():
             if self._clip.add(tick):
                 self._commit_clip(store, self._clip)
@@ -271,7 +269,5 @@ class ClipWriter:
                 self._store.end_all()
             if (trouble := error.strerror or str(error)) != self._trouble:
                 self._trouble = trouble
-                log.warning(
-                    "black box: can't write to %s: %s; going on, and trying again every %g s",
-                    *(self._settings.path(), trouble, RETRY_S),
-                )
+                text = "black box: can't write to %s: %s; going on, and trying again every %g s"
+                log.warning(text, self._settings.path(), trouble, RETRY_S)

@@ -14,10 +14,10 @@ from statistics import median
 
 from edge_sa.bundle import Bundle
 from edge_sa.perception.backends import Runner, default_backend
-from edge_sa.runtime.engines.networks import Comparison, Networks
+from edge_sa.runtime.engines.networks import BackendTimes, Networks
 from edge_sa.runtime.engines.opening import open_engine
 from edge_sa.runtime.engines.settings import EngineSettings
-from edge_sa.runtime.engines.worker import Connector, Opener, Ready, serve
+from edge_sa.runtime.engines.worker import EnginePipe, Opener, serve
 
 PATIENCE_S = 0.2  # for an engine's answer; a controller gives up on the monitor after 0.5 s
 ROUNDS, PAUSE_S = 31, 0.003  # of a comparison; the pauses stand for those between frames
@@ -25,7 +25,7 @@ ROUNDS, PAUSE_S = 31, 0.003  # of a comparison; the pauses stand for those betwe
 log = logging.getLogger(__name__)
 
 
-class Switch:
+class SwitchableRunner:
     """A runner whose buffers stay put while `run` changes. On the CPU it costs nothing."""
 
     def __init__(self, model: bytes) -> None:
@@ -42,15 +42,15 @@ class Accelerator(Networks):
     ) -> None:
         super().__init__()
         self._bundle, self._settings, self._opener = bundle, settings, opener
-        self._switches: dict[str, Switch] = {}
+        self._switches: dict[str, SwitchableRunner] = {}
         self._process: multiprocessing.process.BaseProcess | None = None
-        self._connectors: dict[str, Connector] = {}  # kept open, as the worker ends when one closes
+        self._pipes: dict[str, EnginePipe] = {}  # kept open, as the worker ends when one closes
         self._closed = False
         self._thread = threading.Thread(target=self._prepare, name="engines", daemon=True)
 
     def __call__(self, model: bytes) -> Runner:
         names = [name for name, known in self._bundle.networks.items() if known == model]
-        switch = Switch(model)
+        switch = SwitchableRunner(model)
         if unused := [name for name in names if name not in self._switches]:
             self._switches[unused[0]] = switch
         return switch
@@ -68,11 +68,11 @@ class Accelerator(Networks):
 
     def _prepare(self) -> None:
         try:
-            news = self._spawn()
-            while not isinstance(message := news.recv(), Ready):
+            reports = self._spawn()
+            while isinstance(message := reports.recv(), str):
                 log.warning("%s", message)
-            for name, source in message.sources.items():
-                self._choose(name, source, self._connectors[name])
+            for name, source in message.items():
+                self._choose(name, source, self._pipes[name])
         except (EOFError, OSError, RuntimeError) as error:
             if not self._closed:
                 log.warning("the GPU's process failed (%r); running on onnxruntime", error)
@@ -84,35 +84,33 @@ class Accelerator(Networks):
         for name, switch in self._switches.items():
             size = sum(a.size for a in (*switch.inputs.values(), *switch.outputs.values()))
             memory = context.RawArray("f", size)
-            self._connectors[name], far[name] = (Connector(end, memory) for end in context.Pipe())
-        news, sender = context.Pipe(duplex=False)
+            self._pipes[name], far[name] = (EnginePipe(end, memory) for end in context.Pipe())
+        reports, sender = context.Pipe(duplex=False)
         bundle = replace(self._bundle, tables=dict(self._bundle.tables))
         arguments = bundle, self._settings.precision, self._opener, sender, far
         process = context.Process(target=serve, args=arguments, daemon=True)
         process.start()
         self._process = process
-        for end in (sender, *(connector.pipe for connector in far.values())):
+        for end in (sender, *(pipe.end for pipe in far.values())):
             end.close()
         if self._closed:
             self.close()
-        return news
+        return reports
 
-    def _choose(self, name: str, source: str, connector: Connector) -> None:
+    def _choose(self, name: str, source: str, pipe: EnginePipe) -> None:
         spare = default_backend(self._bundle.networks[name])  # the monitor's own is in use
-        cpu_us, gpu_us = _median_us(spare.run, _remote(connector, spare))
+        cpu_us, gpu_us = _median_us(spare.run, _remote(pipe, spare))
         faster = gpu_us < cpu_us or self._settings.backend == "tensorrt"
         chosen = "tensorrt" if faster else "onnxruntime"
-        self.comparisons[name] = Comparison(cpu_us, gpu_us, source, chosen)
-        log.info(
-            "%s runs on %s: it takes %.0f us on onnxruntime, and %.0f us on TensorRT as %s",
-            *(name, chosen, cpu_us, gpu_us, source),
-        )
+        self.comparisons[name] = BackendTimes(cpu_us, gpu_us, source, chosen)
+        message = "%s runs on %s: it takes %.0f us on onnxruntime, and %.0f us on TensorRT as %s"
+        log.info(message, name, chosen, cpu_us, gpu_us, source)
         if faster:
-            self._adopt(name, connector)
+            self._adopt(name, pipe)
 
-    def _adopt(self, name: str, connector: Connector) -> None:
+    def _adopt(self, name: str, pipe: EnginePipe) -> None:
         switch = self._switches[name]
-        remote = _remote(connector, switch)
+        remote = _remote(pipe, switch)
 
         def run() -> None:
             try:
@@ -132,17 +130,17 @@ class Accelerator(Networks):
         switch.run = run
 
 
-def _remote(connector: Connector, buffers: Runner) -> Callable[[], None]:
+def _remote(pipe: EnginePipe, buffers: Runner) -> Callable[[], None]:
     """A call that has the worker compute these buffers' outputs."""
-    (inputs, outputs), pipe = connector.copies(buffers), connector.pipe
+    (inputs, outputs), end = pipe.copies(buffers), pipe.end
 
     def run() -> None:
         for own, shared in inputs:
             shared[...] = own
-        pipe.send_bytes(b"")
-        if not select.select([pipe], [], [], PATIENCE_S)[0]:
+        end.send_bytes(b"")
+        if not select.select([end], [], [], PATIENCE_S)[0]:
             raise TimeoutError(f"no answer in {PATIENCE_S:g} s")
-        if failure := pipe.recv_bytes():
+        if failure := end.recv_bytes():
             raise RuntimeError(" ".join(failure.decode().split()))
         for own, shared in outputs:
             own[...] = shared

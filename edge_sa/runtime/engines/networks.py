@@ -5,7 +5,7 @@ from typing import NamedTuple
 from edge_sa.perception.backends import Runner, default_backend
 
 
-class Comparison(NamedTuple):
+class BackendTimes(NamedTuple):
     """Median times of one network from host to host, and the back end that it got."""
 
     onnxruntime_us: float
@@ -18,7 +18,7 @@ class Networks:
     """The back end of one monitor, on the CPU. Make the monitor, and then call `start`."""
 
     def __init__(self) -> None:
-        self.comparisons: dict[str, Comparison] = {}
+        self.comparisons: dict[str, BackendTimes] = {}
 
     def __call__(self, model: bytes) -> Runner:
         return default_backend(model)

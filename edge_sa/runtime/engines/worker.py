@@ -19,13 +19,13 @@ from edge_sa.values import Array
 Opener = Callable[[bytes, Path], Runner]  # given an ONNX model, and a folder that may hold its plan
 
 
-class Connector(NamedTuple):
-    """One end of the way between a network's caller and its engine.
+class EnginePipe(NamedTuple):
+    """One end of the pipe between a network's caller and its engine, with their shared memory.
 
     An empty message asks for a run, or says that it is done. Any other is the cause of a failure.
     """
 
-    pipe: Connection
+    end: Connection
     memory: Any  # shared: the inputs and then the outputs, each in the order of their names
 
     def copies(self, runner: Runner) -> list[list[tuple[Array, Array]]]:
@@ -38,12 +38,6 @@ class Connector(NamedTuple):
                 free = free[array.size :]
             sides.append(pairs)
         return sides
-
-
-class Ready(NamedTuple):
-    """The last message to the monitor: the file that each usable engine was built from."""
-
-    sources: dict[str, str]
 
 
 class _Relay(logging.Handler):
@@ -59,33 +53,34 @@ def serve(
     bundle: Bundle,
     precision: str,
     opener: Opener,
-    news: Connection,
-    connectors: Mapping[str, Connector],
+    reports: Connection,
+    pipes: Mapping[str, EnginePipe],
 ) -> None:
-    """Load and check an engine for each connector, and run them until the monitor ends."""
+    """Load and check an engine for each pipe, and run them until the monitor ends.
+
+    `reports` takes warnings, and last a dict of the file that each usable engine was built from.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to both processes
-    logging.getLogger("edge_sa").addHandler(_Relay(news))
+    logging.getLogger("edge_sa").addHandler(_Relay(reports))
     with suppress(EOFError, ConnectionError):
         engines, sources = {}, {}
         try:
             traces = trace(bundle)
-            for name in connectors:
+            for name in pipes:
                 source, model = bundle.narrowest(name, precision)
                 try:
                     engine = opener(model, bundle.path)
                     check_network(engine, traces[name], source)
                     engines[name], sources[name] = engine, source
                 except InputError as error:
-                    news.send(f"{name} stays on onnxruntime: {error}")
+                    reports.send(f"{name} stays on onnxruntime: {error}")
             by_model = {bundle.networks[name]: engine for name, engine in engines.items()}
             check_bundle(bundle, lambda model: by_model.get(model) or default_backend(model))
         except Exception as error:
-            news.send(f"the networks stay on onnxruntime: {error}")
+            reports.send(f"the networks stay on onnxruntime: {error}")
             engines, sources = {}, {}
-        news.send(Ready(sources))
-        _answer(
-            {connectors[name].pipe: (e, *connectors[name].copies(e)) for name, e in engines.items()}
-        )
+        reports.send(sources)
+        _answer({pipes[name].end: (e, *pipes[name].copies(e)) for name, e in engines.items()})
 
 
 def _answer(engines: Mapping[Any, tuple[Any, ...]]) -> None:

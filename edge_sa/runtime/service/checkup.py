@@ -30,7 +30,7 @@ from edge_sa.runtime.service import units
 OK, NOTE, FAIL = "ok", "note", "FAIL"
 
 # One of those three, what was checked, and what was found.
-Finding = tuple[str, str, str]
+Check = tuple[str, str, str]
 
 # Each library's oldest version that will do, and how to get it.
 LIBRARIES = {
@@ -43,7 +43,7 @@ LIBRARIES = {
 SYSTEM = Path("/")
 
 
-def check_versions() -> Iterator[Finding]:
+def check_versions() -> Iterator[Check]:
     """The software, and the processor that it runs on."""
     yield OK, "edge-sa", __version__
     yield OK, "python", f"{platform.python_version()} on {platform.machine()}"
@@ -59,16 +59,14 @@ def check_versions() -> Iterator[Finding]:
         yield (OK, name, version) if recent else (FAIL, name, f"{version} is too old; {fix}")
 
 
-def check_gpu(settings: EngineSettings, bundle: Bundle | None) -> Iterator[Finding]:
+def check_gpu(settings: EngineSettings, bundle: Bundle | None) -> Iterator[Check]:
     """A missing GPU is a failure only where the configuration asks for one."""
     if settings.backend == "onnxruntime":
         return
     lacking = FAIL if settings.backend == "tensorrt" else NOTE
     usable = True
-    probes: dict[str, Callable[[], str]] = {
-        "tensorrt": lambda: tensorrt().version,
-        "gpu": cuda.gpu_name,
-    }
+    probes: dict[str, Callable[[], str]]
+    probes = {"tensorrt": lambda: tensorrt().version, "gpu": cuda.gpu_name}
     for subject, probe in probes.items():
         try:
             yield OK, subject, probe()
@@ -88,7 +86,7 @@ def check_gpu(settings: EngineSettings, bundle: Bundle | None) -> Iterator[Findi
             yield lacking, name, "has no usable engine; try a wider engine.precision"
 
 
-def check_permissions(config: Config) -> Iterator[Finding]:
+def check_permissions(config: Config) -> Iterator[Check]:
     """Whether this user, and the service's, may open each device that is present, and the
     service the network if it needs that."""
     unit = SYSTEM / units.UNIT.relative_to("/")
@@ -113,7 +111,7 @@ def check_permissions(config: Config) -> Iterator[Finding]:
             yield OK, "permissions", name
 
 
-def check_consoles(port: str | None) -> Iterator[Finding]:
+def check_consoles(port: str | None) -> Iterator[Check]:
     """Login consoles that will take the port at boot, whether or not they have it now."""
     device = Path(os.path.realpath(port)).name if port else ""
     enabled = {path.name for path in (SYSTEM / "etc/systemd/system").glob("*.wants/*getty*")}
@@ -122,7 +120,7 @@ def check_consoles(port: str | None) -> Iterator[Finding]:
         yield mark, "console", f"{unit} claims a UART; run `sudo systemctl disable --now {unit}`"
 
 
-def check_camera(source: str, learned: CameraInfo | None, seconds: float) -> Iterator[Finding]:
+def check_camera(source: str, learned: CameraInfo | None, seconds: float) -> Iterator[Check]:
     """Read frames for so long, and compare their shape with the learned one."""
     try:
         from edge_sa.runtime.camera import Camera

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -45,7 +45,8 @@ class Installation:
             raise InputError(
                 "installing needs root; use sudo, or write to an image with --root DIR"
             )
-        self.slots, self.config_path = BundleSlots(self._at(units.SHELF)), self._at(units.CONFIG)
+        self.slots = BundleSlots(self._at(units.BUNDLES))
+        self.config_path = self._at(units.CONFIG)
         self._files: dict[Path, bytes] = {}
 
     def plan(self, config: Config, python: Path | None) -> None:
@@ -80,17 +81,13 @@ class Installation:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keep other installations out, and make what is written readable by the service."""
-        mask = os.umask(0o022)
-        try:
+        with ExitStack() as stack:
+            stack.callback(os.umask, os.umask(0o022))
             self._root.mkdir(parents=True, exist_ok=True)
             folder = os.open(self._root, os.O_RDONLY)
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX)
-                yield
-            finally:
-                os.close(folder)
-        finally:
-            os.umask(mask)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
 
     def _plan_config(self, config: Config) -> None:
         """A file with the same settings is left alone, and an edited one is kept as a copy."""
@@ -119,10 +116,8 @@ class Installation:
         if self.live:
             _check_reachable(chosen)
         elif not python and chosen != units.PYTHON:
-            log.warning(
-                "the image has no %s, so the service will run %s; --python names another",
-                *(units.PYTHON, sys.executable),
-            )
+            message = "the image has no %s, so the service will run %s; --python names another"
+            log.warning(message, units.PYTHON, sys.executable)
         return text
 
     def _default_python(self) -> Path:

@@ -7,26 +7,26 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-BURST, REFILL_S = 20, 2.0  # each place in the code may log so many lines, and then one so often
+BURST, REFILL_S = 20, 2.0  # each call site may log so many lines, and then one so often
 PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}  # syslog's
 
 
 class Journal(logging.StreamHandler):  # type: ignore[type-arg]
-    """Each place has its own allowance, so that a noisy one can't silence another."""
+    """Each call site has its own rate limit, so that a noisy one can't silence another."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__()
         self._clock, self._prefixed = clock, _is_journal()
-        self._places: dict[tuple[str, int], tuple[float, float, int]] = {}
+        self._sites: dict[tuple[str, int], tuple[float, float, int]] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        place, now = (record.pathname, record.lineno), self._clock()
-        then, allowance, dropped = self._places.get(place, (now, BURST, 0))
+        site, now = (record.pathname, record.lineno), self._clock()
+        then, allowance, dropped = self._sites.get(site, (now, BURST, 0))
         allowance = min(BURST, allowance + (now - then) / REFILL_S)
         if allowance < 1:
-            self._places[place] = now, allowance, dropped + 1
+            self._sites[site] = now, allowance, dropped + 1
         else:
-            self._places[place] = now, allowance - 1, 0
+            self._sites[site] = now, allowance - 1, 0
             record.dropped = f" ({dropped} such lines were left out)" if dropped else ""
             super().emit(record)
 
@@ -37,7 +37,7 @@ class Journal(logging.StreamHandler):  # type: ignore[type-arg]
 
 @contextmanager
 def journal() -> Iterator[None]:
-    """Send this process's log through a `Journal`, in place of the command line's own handler."""
+    """Send this process's log through a `Journal`, in site of the command line's own handler."""
     root = logging.getLogger()
     before = root.handlers
     root.handlers = [Journal(), *(h for h in before if type(h) is not logging.StreamHandler)]

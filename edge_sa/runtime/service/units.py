@@ -16,7 +16,7 @@ ENABLED = UNIT.parent / "multi-user.target.wants" / UNIT.name
 SYSUSERS = Path("/etc/sysusers.d/edge-sa.conf")
 RULES = Path("/etc/udev/rules.d/99-edge-sa.rules")
 CONFIG = Path("/etc/edge-sa/edge-sa.toml")
-SHELF = Path("/opt/edge-sa/bundles")
+BUNDLES = Path("/opt/edge-sa/bundles")
 PYTHON = Path("/opt/edge-sa/venv/bin/python")  # where the manual puts it
 HEADER = "# Written by `edge-sa install`, which replaces this file.\n"
 
@@ -29,29 +29,29 @@ LOCAL_ELEMENTS = {
     *("filesrc", "multifilesrc", "shmsrc", "appsink", "fakesink", "filesink", "shmsink"),
 }
 
-UNIT_TEXT = """\
+UNIT_TEXT = f"""\
 # Put changes in a drop-in, with `systemctl edit edge-sa`.
 
 [Unit]
 Description=edge-sa anomaly monitor
-Wants={user_unit}
+Wants={USER_UNIT.name}
 # It is bound to no device: a lost camera or port is what it must stay up to report.
-After={user_unit} nvargus-daemon.service
+After={USER_UNIT.name} nvargus-daemon.service
 StartLimitIntervalSec=0
 
 [Service]
 Type=notify
-ExecStart={python} -m edge_sa run {slots} --config {config} --service
+ExecStart={{python}} -m edge_sa run {BUNDLES} --config {CONFIG} --service
 SyslogIdentifier=edge-sa
 WatchdogSec=10
 Restart=always
 RestartSec=1
-RestartPreventExitStatus={bad_config}
+RestartPreventExitStatus={BAD_CONFIG}
 KillMode=mixed
 TimeoutStopSec=3
 
-User={user}
-SupplementaryGroups={groups}
+User={USER}
+SupplementaryGroups={" ".join(GROUPS)}
 StateDirectory=edge-sa
 WorkingDirectory=%S/edge-sa
 Environment=HOME=%S/edge-sa OPENBLAS_NUM_THREADS=1
@@ -64,7 +64,7 @@ ProtectSystem=strict
 ProtectHome=read-only
 ReadWritePaths=/tmp
 # `edge-sa install` allows the network only for a link or a camera that is on it.
-RestrictAddressFamilies={families}
+RestrictAddressFamilies={{families}}
 
 [Install]
 WantedBy=multi-user.target
@@ -105,16 +105,7 @@ def interpreter(unit: str) -> str | None:
 def system_files(python: str, config: Config) -> dict[Path, str]:
     """The text of each file. `python` is from `executable`."""
     families = f"{LOCAL_FAMILIES} {NETWORK_FAMILIES}" if needs_network(config) else LOCAL_FAMILIES
-    unit = UNIT_TEXT.format(
-        python=python,
-        families=families,
-        user_unit=USER_UNIT.name,
-        slots=SHELF,
-        config=CONFIG,
-        bad_config=BAD_CONFIG,
-        user=USER,
-        groups=" ".join(GROUPS),
-    )
+    unit = UNIT_TEXT.format(python=python, families=families)
     users = [f'u {USER} - "edge-sa anomaly monitor" /var/lib/edge-sa\n']
     users += [f"m {USER} {group}\n" for group in GROUPS]
     files = {UNIT: unit, USER_UNIT: USER_UNIT_TEXT, SYSUSERS: "".join(users)}

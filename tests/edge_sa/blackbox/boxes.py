@@ -3,7 +3,7 @@
 from edge_sa.perception.backends import default_backend
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
 from edge_sa.runtime.blackbox.trace import TRACE, Tracer, retrace
-from edge_sa.runtime.blackbox.writer import ClipWriter, Packed
+from edge_sa.runtime.blackbox.writer import ClipWriter, PackedTick
 from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import Frame, Shed
 
@@ -18,7 +18,9 @@ def live_steps(monitor, stream):
 
 def traced(bundle, stream, backend=default_backend, **options):
     tracer = Tracer(bundle, backend, **options)
-    return tracer, [Packed.of(tracer.tick(*step)) for step in live_steps(tracer.monitor, stream)]
+    return tracer, [
+        PackedTick.of(tracer.tick(*step)) for step in live_steps(tracer.monitor, stream)
+    ]
 
 
 def keep(folder, tracer, ticks, **settings):

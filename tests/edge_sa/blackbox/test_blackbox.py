@@ -195,8 +195,8 @@ def test_the_ring_is_bounded_in_bytes(flight, monkeypatch):
     ring = writer.Ring(60)
     for tick in flight[1]:
         ring.add(tick)
-        assert sum(held.size for _, ticks in ring.stretches for held in ticks) <= 1_500_000
-        assert ring.stretches[0].ticks[0].snapshot
+        assert sum(held.size for _, ticks in ring.segments for held in ticks) <= 1_500_000
+        assert ring.segments[0].ticks[0].snapshot
 
 
 def killed(work, writes, share):
