@@ -27,7 +27,7 @@ PLAINEST = {"covered", "frozen", "obstacle", "course"}
 PLAINEST |= {"too_slow_here", "too_fast_here", "turn_here"}
 
 
-class Sight(NamedTuple):
+class CameraView(NamedTuple):
     """The latest frame, the percepts that end with its own, and the latent that was expected."""
 
     image: Array | None
@@ -35,7 +35,7 @@ class Sight(NamedTuple):
     predicted: Array
     gains: tuple[float, ...]
 
-    def shrunk(self) -> "Sight":
+    def shrunk(self) -> "CameraView":
         """With no more pixels than the page shows."""
         if self.image is None or (scale := WIDEST / self.image.shape[1]) >= 1:
             return self
@@ -50,7 +50,7 @@ class Moment(NamedTuple):
     signal: Signal
     row: int
     verdict: Verdict
-    sight: Sight | None
+    view: CameraView | None
 
 
 @dataclass
@@ -65,17 +65,17 @@ class Alarm:
 
 
 class Alarms:
-    """`all` are kept, but only the `pictured` ones with a frame. `calm` are normal sights."""
+    """`all` are kept, but only the `pictured` ones with a frame. `calm` are normal views."""
 
     def __init__(self, limits: Mapping[str, Limits]) -> None:
         self.all: list[Alarm] = []
         self.pictured: list[Alarm] = []
-        self.calm: list[Sight] = []
+        self.calm: list[CameraView] = []
         self._limits = limits
         self._open: Alarm | None = None
         self._best: dict[Signal, Moment] = {}
         self._high = Counter[Signal]()  # ticks at which each one gathered evidence
-        self._sight: Sight | None = None
+        self._view: CameraView | None = None
         self._percepts = deque[Percept](maxlen=RECENT)
         self._gains: tuple[float, ...] = ()
         self._calm_s = FIRST_CALM_S
@@ -103,17 +103,17 @@ class Alarms:
             return
         main, *others = (self._moment(cause) for cause, _ in alarm.causes.most_common())
         self._best, self._high, self._open = {}, Counter(), None
-        alarm.moments = [main._replace(sight=main.sight and main.sight.shrunk())]
-        alarm.moments += [moment._replace(sight=None) for moment in others]
+        alarm.moments = [main._replace(view=main.view and main.view.shrunk())]
+        alarm.moments += [moment._replace(view=None) for moment in others]
         self.all.append(alarm)
         self.pictured.append(alarm)
         if len(self.pictured) > MOST_PICTURED:
             self._drop_picture()
 
     def find_frames(self, frames: Iterable[Frame]) -> None:
-        """A black box replays percepts, so the frames of its sights must be read from its video."""
-        sights = [*self.calm, *(alarm.moments[0].sight for alarm in self.pictured)]
-        wanted = sorted({s.percepts[-1].t for s in sights if s and s.image is None}, reverse=True)
+        """A black box replays percepts, so the frames of its views must be read from its video."""
+        views = [*self.calm, *(alarm.moments[0].view for alarm in self.pictured)]
+        wanted = sorted({s.percepts[-1].t for s in views if s and s.image is None}, reverse=True)
         found: dict[float, Array] = {}
         for frame in frames if wanted else ():
             while wanted and wanted[-1] < frame.t + SAME_FRAME_S:
@@ -122,12 +122,12 @@ class Alarms:
             if not wanted:
                 break
 
-        def filled(sight: Sight) -> Sight:
-            return sight._replace(image=found.get(sight.percepts[-1].t, sight.image)).shrunk()
+        def filled(view: CameraView) -> CameraView:
+            return view._replace(image=found.get(view.percepts[-1].t, view.image)).shrunk()
 
-        self.calm = [filled(sight) for sight in self.calm]
+        self.calm = [filled(view) for view in self.calm]
         for main, moments in ((alarm.moments[0], alarm.moments) for alarm in self.pictured):
-            moments[0] = main._replace(sight=main.sight and filled(main.sight))
+            moments[0] = main._replace(view=main.view and filled(main.view))
 
     def _moment(self, cause: str) -> Moment:
         """Of the signals that stayed high, the plainest and then the strongest."""
@@ -143,7 +143,7 @@ class Alarms:
             self.pictured, key=lambda a: (causes[a.moments[0].signal.cause], -a.moments[0].strength)
         )
         self.pictured.remove(alarm)
-        alarm.moments[0] = alarm.moments[0]._replace(sight=None)
+        alarm.moments[0] = alarm.moments[0]._replace(view=None)
 
     def _weigh(self, row: int, verdict: Verdict, signals: list[Signal]) -> None:
         limits = self._limits[verdict.page]
@@ -153,24 +153,26 @@ class Alarms:
             strength = strength if strength == strength else -inf
             self._high[signal] += strength > LASTING.threshold
             if signal not in self._best or strength > self._best[signal].strength:
-                sight = self._sight if strength > LASTING.threshold else None  # frames are large
-                self._best[signal] = Moment(strength, signal, row, verdict, sight)
+                view = self._view if strength > LASTING.threshold else None  # frames are large
+                self._best[signal] = Moment(strength, signal, row, verdict, view)
 
     def _look(self, inputs: TickInputs, monitor: Monitor) -> None:
         if (percept := inputs.percept) and (video := monitor.estimate.layout.video):
             frames = (s.image for s in inputs.samples if isinstance(s, Frame) and s.t == percept.t)
             self._percepts.append(percept)
             predicted = video.predicted.copy()
-            self._sight = Sight(next(frames, None), tuple(self._percepts), predicted, self._gains)
+            self._view = CameraView(
+                next(frames, None), tuple(self._percepts), predicted, self._gains
+            )
         elif inputs.view is None:
-            self._sight = None
+            self._view = None
         self._gains = monitor.encoder.gains if monitor.encoder else ()
 
     def _keep_calm(self, t: float) -> None:
         """Spread them over a recording of unknown length, by halving them as they grow."""
-        sight = self._sight
-        if not sight or (self.calm and t - self.calm[-1].percepts[-1].t < self._calm_s):
+        view = self._view
+        if not view or (self.calm and t - self.calm[-1].percepts[-1].t < self._calm_s):
             return
-        self.calm.append(sight.shrunk())
+        self.calm.append(view.shrunk())
         if len(self.calm) > MOST_CALM:
             self.calm, self._calm_s = self.calm[::2], 2 * self._calm_s

@@ -17,7 +17,7 @@ from edge_sa.estimation.memory import Memory
 from edge_sa.estimation.restarts import CameraFilter
 from edge_sa.estimation.video import LEADING_WEIGHT, feed_video, video_block
 from edge_sa.perception.encoder import Percept
-from edge_sa.report.alarms import Sight
+from edge_sa.report.alarms import CameraView
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
 from edge_sa.values import Array, Frame
 
@@ -33,13 +33,13 @@ class Occlusion:
         self._memory = Memory(bundle) if bundle.manifest.pages else None
         self._encoder = cache(partial(scene_encoder, bundle))
 
-    def maps(self, sight: Sight) -> Array:
+    def maps(self, view: CameraView) -> Array:
         """One for positioning, one for prediction and one for update, with a value in each cell."""
-        image, (*before, last) = sight.image, sight.percepts
+        image, (*before, last) = view.image, view.percepts
         assert image is not None
         before = [percept for percept in before if percept.scene == last.scene]
         encoder, colour = self._encoder(last.scene), image.mean((0, 1))
-        encoder.gains = sight.gains
+        encoder.gains = view.gains
 
         def results(seen: Array) -> list[Array]:
             percept = encoder.perceive(Frame(last.t, seen))._replace(scene=last.scene)
@@ -58,15 +58,15 @@ class Occlusion:
             counts[top:bottom, left:right] += 1
         return sums / counts
 
-    def pictures(self, sight: Sight, painter: Painter) -> list[Picture]:
+    def pictures(self, view: CameraView, painter: Painter) -> list[Picture]:
         """Each map is scaled to its own peak, which its note gives."""
-        if sight.image is None:
+        if view.image is None:
             return []
         place = "m" if self._places else "in the clusters' chances"
         units = {"Positioning": place, "Prediction": "in the next state", "Update": "in the state"}
         pictures = []
-        for values, (title, unit) in zip(self.maps(sight), units.items(), strict=True):
-            heat = painter.heat(sight.image, values, values.max() or 1.0)
+        for values, (title, unit) in zip(self.maps(view), units.items(), strict=True):
+            heat = painter.heat(view.image, values, values.max() or 1.0)
             pictures.append(Picture(heat, title, f"up to {values.max():.2g} {unit}"))
         return pictures
 

@@ -17,7 +17,7 @@ from edge_sa.estimation.evidence import ALARM, WARNING
 from edge_sa.monitor import Monitor
 from edge_sa.recording import Recording
 from edge_sa.report import maps
-from edge_sa.report.alarms import Alarm, Alarms, Sight
+from edge_sa.report.alarms import Alarm, Alarms, CameraView
 from edge_sa.report.comparison import AROUND_S, Chart, Comparison
 from edge_sa.report.history import FIELDS, History, Spell
 from edge_sa.report.occlusion import Occlusion
@@ -73,9 +73,7 @@ class ReplayReport:
             raise InputError(f"{self._recording.path}: has no samples to report on")
         comparison = Comparison(history, self._centre)
         cards = [
-            Card(
-                alarm, *self._pictures(alarm.moments[0].sight), comparison.charts(alarm.moments[0])
-            )
+            Card(alarm, *self._pictures(alarm.moments[0].view), comparison.charts(alarm.moments[0]))
             for alarm in alarms.pictured
         ]
         timeline, seconds = Timeline(history, self._detail()), Counter[str]()
@@ -95,7 +93,7 @@ class ReplayReport:
             alarms=alarms.all,
             about=partial(sentence, history),
             cards=cards,
-            calm=[self._pictures(sight) for sight in alarms.calm] if self._occlusion else [],
+            calm=[self._pictures(view) for view in alarms.calm] if self._occlusion else [],
             maps=self.maps(),
             score=timeline.score(WARNING, ALARM),
             words=timeline.words(words),
@@ -106,16 +104,16 @@ class ReplayReport:
             thinned=timeline.thinned,
         )
 
-    def _pictures(self, sight: Sight | None) -> tuple[list[Picture], list[Picture]]:
-        if not (sight and (painter := self._painter)):
+    def _pictures(self, view: CameraView | None) -> tuple[list[Picture], list[Picture]]:
+        if not (view and (painter := self._painter)):
             return [], []
-        percept = sight.percepts[-1]
-        image = painter.frame(sight.image, percept)
-        note = f"at {percept.t:.1f} s" + ", from the encoder's small copy" * (sight.image is None)
+        percept = view.percepts[-1]
+        image = painter.frame(view.image, percept)
+        note = f"at {percept.t:.1f} s" + ", from the encoder's small copy" * (view.image is None)
         pictures = [Picture(image, "Frame", note)]
-        if compared := painter.compared(image, percept, sight.predicted, "Expected frame"):
+        if compared := painter.compared(image, percept, view.predicted, "Expected frame"):
             pictures += [Picture(painter.lit(percept.picture), "As the model sees it"), *compared]
-        return pictures, self._occlusion.pictures(sight, painter) if self._occlusion else []
+        return pictures, self._occlusion.pictures(view, painter) if self._occlusion else []
 
     def _detail(self) -> Array:
         """The rows around the pictured alarms' moments, nearest first."""

@@ -206,7 +206,7 @@ def traffic(seed):
     return recordings, learn(recordings, Options(seed=seed, actions=ACTIONS)).bundle()
 
 
-def sightings(drive):
+def camera_samples(drive):
     """Each frame's time and thumbnail, the neighbour's position, and whether it is ahead."""
     samples = list(drive.stream())
     own = np.array([(s.t, s.x, s.y, s.yaw) for s in samples if isinstance(s, Odometry)])
@@ -227,13 +227,13 @@ def sightings(drive):
 
 def neighbour(seed):
     recordings, bundle = traffic(seed)
-    _, known, places, _ = map(np.concatenate, zip(*map(sightings, recordings), strict=True))
+    _, known, places, _ = map(np.concatenate, zip(*map(camera_samples, recordings), strict=True))
     ours, retrieved, speeds, false_alarms = [], [], [], 0
     for i, kind in enumerate(("following", "overtaking") * 2):
         drive = Drive(
             seconds=100 * (1 + i % 2), seed=100 * seed + 20 + i, start=i * 0.37 % 1, traffic=kind
         )
-        t, small, place, ahead = sightings(drive)
+        t, small, place, ahead = camera_samples(drive)
         found = {v.t: v.signals for v in verdicts(bundle, drive.stream(vehicle=False))}
         rows = np.array(
             [[found[at][f"neighbour_{n}"] for n in ("x", "y", "vx", "vy")] for at in t]

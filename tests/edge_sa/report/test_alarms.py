@@ -130,9 +130,9 @@ def test_a_signal_without_a_sentence_gives_its_value_and_limit(seen):
 
 def test_the_heat_map_is_the_monitor_s_own_error(seen, camera_bundle):
     moment, painter = seen.report.alarms.all[1].moments[0], Painter(camera_bundle)
-    sight, signals = moment.sight, moment.verdict.signals
-    percept = sight.percepts[-1]
-    errors = painter.draw(percept, sight.predicted)[1]
+    view, signals = moment.view, moment.verdict.signals
+    percept = view.percepts[-1]
+    errors = painter.draw(percept, view.predicted)[1]
     assert errors.mean() == pytest.approx(signals["predicted_image"], rel=1e-4)
     assert painter.draw(percept, percept.latent)[1].mean() == pytest.approx(
         signals["reconstruction"], rel=1e-4
@@ -140,17 +140,17 @@ def test_the_heat_map_is_the_monitor_s_own_error(seen, camera_bundle):
     clean = next(
         f for f in Drive(seconds=32, seed=40).stream(vehicle=False) if f.t > percept.t - 0.01
     )
-    box = (abs(clean.image - sight.image.astype(float)).mean(2) > 30).reshape(16, 6, 32, 4)
+    box = (abs(clean.image - view.image.astype(float)).mean(2) > 30).reshape(16, 6, 32, 4)
     inside = box.mean((1, 3)) > 0.5
     assert errors[inside].mean() > 4 * errors[~inside].mean()
 
 
 def test_occlusion_finds_nothing_where_there_is_nothing_to_hide(seen, camera_bundle):
-    sight = seen.report.alarms.calm[0]
-    image = sight.image.copy()
+    view = seen.report.alarms.calm[0]
+    image = view.image.copy()
     image[:, :64] = image[:, 64:].mean((0, 1))
     image[:, :64] = image.mean((0, 1))
-    maps = occlusion.Occlusion(camera_bundle).maps(sight._replace(image=image))
+    maps = occlusion.Occlusion(camera_bundle).maps(view._replace(image=image))
     assert (maps[:, :, 7:].mean((1, 2)) > 10 * maps[:, :, :3].mean((1, 2))).all()
     assert not np.allclose(maps[1], maps[2], rtol=0.05)
 
@@ -163,10 +163,10 @@ def test_few_alarms_keep_a_frame_and_each_cause_keeps_one(
     events = [Event("obstacle", 3, 1), *(Event("covered", t, 2) for t in (6, 11, 16))]
     Drive(seconds=20, seed=40, events=events).save(tmp_path / "drive")
     found = watched(camera_bundle, tmp_path / "drive").report.alarms
-    kept = [m for alarm in found.all for m in alarm.moments if m.sight]
+    kept = [m for alarm in found.all for m in alarm.moments if m.view]
     assert len(found.all) == 4 and len(found.calm) <= alarms.MOST_CALM
     assert [m.signal.cause for m in kept] == ["scene", "camera_fault"]
-    assert {m.sight.image.shape for m in kept} == {(48, 64, 3)}
+    assert {m.view.image.shape for m in kept} == {(48, 64, 3)}
 
 
 def test_a_clip_from_the_black_box_shows_its_own_frame(watched, camera_bundle, tmp_path):
@@ -174,11 +174,11 @@ def test_a_clip_from_the_black_box_shows_its_own_frame(watched, camera_bundle, t
     (clip,) = keep(tmp_path / "box", *traced(camera_bundle, drive.stream()))
     found = watched(camera_bundle, clip)
     (alarm,) = found.report.alarms.all
-    sight = alarm.moments[0].sight
+    view = alarm.moments[0].view
     frames = (sample for sample in drive.stream() if isinstance(sample, Frame))
-    frame = min(frames, key=lambda f: abs(sight.image - f.image.astype(float)).mean())
-    assert frame.t == sight.percepts[-1].t == alarm.moments[0].verdict.t
-    alarm.moments[0] = alarm.moments[0]._replace(sight=sight._replace(image=None))
+    frame = min(frames, key=lambda f: abs(view.image - f.image.astype(float)).mean())
+    assert frame.t == view.percepts[-1].t == alarm.moments[0].verdict.t
+    alarm.moments[0] = alarm.moments[0]._replace(view=view._replace(image=None))
     found.report.alarms.find_frames([frame._replace(t=frame.t + 0.1)])
     found.report.write(tmp_path / "a.html")
     assert "from the encoder&#39;s small copy" in (tmp_path / "a.html").read_text()
