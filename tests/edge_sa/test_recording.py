@@ -135,6 +135,7 @@ def test_a_failed_write_leaves_nothing(tmp_path, last, cause):
 
 def test_every_public_recording_reads_without_loss(public_data, caplog):
     folders = [*public_data.glob("*/train/*"), *public_data.glob("*/test/*")]
+    folders = [folder for folder in folders if not any(folder.glob("flight.*"))]  # not tables
     assert folders
     for folder in folders:
         tables = [path for path in folder.glob("*.csv") if path.name != "labels.csv"]
