@@ -115,7 +115,8 @@ def _examine_link(
 def _expected(manifest: Manifest | None) -> list[str]:
     if not manifest:
         return ["odometry"]
-    return ["odometry"] * bool(manifest.odometry) + [f"channels {g}" for g in manifest.channels]
+    groups = [f"channels {group}" for group in manifest.channels]
+    return ["odometry", *groups] if manifest.odometry else groups
 
 
 def _listen(link: WireLink, seconds: float) -> dict[str, list[tuple[Reading, float]]]:

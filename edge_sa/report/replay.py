@@ -109,7 +109,9 @@ class ReplayReport:
             return [], []
         percept = view.percepts[-1]
         image = painter.frame(view.image, percept)
-        note = f"at {percept.t:.1f} s" + ", from the encoder's small copy" * (view.image is None)
+        note = f"at {percept.t:.1f} s"
+        if view.image is None:
+            note += ", from the encoder's small copy"
         pictures = [Picture(image, "Frame", note)]
         if compared := painter.compared(image, percept, view.predicted, "Expected frame"):
             pictures += [Picture(painter.lit(percept.picture), "As the model sees it"), *compared]

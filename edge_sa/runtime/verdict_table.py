@@ -18,7 +18,8 @@ class VerdictTable:
 
     def __init__(self, file: TextIO, manifest: Manifest) -> None:
         self._writer, self._numbers = csv.writer(file, lineterminator="\n"), ""
-        self._words = ["page"] * bool(manifest.pages) + ["style"] * bool(manifest.styles)
+        words = {"page": manifest.pages, "style": manifest.styles}
+        self._words = [word for word, known in words.items() if known]
         actions = [f"advice:{name}" for name in manifest.actions]
         self._advice = ["advice", "advice_confidence", *actions] if actions else []
 

@@ -17,6 +17,7 @@ from edge_sa.calibration.model import without_page
 from edge_sa.calibration.vision.cluster_networks import with_networks
 from edge_sa.calibration.vision.flow import lucas_kanade
 from edge_sa.calibration.vision.onnx_export import to_onnx
+from edge_sa.cython_ext import Block
 from edge_sa.export.bundle import export
 from edge_sa.recording import Recording, write_recording
 from edge_sa.runtime.selfcheck import check_bundle, trace
@@ -155,15 +156,14 @@ def test_cluster_networks_learn_what_no_linear_model_can():
     rng, states = np.random.default_rng(0), np.zeros((3000, 1))
     for t in range(1, len(states)):
         states[t] = 1 - 1.8 * abs(states[t - 1]) + 0.02 * rng.normal()
-    block = {"A": np.zeros((1, 1, 1)), "b": states.mean(0)[None], "Q": np.ones((1, 1, 1))}
+    mean, one = states.mean(0)[None], np.ones((1, 1, 1))
+    block = Block(A=0 * one, b=mean, Q=one, R=one[0], mean=mean, cov=one)
     every = np.arange(len(states))
-    found = with_networks(
-        {**block, "mean": block["b"]}, states, 0 * every, every > 0, every % 5 == 0
-    )
+    found = with_networks(block, states, 0 * every, every > 0, every % 5 == 0)
     x = np.array([[-0.5], [0.2], [0.7]])
-    moved = found["b"] + np.maximum(x @ found["W1"][0].T + found["b1"], 0) @ found["W2"][0].T
+    moved = found.b + np.maximum(x @ found.W1[0].T + found.b1, 0) @ found.W2[0].T
     np.testing.assert_allclose(moved, 1 - 1.8 * abs(x), atol=0.1)
-    assert found["Q"].item() < 0.05
+    assert found.Q.item() < 0.05
 
 
 def test_a_long_video_waits_on_disk_and_trains_on_evenly_spread_stretches():

@@ -24,10 +24,9 @@ HEADER = "# Written by `edge-sa install`, which replaces this file.\n"
 LOCAL_FAMILIES, NETWORK_FAMILIES = "AF_UNIX AF_NETLINK", "AF_INET AF_INET6"
 NETWORK_PORT = re.compile(r"(udp|tcp)\w*:")
 # GStreamer has too many elements that use the network to list those instead.
-LOCAL_ELEMENTS = {
-    *("nvarguscamerasrc", "nvv4l2camerasrc", "v4l2src", "libcamerasrc", "videotestsrc"),
-    *("filesrc", "multifilesrc", "shmsrc", "appsink", "fakesink", "filesink", "shmsink"),
-}
+LOCAL_ELEMENTS = {"nvarguscamerasrc", "nvv4l2camerasrc", "v4l2src", "libcamerasrc", "videotestsrc"}
+LOCAL_ELEMENTS |= {"filesrc", "multifilesrc", "shmsrc"}
+LOCAL_ELEMENTS |= {"appsink", "fakesink", "filesink", "shmsink"}
 
 UNIT_TEXT = f"""\
 # Put changes in a drop-in, with `systemctl edit edge-sa`.
