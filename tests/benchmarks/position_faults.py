@@ -5,6 +5,7 @@ monitor would. No monitor is involved.
 """
 
 import tempfile
+from collections import deque
 from contextlib import closing
 from math import dist
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 from edge_sa.firmware_bridge.mavlink.packets import mav
 from tests.sitl.pilot import Pilot
 
-SECONDS = 90
+SECONDS, TOUCHDOWN_M = 90, 0.5
 FAULTS = {"copter": ("jump", "drift", "off"), "px4": ("stuck", "off")}
 JUMP_M, DRIFT_M_S = 33, 2
 
@@ -22,20 +23,25 @@ def trial(kind, fault, action, folder):
         pilot.launch([(0, 300)])
         pilot.reach((0, 100))
         start, place, farthest, selected = pilot.now, pilot.place, 0.0, False
+        heights = deque(maxlen=5)
         if fault == "jump":
             pilot.shift_gps(JUMP_M)
         elif fault != "drift":
             pilot.fail_gps(fault)
-        while pilot.vehicle.armed and (elapsed := pilot.now - start) < SECONDS:
+        while pilot.height > TOUCHDOWN_M and (elapsed := pilot.now - start) < SECONDS:
             if fault == "drift":
                 pilot.shift_gps(DRIFT_M_S * elapsed)
             if elapsed >= 1 and not selected:
                 mode, selected = pilot.vehicle.plans[action][0], True
                 pilot.command(mav.MAV_CMD_DO_SET_MODE, 1, mode.main, mode.sub)
+            heights.append((pilot.now, pilot.height))
             pilot.wait(0.2)
             farthest = max(farthest, dist(place, pilot.place))
-        end = "still armed" if pilot.vehicle.armed else f"down after {elapsed:.0f} s"
-        return f"{farthest:.0f} m, {end}, in {pilot.vehicle.mode}"
+        (then, above), *_, (now, below) = heights
+        down = f"down after {elapsed:.0f} s at {(above - below) / (now - then):.1f} m/s"
+        end = "still flying" if elapsed >= SECONDS else down
+        pilot.wait(20)
+        return f"{farthest:.0f} m, {end}, {'armed' if pilot.vehicle.armed else 'disarmed'} 20 s on"
 
 
 def main():

@@ -50,11 +50,11 @@ class Pilot(Simulator):
         """Load a mission, and arm in the mode that holds the vehicle's place."""
         self.until(lambda: self.vehicle and self.now)
         truth = "HIL_STATE_QUATERNION" if self.kind == "px4" else "SIM_STATE"
-        for name in ("GLOBAL_POSITION_INT", "EXTENDED_SYS_STATE", "HOME_POSITION", truth):
+        for name in ("HOME_POSITION", truth):
             self.command(
                 mav.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mav, f"MAVLINK_MSG_ID_{name}"), 2e5
             )
-        self.until(lambda: "HOME_POSITION" in self.latest, 120)
+        self.until(lambda: {"HOME_POSITION", truth} <= set(self.latest), 120)
         self._upload(route)
         self.steer(climb=-1)
         self.select("HOLD" if self.kind == "rover" else "LOITER")
@@ -68,17 +68,20 @@ class Pilot(Simulator):
 
     @property
     def height(self):
-        return self.latest["GLOBAL_POSITION_INT"].relative_alt / 1000
+        return self._truth[2]
 
     @property
     def place(self):
-        """Where the vehicle truly is, east and north of home."""
+        return self._truth[:2]
+
+    @property
+    def _truth(self):
+        """Where the vehicle truly is: east, north and up from home."""
         if self.kind == "px4":
-            truth = self.latest["HIL_STATE_QUATERNION"]
-            degrees = truth.lat / 1e7, truth.lon / 1e7
-        else:
-            degrees = self.latest["SIM_STATE"].lat_int / 1e7, self.latest["SIM_STATE"].lon_int / 1e7
-        return geodesy.project((*degrees, HOME[2]), HOME)[:2]
+            m = self.latest["HIL_STATE_QUATERNION"]
+            return geodesy.project((m.lat / 1e7, m.lon / 1e7, m.alt / 1000), HOME)
+        m = self.latest["SIM_STATE"]
+        return geodesy.project((m.lat_int / 1e7, m.lon_int / 1e7, m.alt), HOME)
 
     def travel(self, seconds):
         """Wait, and return how far the vehicle truly went."""

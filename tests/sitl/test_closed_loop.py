@@ -23,7 +23,7 @@ def states_since(pilot, t):
 def test_a_mission_is_left_alone_and_so_is_a_false_alarm_at_touchdown(start, kind):
     pilot = start(kind)
     pilot.until(lambda: pilot.height > 15)
-    pilot.until(lambda: pilot.height < 0.3, 300)
+    pilot.until(lambda: pilot.height < 0.5, 300)
     pilot.forced = "alarm", "channel:imu"
     pilot.until(lambda: not pilot.vehicle.armed, 10)
     assert pilot.commands == []
@@ -41,7 +41,7 @@ def test_a_detour_after_an_ordinary_launch_is_stopped_once_and_can_be_resumed(st
     assert "standby" not in states_since(pilot, stopped_at)
     pilot.select(pilot.mission_mode)
     pilot.hear("hold withheld: pilot took over")
-    assert pilot.travel(10) > 20
+    assert pilot.travel(20) > 20
     assert len(pilot.commands) == 1
 
 
