@@ -18,14 +18,14 @@ from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.features.lanes import add_lanes, model_from_map
 from edge_sa.calibration.features.learner import TrainingData, learners
 from edge_sa.calibration.features.styles import learn_styles
-from edge_sa.calibration.limits.budget import calibrate, widened
+from edge_sa.calibration.limits.budget import calibrate, doubled, widened
 from edge_sa.calibration.limits.coverage import report_coverage
-from edge_sa.calibration.limits.heldout import ValidationReplay, held_out_signals
+from edge_sa.calibration.limits.heldout import ValidationReplay, held_out_signals, in_sample_signals
 from edge_sa.calibration.limits.positioning import tune_positioning
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
-from edge_sa.calibration.vocabulary.channels import ChannelData
+from edge_sa.calibration.vocabulary.channels import ChannelData, with_noisy_channels
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.detectors.registry import chosen_options, signals_of
 from edge_sa.errors import InputError
@@ -58,7 +58,8 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     channels = ChannelData(ticks, manifest) if manifest.groups else None
     try:
         fitting = Fitting(ticks, manifest, options, channels, video)
-        model = fitting.model({**model.tables, **sample_tables(data.runs, manifest)})
+        fallback = channels.fallback() if channels else {}
+        model = fitting.model({**model.tables, **fallback, **sample_tables(data.runs, manifest)})
         validation = ValidationReplay(data, ticks, model.bundle())
         model, refit = _with_detectors(model, fitting, ticks, validation, options.steps)
     except InputError as error:
@@ -74,6 +75,11 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         limits = widened(limits, signals)
     if not any(signal.cause and signal.name in limits for signal in signals):
         raise InputError(f"{names}: too little to learn from: its runs are too short to set limits")
+    if missing := [signal.name for signal in signals if signal.cause and signal.name not in limits]:
+        log.info("too little was held out for %s, so their limits are wide", ", ".join(missing))
+        values = in_sample_signals(model, validation, ticks)
+        rough = calibrate(signals, values, ticks.dt, options.false_alarms, 1)
+        limits = {**limits, **doubled(rough, missing)}
     report_coverage(manifest, ticks, fitting.unseen, options.false_alarms)
     tables = {**model.tables, **summary_tables(ticks, fitting.labels, fitting.unseen)}
     return replace(model, manifest=replace(model.manifest, limits=limits), tables=tables)
@@ -94,7 +100,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
     if info and tracked:
         ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
-    manifest, tables = _find_route(manifest, ticks, data.runs, options)
+    manifest, tables = _find_route(with_noisy_channels(manifest, ticks), ticks, data.runs, options)
     added = [*options.added, *["lanes"] * bool(options.map or options.step_response)]
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
     manifest = replace(
@@ -173,5 +179,7 @@ def _find_route(
     places = bool(is_route or (manifest.camera and located >= route.MOSTLY))
     if places:
         ticks.motions = placed.motions
-    manifest = replace(manifest, odometry=replace(info, route=bool(is_route), places=places))
+    search_m = route.search_distance(tracks, info.speed) if is_route else 0.0
+    info = replace(info, route=bool(is_route), places=places, search_m=search_m)
+    manifest = replace(manifest, odometry=info)
     return manifest, schema.ROUTE.write(route.route_table(tracks, info.speed)) if places else {}

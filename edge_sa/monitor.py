@@ -1,23 +1,23 @@
 """The monitor: samples in, one verdict for each tick out."""
 
 from collections.abc import Collection, Iterable
-from math import inf, nan
+from math import nan
 
 from edge_sa.bundle import TABLES, Bundle
 from edge_sa.detectors.protocol import Findings
-from edge_sa.detectors.registry import detectors_of, signals_of
+from edge_sa.detectors.registry import detectors_of, limits_of, signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.estimator import Estimate, Estimator
-from edge_sa.estimation.evidence import Fusion, Judgement
+from edge_sa.estimation.evidence import Judgement
+from edge_sa.estimation.health import checked_left_out
 from edge_sa.estimation.inputs import Sample, Sampler, TickInputs
 from edge_sa.estimation.memory import FIRST, encoder_of
 from edge_sa.estimation.signals import Measurement
 from edge_sa.estimation.state import Stateful
+from edge_sa.estimation.verdict import Judge
 from edge_sa.perception.backends import Backend, Runner, default_backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Advice, Frame, Shed, Vector, Verdict
-
-STARTING_S = 2.0  # after the first tick, and after each spell of standby
 
 
 class Monitor(Stateful):
@@ -25,10 +25,11 @@ class Monitor(Stateful):
 
     `relative` says that the odometry restarts anywhere, if the bundle does not say so already.
     `offset` is where the odometry's zero lies in the bundle's coordinates. Causes in `muted`
-    are unavailable: their signals are NaN.
+    are unavailable: their signals are NaN. Sensors that are `left_out` are neither judged nor
+    missed: "odometry", "height", "heading", "camera" and "channel:GROUP".
     """
 
-    STATE = ("_sampler", "_estimator", "_detectors", "_fusion", "judgement", "_ready_t")
+    STATE = ("_sampler", "_estimator", "_detectors", "_judge")
 
     inputs: TickInputs  # of the latest tick, as is the estimate
     estimate: Estimate
@@ -41,9 +42,11 @@ class Monitor(Stateful):
         relative: bool = False,
         offset: Vector = (0.0, 0.0, 0.0),
         muted: Collection[str] = (),
+        left_out: Collection[str] = (),
         backend: Backend = default_backend,
     ) -> None:
         self.manifest = manifest = bundle.manifest
+        left_out = checked_left_out(manifest, left_out)
         self.runners: list[Runner] = []  # the networks that `step` runs
         info, signals, centre = manifest.odometry, signals_of(manifest), (0.0, 0.0, 0.0)
         relative = bool(info and (relative or info.frame == "relative"))
@@ -58,18 +61,22 @@ class Monitor(Stateful):
         try:
             self.encoder = encoder_of(bundle, backend) if manifest.camera else None
             self._detectors = [kind(bundle, seed + 2, runner) for kind in detectors_of(manifest)]
-            self._estimator = Estimator(bundle, seed, centre, relative, self._detectors)
-            self._fusion = Fusion(signals, *manifest.page_limits)
+            self._estimator = Estimator(bundle, seed, centre, relative, left_out, self._detectors)
+            self._judge = Judge(manifest, signals, limits_of(manifest), left_out)
         except (IndexError, KeyError, TypeError, ValueError) as error:
             path = bundle.path / TABLES
             raise InputError(f"{path}: does not fit its manifest: {error}") from None
-        self._sampler = Sampler(manifest, centre, self.perceive)
+        self._sampler = Sampler(manifest, centre, left_out, self.perceive)
         self.signals = [d.described(s) for d in self._detectors for s in d.signals(manifest)]
         readouts = [name for detector in self._detectors for name in detector.readouts]
         self._blank = dict.fromkeys((*(signal.name for signal in signals), *readouts), nan)
         self._muted = {signal.name: nan for signal in signals if signal.cause in muted}
         self._pages = [FIRST, *(page.name for page in manifest.pages)] if manifest.pages else [""]
-        self.judgement, self._ready_t = Judgement("starting"), -inf
+
+    @property
+    def judgement(self) -> Judgement:
+        """What the latest tick's signals say, whatever sensors are lost."""
+        return self._judge.judgement
 
     def perceive(self, frame: Frame) -> Percept:
         """Run the encoder. One other thread may call this while `step` runs."""
@@ -82,17 +89,20 @@ class Monitor(Stateful):
         self.inputs = inputs = self._sampler.take(t, samples, shed, self.judgement)
         self.estimate = estimate = self._estimator.step(inputs)
         found = self._ask(inputs, estimate)
-        self.judgement = state, score, cause, _ = self._judge(inputs, estimate, found)
+        state, causes, lost = self._judge.step(inputs, found.signals, found.health, estimate.page)
         if self.encoder:
             self.encoder.gains = found.gains
         advice = found.advice
-        if advice and state in ("standby", "starting", "no_data"):
+        if advice and (state in ("standby", "starting", "no_data") or not inputs.route_mode):
             advice = Advice.to_stop(len(advice.values))
-        return Verdict(
-            *(inputs.t, state, score, cause, found.health, *self._position(estimate, found)),
-            *(found.signals, self._pages[estimate.page], found.style, advice),
-            (cause,) if cause else (),
+        x, y, z = self._position(estimate, found)
+        score, cause, page = (
+            self.judgement.score,
+            causes[0] if causes else "",
+            self._pages[estimate.page],
         )
+        rest = found.signals, page, found.style, advice, causes, lost
+        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest)
 
     def measurements(self) -> dict[str, Measurement]:
         """Of the latest tick, for each signal that has a quantity and is known."""
@@ -109,27 +119,14 @@ class Monitor(Stateful):
             position = position if found.position is None else found.position
             advice = advice or found.advice
         signals.update(self._muted)
+        health += inputs.health
+        if inputs.engaged and not inputs.route_mode:
+            health += ("health_only",)
         if inputs.shed:
             levels = [level for level in Shed if Shed.NOTHING < level <= inputs.shed]
             levels = [level for level in levels if self.encoder or level == Shed.PARTICLES]
             health += tuple(f"shed:{level.name.lower()}" for level in levels)
         return Findings(signals, health, position, style, advice, gains)
-
-    def _judge(self, inputs: TickInputs, estimate: Estimate, found: Findings) -> Judgement:
-        manifest = self.manifest
-        if inputs.restarted or not inputs.engaged:
-            self._ready_t = inputs.t + STARTING_S
-        has_data = inputs.odometry is not None or inputs.view is not None
-        if not (manifest.odometry or manifest.camera):
-            has_data = any(
-                f"stale:channel:{group}" not in found.health for group in manifest.groups
-            )
-        if inputs.t >= self._ready_t and has_data:
-            return self._fusion.judge(found.signals, inputs.dt, estimate.page)
-        self._fusion.clear()
-        if not inputs.engaged:
-            return Judgement("standby")
-        return Judgement("starting" if inputs.t < self._ready_t else "no_data")
 
     def _position(self, estimate: Estimate, found: Findings) -> Vector:
         """In the odometry's coordinates: the filter's, or else one reckoned, or the camera's."""
@@ -140,7 +137,8 @@ class Monitor(Stateful):
         )
         if block and estimate.motion:
             x, y, z, *rest = block.mean.tolist()
-            return x + east, y + north, z + up if len(rest) == 3 else nan
+            has_height = len(rest) == 3 and "stale:height" not in found.health
+            return x + east, y + north, z + up if has_height else nan
         position, z = (fix.position, fix.height) if fix else (complex(nan, nan), nan)
         position = position if found.position is None else found.position
         return position.real + east, position.imag + north, z + up

@@ -1,10 +1,11 @@
 """A recording through the loop."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import CameraInfo, Manifest
 from edge_sa.errors import InputError
+from edge_sa.estimation.health import sensors_of
 from edge_sa.estimation.inputs import Sample
 from edge_sa.geodesy import site_offset
 from edge_sa.monitor import Monitor
@@ -15,28 +16,44 @@ from edge_sa.values import Frame, Verdict
 
 
 def replay(
-    bundle: Bundle, recording: Recording, *, camera_only: bool = False, seed: int = 0
+    bundle: Bundle,
+    recording: Recording,
+    *,
+    camera_only: bool = False,
+    seed: int = 0,
+    left_out: Collection[str] = (),
 ) -> Iterator[Verdict]:
     """Yield the verdicts that the vehicle would have given, in constant memory.
 
     A clip from the black box gives those that it did give, if this is the bundle that it ran.
     """
-    return begin_replay(bundle, recording, camera_only=camera_only, seed=seed)[1]
+    return begin_replay(bundle, recording, camera_only=camera_only, seed=seed, left_out=left_out)[1]
 
 
 def begin_replay(
-    bundle: Bundle, recording: Recording, *, camera_only: bool = False, seed: int = 0
+    bundle: Bundle,
+    recording: Recording,
+    *,
+    camera_only: bool = False,
+    seed: int = 0,
+    left_out: Collection[str] = (),
 ) -> tuple[Monitor, Iterator[Verdict]]:
-    """`replay`'s verdicts, and the monitor whose `now` describes the tick of the latest of them."""
+    """`replay`'s verdicts, and the monitor whose `inputs` and `estimate` are of the latest one."""
     manifest, trace = bundle.manifest, recording.path / TRACE
-    as_it_was = not (camera_only or seed) and recording.sources == Sources()
+    as_it_was = not (camera_only or seed or left_out) and recording.sources == Sources()
     if as_it_was and trace.is_file() and (retraced := retrace(bundle, trace)):
         return retraced
-    check_sensors(manifest, recording, camera_only)
+    sensors, left_out = sensors_of(manifest), set(left_out)
+    if camera_only:
+        left_out |= sensors.keys() - {"camera"}
+    if recording.sources.no_video:
+        left_out |= sensors.keys() & {"camera"}
+    check_sensors(manifest, recording, camera_only, left_out)
     origin = manifest.odometry.geo_origin if manifest.odometry else None
     monitor = Monitor(
         bundle,
         seed=seed,
+        left_out=left_out,
         relative=recording.frame == "relative" and not camera_only,
         offset=site_offset(recording.origin, origin),
     )
@@ -48,7 +65,9 @@ def begin_replay(
     return monitor, watch(monitor, recorded_ticks(stream, manifest.tick_s))
 
 
-def check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -> None:
+def check_sensors(
+    manifest: Manifest, recording: Recording, camera_only: bool, left_out: Collection[str] = ()
+) -> None:
     """Refuse a recording that lacks what the manifest can't do without."""
 
     def refuse(cause: str) -> InputError:
@@ -60,7 +79,7 @@ def check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -
         raise refuse("has no video, which this bundle can't do without")
     if camera_only:
         return
-    if manifest.odometry and not recording.has_odometry:
+    if manifest.odometry and not recording.has_odometry and "odometry" not in left_out:
         hint = (
             "; --camera-only replays its video alone"
             if recording.has_camera and manifest.camera
@@ -71,7 +90,7 @@ def check_sensors(manifest: Manifest, recording: Recording, camera_only: bool) -
     shared = manifest.groups.keys() & recording.channels.keys()
     if not (manifest.odometry or manifest.camera or shared):
         raise refuse(f"has none of this bundle's channel groups: {', '.join(manifest.groups)}")
-    for group in sorted(shared):
+    for group in sorted(g for g in shared if f"channel:{g}" not in left_out):
         if missing := sorted({*manifest.groups[group].names} - {*recording.channels[group]}):
             raise refuse(f"{group} lacks the learned channels {', '.join(missing)}")
 

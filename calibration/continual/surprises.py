@@ -34,7 +34,7 @@ def find_surprises(
         for row in rows.tolist():
             verdict = monitor.step(ticks.t[row], validation.samples[row])
             ticks.motions[row] = monitor.estimate.motion
-            if verdict.state != "starting":
+            if monitor.judgement.state != "starting":
                 limits = pages.get(verdict.page, manifest.limits)
                 sums.set_limits(*np.array([limits[signal.name] for signal in signals]).T)
                 values = [verdict.signals[signal.name] for signal in signals]

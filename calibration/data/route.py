@@ -18,6 +18,7 @@ SAME_LINE = 1.0  # strides between two passes that count as the same
 SAME_WAY = 0.5  # the same for their directions, as unit vectors
 OTHER_PASS = 20  # points along the track before a place can be passed again
 PASSES = 3  # over each place that the stored route keeps
+SEARCHES, SEARCHED = 8, 2000  # trials of finding the route, on so many of its points
 CLOSURE = 0.06  # of a lap's length: the most drift with which it is still seen to close
 
 
@@ -79,6 +80,19 @@ def route_table(tracks: list[Array], stride: float) -> Array:
     return np.column_stack([points[kept].real, points[kept].imag])
 
 
+def search_distance(tracks: list[Array], stride: float) -> float:
+    """Metres within which the route is found by its shape: twice the worst of some trials."""
+    track, worst = max(tracks, key=len)[:SEARCHED], max(WINDOWS) // 2
+    for start in np.linspace(0, len(track), SEARCHES, endpoint=False).astype(int):
+        alignment, count = Alignment(track, stride, relative=True), 0
+        for point in track[start : start + SEARCHED // 4].tolist():
+            count += 1
+            if alignment.follow(Motion(point, 0, 0j, 0, 0j, 0, 0j), None, False):
+                break
+        worst = max(worst, count)
+    return 2 * worst * SPACING * stride
+
+
 def align(ticks: Ticks, runs: list[Run], stride: float) -> list[Motion | None]:
     """The motions of runs that each have their own coordinates, in those of the longest."""
     tracks = tracks_of(ticks, stride)
@@ -96,9 +110,14 @@ def align(ticks: Ticks, runs: list[Run], stride: float) -> list[Motion | None]:
             placed += [None] * len(motions)
             continue
         for motion in filter(None, motions[found::-1]):
-            forwards.follow(motion, None, True)
-        placed += [motion and forwards.follow(motion, None, True) for motion in motions]
+            _follow(forwards, motion)
+        placed += [motion and _follow(forwards, motion) for motion in motions]
     return placed
+
+
+def _follow(alignment: Alignment, motion: Motion) -> Motion | None:
+    alignment.release()  # a recording of normal driving is never beside its route
+    return alignment.follow(motion, None, True)
 
 
 def _laps(track: Array) -> Array:

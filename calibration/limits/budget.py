@@ -1,6 +1,7 @@
 """Alarm limits from held-out signals, for a budget of false alarms per hour."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -14,8 +15,9 @@ LEAST_STRETCHES = 8
 LEAST_HELD_OUT_S = 3.0
 BISECTIONS = 14
 MARGIN = 1.0  # limits widen by 1 + MARGIN / (1 + recordings), as one day shows nothing of the next
-ONE_PASS = 2.0
 GUMBEL_SCALE = np.sqrt(6) / np.pi  # for each standard deviation
+
+log = logging.getLogger(__name__)
 
 
 def calibrate(
@@ -40,17 +42,24 @@ def calibrate(
         tail = critical.mean() + GUMBEL_SCALE * critical.std() * (rarity - np.euler_gamma)
         span = (1 + MARGIN / (1 + recordings)) * max(tail, critical.max())
         span = max(0.0 if signal.fixed else span, signal.least, (signal.times - 1) * typical)
-        limits[signal.name] = typical, typical + float(span)
+        wanted = typical, typical + float(span)
+        limits[signal.name] = usable = signal.usable_limit(wanted) or wanted
+        if usable != wanted:
+            log.warning(
+                "%s was often high in the recordings, and may raise false alarms", signal.name
+            )
     return limits
 
 
 def widened(limits: Limits, signals: Sequence[Signal]) -> Limits:
     """For a site that was filmed only once: held-out frames then say little about another day."""
     scenic = {s.name for s in signals if s.source == "camera" and s.cause in ("scene", "sequence")}
-    return {
-        name: (typical, typical + (limit - typical) * (ONE_PASS if name in scenic else 1))
-        for name, (typical, limit) in limits.items()
-    }
+    return {**limits, **doubled(limits, scenic)}
+
+
+def doubled(limits: Limits, names: Collection[str]) -> Limits:
+    """Those of these names, twice as far from their typical values."""
+    return {name: (low, 2 * high - low) for name, (low, high) in limits.items() if name in names}
 
 
 def _critical_spans(signal: Signal, excess: Array, dt: float, count: int) -> Array:

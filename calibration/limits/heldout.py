@@ -62,7 +62,11 @@ class ValidationReplay:
             monitor = Monitor(bundle)
             for row in rows.tolist():
                 verdict = monitor.step(times[row], self.samples[row])
-                if wanted[row] and verdict.state in ("normal", "warning", "alarm"):
+                if (
+                    wanted[row]
+                    and verdict.state != "no_data"
+                    and monitor.judgement.state != "starting"
+                ):
                     yield row, verdict
 
 
@@ -101,4 +105,13 @@ def held_out_signals(
             # A place that only this fold visits says nothing about how passes differ.
             alone = np.bincount(labels[~held] + 1, minlength=len(counts)) < SUPPORT * counts
             values[np.ix_(held & alone[labels + 1], sources == "place")] = np.nan
+    return values
+
+
+def in_sample_signals(model: Model, validation: ValidationReplay, ticks: Ticks) -> Array:
+    """A row of signals for each tick, from the model that was fitted to them all."""
+    names = [signal.name for signal in signals_of(model.manifest)]
+    values = np.full((len(ticks), len(names)), np.nan)
+    for row, verdict in validation.verdicts(model.bundle(), np.ones(len(ticks), bool)):
+        values[row] = [verdict.signals[name] for name in names]
     return values

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge_sa.perception.encoder import LEAST_CONTRAST
+
 LATENT, STATE, HIDDEN = 32, 8, 96
 FAULTS = 3  # blurred, askew, obstacle
 BLACK = 16.0  # grey levels added before the logarithm, so that noise in shadows stays small
-LEAST_CONTRAST = 0.02  # a flatter frame is not amplified further
+
 NEAR = 2.0  # between clusters' centres, in seconds of usual change
 DROPOUT = 0.1
 

@@ -1,5 +1,8 @@
 """How channels depend on one another, and each group's block of the filter."""
 
+from dataclasses import replace
+from itertools import compress
+
 import numpy as np
 from scipy.optimize import nnls
 
@@ -9,7 +12,10 @@ from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vocabulary.statistics import linear_block, ridge, shared_motion
 from edge_sa.cython_ext import ChannelRegression
-from edge_sa.estimation.channels import PACE, ChannelTicks
+from edge_sa.detectors.channels import LEAST_LIMIT
+from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks, spans_of
+from edge_sa.estimation.health import COMPARE_S, unchanged
+from edge_sa.estimation.odometry import MOVING
 from edge_sa.values import Array
 
 PARENTS = 3  # channels that predict each channel
@@ -17,9 +23,22 @@ LEAST_ERROR = 0.5  # of the mean error: the least that is ever expected
 NOISE_FLOOR = 0.04  # standard deviations of the channel
 ALL_ROUND = 0.7  # an angle whose mean unit vector is shorter than this goes all the way round
 GLITCHES, GLITCH = 0.005, 10.0  # a share at each end, and a distance in ranges of the rest
-UNKNOWN = 1e30  # the error that is expected of a channel that never changed
+TAIL = 0.995  # the share of ticks at which a fallback is no stricter than the regression
 STATE_FLOOR = 0.2
 MOST_ROWS = 20_000  # in the fit of the expected error
+
+
+def with_noisy_channels(manifest: Manifest, ticks: Ticks) -> Manifest:
+    """Mark the channels that were never the same at two looks while the vehicle was under way."""
+    info, groups = manifest.odometry, dict(manifest.groups)
+    moving = ticks.channels[:, -PACE] > MOVING * info.speed if info else slice(None)
+    still = unchanged(ticks.later(ticks.channels, COMPARE_S), ticks.channels)[moving].any(0)
+    seen = np.isfinite(ticks.channels[moving]).any(0)
+    for (group, own), span in zip(manifest.groups.items(), spans_of(groups), strict=True):
+        groups[group] = replace(
+            own, noisy=tuple(compress(own.names, np.asarray(seen & ~still)[span]))
+        )
+    return replace(manifest, groups=groups)
 
 
 class ChannelData:
@@ -95,13 +114,32 @@ class ChannelData:
 
     def regression(self, rows: Array) -> dict[str, Array]:
         """How each channel follows from the others, over these ticks."""
+        tables = self._fit(rows, self._blank["needs"])
+        return schema.REGRESSION.write(schema.Regression(**self._fixed, **tables))
+
+    def fallback(self) -> dict[str, Array]:
+        """How each follows without the channels that `regression` uses. The limits serve both."""
+        rows = np.ones(len(self._raw), bool)
+        first = self._fit(rows, self._blank["needs"])
+        second = self._fit(
+            rows, first["needs"] * (np.arange(len(self._varies)) < len(self._varies) - PACE)
+        )
+        usual, rough = (
+            np.quantile(np.nan_to_num(self._run(t)["values"]), TAIL, 0) for t in (first, second)
+        )
+        wider = np.where(self._varies, np.maximum(rough / np.maximum(usual, LEAST_LIMIT), 1), 1)
+        second |= {"V": second["V"] * wider[:, None], "least": second["least"] * wider}
+        return schema.FALLBACK.write(schema.Regression(**self._fixed, **second))
+
+    def _fit(self, rows: Array, barred: Array) -> dict[str, Array]:
+        """`barred` marks, for each channel, those that it may not be predicted from."""
         tables = {name: table.copy() for name, table in self._blank.items()}
         n, inputs = len(self._varies), self.filtered
         owner = np.arange(5 * n + 1) // 5  # the constant input belongs to channel n
         gram = inputs[rows].T @ inputs[rows]
         judged = np.flatnonzero(self._varies[:-PACE]).tolist()
         for i in judged:
-            tables["needs"][i, parents := self._parents(i, gram, owner)] = 1
+            tables["needs"][i, parents := self._parents(i, gram, owner, barred[i])] = 1
             columns = np.isin(owner, [*parents, n])
             X = inputs[rows & self._ready[:, [i, *parents]].all(1)]
             tables["W"][i, columns] = ridge(
@@ -117,9 +155,9 @@ class ChannelData:
                 tables["least"][i] = max(LEAST_ERROR * errors.mean(), NOISE_FLOOR)
         # Nothing is known of a channel that never changed, not even its units.
         tables["least"][~self._varies] = UNKNOWN
-        return schema.REGRESSION.write(schema.Regression(**self._fixed, **tables))
+        return tables
 
-    def _parents(self, i: int, gram: Array, owner: Array) -> list[int]:
+    def _parents(self, i: int, gram: Array, owner: Array, barred: Array) -> list[int]:
         """Greedily choose the channels that explain the most of channel i."""
         chosen: list[int] = []
 
@@ -128,7 +166,7 @@ class ChannelData:
             target = gram[columns, 5 * i]
             return float(ridge(gram[np.ix_(columns, columns)], target, gram[-1, -1]) @ target)
 
-        others = [j for j in np.flatnonzero(self._varies).tolist() if j != i]
+        others = [j for j in np.flatnonzero(self._varies).tolist() if j != i and not barred[j]]
         for _ in range(min(PARENTS, len(others))):
             chosen.append(max((j for j in others if j not in chosen), key=explained))
         return chosen

@@ -30,6 +30,7 @@ class OdometryInfo:
     route: bool  # whether the vehicle is judged by where it is
     places: bool  # whether clusters have a position
     learned: bool = True  # from recordings, and not made from a map alone
+    search_m: float = 0.0  # within which relative odometry must have found the route
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class GroupInfo:
 
     names: tuple[str, ...]
     period_s: float
+    noisy: tuple[str, ...] = ()  # the channels that never held still under way
 
 
 @dataclass(frozen=True)

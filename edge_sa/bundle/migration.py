@@ -10,6 +10,8 @@ FORMAT = 2  # of models, bundles and the black box's traces
 
 Item = TypeVar("Item")
 
+SEARCH_S = 130.0  # of travel: twice the longest track that is matched against a route
+LEAST_SAMPLES = 20
 NAMES = {"dependence": "regression", "sight": "locator", "borrowed": "pretrained"}
 CLASSES = {"edge_sa.perception:Percept": "edge_sa.perception.encoder:Percept"}
 OPENING = "edge_sa.blackbox.trace:Opening"
@@ -26,8 +28,21 @@ def migrated(
         return manifest, dict(tables), dict(networks)
     manifest["camera"] = manifest["camera"] and _renamed(manifest["camera"])
     if info := manifest["odometry"]:
-        manifest["odometry"] = {**info, "learned": "too_slow" in manifest["limits"]}
+        learned, search_m = "too_slow" in manifest["limits"], SEARCH_S * info["speed"]
+        manifest["odometry"] = {**info, "learned": learned, "search_m": search_m}
+    manifest["groups"] = {
+        group: {**info, "noisy": _noisy(info["names"], tables.get(f"sample/group{number}"))}
+        for number, (group, info) in enumerate(manifest["groups"].items())
+    }
     return manifest, _renamed(tables), _renamed(networks)
+
+
+def _noisy(names: list[str], sample: Array | None) -> list[str]:
+    """The channels that have no value twice in the self-check's sample."""
+    if sample is None or len(sample) < LEAST_SAMPLES:
+        return []
+    columns = zip(names, sample.T[1:].tolist(), strict=True)
+    return [name for name, values in columns if len(set(values)) == len(values)]
 
 
 def _renamed(items: Mapping[str, Item]) -> dict[str, Item]:

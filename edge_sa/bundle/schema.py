@@ -121,6 +121,7 @@ ROUTE = array_section("route")  # evenly spaced points
 LATENT = Section("latent", DiagonalGaussians)
 LOCATOR = Section("locator", LocatorModel)
 REGRESSION = Section("regression", Regression)
+FALLBACK = Section("fallback", Regression)  # predicts each channel from others than the above
 MEMORY = array_section("memory")  # each cluster's page, scene, and place in that scene's encoder
 SAMPLE_FRAMES, EXPECTED = Section("sample", SampleFrames), Section("expected", Expected)
 SAMPLE_ODOMETRY, SAMPLE_GROUP = array_section("sample/odometry"), array_section("sample/group")

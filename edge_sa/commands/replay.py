@@ -28,13 +28,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--occlusion", action="store_true", help="add maps of what the model looks at to the report"
     )
     parser.add_argument("--camera-only", action="store_true", help="ignore odometry and channels")
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        metavar="SENSOR",
+        help="leave out odometry, height, heading, camera or channel:GROUP on purpose",
+    )
     add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     bundle, recording = Bundle.open(args.bundle), open_recording(args, args.recording)
     _check_outputs(args, [args.bundle, *recording.files])
-    monitor, verdicts = begin_replay(bundle, recording, camera_only=args.camera_only)
+    monitor, verdicts = begin_replay(
+        bundle, recording, camera_only=args.camera_only, left_out=args.without
+    )
     report = None
     if args.report:
         from edge_sa.report.replay import ReplayReport  # which a vehicle's install can't import

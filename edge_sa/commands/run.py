@@ -16,7 +16,7 @@ from edge_sa.runtime import realtime
 from edge_sa.runtime.blackbox.box import BlackBox
 from edge_sa.runtime.blackbox.trace import Tracer
 from edge_sa.runtime.budget import Budget
-from edge_sa.runtime.config import Config, check_sources
+from edge_sa.runtime.config import Config, check_sources, left_out
 from edge_sa.runtime.engines.choice import open_backend
 from edge_sa.runtime.live import LiveTicks
 from edge_sa.runtime.loop import watch
@@ -66,12 +66,16 @@ def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool
         backend = stack.enter_context(closing(open_backend(bundle, config.engine)))
         # The autopilot's position follows the camera's once it is sent there.
         muted = ["camera_disagrees"] if config.link.vision else []
-        relative = bool(config.relative)
+        relative, absent = bool(config.relative), left_out(bundle.manifest, config)
+        if absent:
+            log.info("going without %s, as configured", ", ".join(absent))
         if config.blackbox.enabled:
-            tracer = Tracer(bundle, backend, relative, muted)
+            tracer = Tracer(bundle, backend, relative, muted, absent)
             monitor = tracer.monitor
         else:
-            monitor = Monitor(bundle, relative=relative, muted=muted, backend=backend)
+            monitor = Monitor(
+                bundle, relative=relative, muted=muted, left_out=absent, backend=backend
+            )
         budget = Budget(config.realtime.deadline_ms / 1000)
         live = LiveTicks(monitor, camera, budget, persist=service)
         backend.start()

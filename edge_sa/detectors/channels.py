@@ -1,19 +1,29 @@
 """What the channel groups say: whether each channel does what the others call for."""
 
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.detectors.protocol import Detector, Findings
-from edge_sa.estimation.channels import FILTERS, PACE, ChannelTicks, channel_names, regressions_of
+from edge_sa.estimation.channels import (
+    FILTERS,
+    PACE,
+    UNKNOWN,
+    ChannelTicks,
+    channel_names,
+    regressions_of,
+)
 from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.health import FrozenChannels
 from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.odometry import MOVING
 from edge_sa.estimation.signals import Measurement, Quantity, Signal
 from edge_sa.perception.backends import Backend
 
 ANGLE, RATE = 1, 2  # kinds of channel
+LEAST_LIMIT = 2.0  # usual errors
 
 
 def parents_of(bundle: Bundle) -> dict[str, list[str]]:
@@ -27,11 +37,16 @@ def parents_of(bundle: Bundle) -> dict[str, list[str]]:
 class ChannelDetector(Detector):
     """An angle that goes all the way round is judged by its rate."""
 
+    STATE = ("_frozen",)
+
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         groups, regressions = bundle.manifest.groups, regressions_of(bundle)
         self._names = [signal.name for signal in self.signals(bundle.manifest)]
         self._flags = [f"stale:channel:{group}" for group in groups]
         self._parents, first = parents_of(bundle), regressions[0]
+        self._owners = [f"stale:channel:{g}" for g, info in groups.items() for _ in info.names]
+        self._varies = first.least[:-PACE] < UNKNOWN / 2
+        self._frozen, self._odometry = FrozenChannels(bundle.manifest), bundle.manifest.odometry
         self._kinds = dict(zip(self._parents, first.kind, strict=False))
         self._W = np.array([page.W for page in regressions.values()], float)
         radians = ChannelTicks(groups).radians
@@ -43,7 +58,13 @@ class ChannelDetector(Detector):
     def signals(manifest: Manifest) -> list[Signal]:
         """One for each channel, and then the filter's distances for each group."""
         return [
-            Signal(f"channel:{group}:{name}", "observation", "channels", f"channel:{group}", 2.0)
+            Signal(
+                f"channel:{group}:{name}",
+                "observation",
+                "channels",
+                f"channel:{group}",
+                LEAST_LIMIT,
+            )
             for group, info in manifest.groups.items()
             for name in info.names
         ] + [
@@ -53,14 +74,21 @@ class ChannelDetector(Detector):
         ]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
-        assert estimate.channels
-        values, stale = estimate.channels.errors.tolist(), []
+        """A group is stale if any channel that is judged is missing or frozen."""
+        assert estimate.channels and inputs.channels is not None
+        info, motion, row = self._odometry, inputs.odometry, inputs.channels[:-PACE]
+        moving = not info or bool(motion and abs(motion.velocity) > MOVING * info.speed)
+        self._frozen.step(inputs.dt, row, estimate.channels.states, moving)
+        values, faulty = estimate.channels.errors.tolist(), self._frozen.frozen
+        if isnan(sum(values)):
+            faulty = [*faulty, *np.flatnonzero(np.isnan(row) & self._varies)]
+        stale = {self._owners[channel] for channel in faulty}
         for block, flag in zip(estimate.layout.groups, self._flags, strict=True):
-            observed = block.innovation == block.innovation
+            observed = not isnan(block.innovation)
             values += (block.db1, block.db2 if observed else nan)
             if not observed:
-                stale.append(flag)
-        return Findings(dict(zip(self._names, values, strict=True)), tuple(stale))
+                stale.add(flag)
+        return Findings(dict(zip(self._names, values, strict=True)), tuple(sorted(stale)))
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
         """What the others call for is that of the page that fits the channel best."""

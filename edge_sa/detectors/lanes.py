@@ -1,6 +1,6 @@
 """Keeping to a map of lanes: the mutual-information detector (McKee, 2024)."""
 
-from math import inf, isfinite, nan
+from math import inf, isfinite, log2, nan
 from typing import NamedTuple
 
 from edge_sa.bundle import Bundle
@@ -20,6 +20,7 @@ WINDOWS = ("mi_reactive", "mi_predictive", "mi_mixed1", "mi_mixed2", "mi_mixed3"
 VOTING = 3  # the window that is half past and half future
 THRESHOLD_BITS = 1.25  # the paper's
 QUIET_BITS, LIMIT_BITS = 0.7, 0.15  # a signal that votes is what exceeds the first
+MOST_BITS = log2(9) - QUIET_BITS
 VOTERS = ("lane_against", "lane_off", "lane_askew")
 NO_COMMAND = complex(nan, nan)
 OFFSET = Quantity("the distance from the lane's middle", "m", "its edge")
@@ -47,9 +48,11 @@ class Lanes(Detector):
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
         return [
-            Signal("lane_against", "state", "place", "wrong_way", LIMIT_BITS, COURSE),
-            Signal("lane_off", "state", "place", "off_route", LIMIT_BITS, OFFSET),
-            Signal("lane_askew", "state", "place", "weaving", LIMIT_BITS, OFFSET),
+            Signal(
+                "lane_against", "state", "place", "wrong_way", LIMIT_BITS, COURSE, most=MOST_BITS
+            ),
+            Signal("lane_off", "state", "place", "off_route", LIMIT_BITS, OFFSET, most=MOST_BITS),
+            Signal("lane_askew", "state", "place", "weaving", LIMIT_BITS, OFFSET, most=MOST_BITS),
             *(Signal(name, "state", "place") for name in (*WINDOWS, "tracking_error")),
         ]
 

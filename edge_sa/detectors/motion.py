@@ -1,22 +1,24 @@
 """What the odometry says: where the vehicle is on its route, and how it moves there."""
 
 from cmath import phase
-from math import degrees, exp, hypot, sqrt
+from math import degrees, exp, hypot, nan, sqrt
 
 import numpy as np
 
 from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.manifest import Manifest
+from edge_sa.cython_ext import ClusterScores
 from edge_sa.detectors.protocol import Detector, Findings
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.motion import MotionFit
+from edge_sa.estimation.motion import MotionFit, place_groups
 from edge_sa.estimation.odometry import JUMP_HOLD_S, MOVING, Motion
-from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.estimation.signals import MOST_KLDA, Measurement, Quantity, Signal
 from edge_sa.perception.backends import Backend
 
 SIGMAS = 2.0  # the least limit of a signal that is in standard deviations
 REACH = 2.0  # standard deviations from a cluster's middle, beyond which its trends stop
+OF_TRAVEL = ("wrong_way", "turn", "turn_here", "course", "facing", "db1", "db2", "klda")
 
 ANYWHERE, HERE = "usual in the most similar learned motion", "usual here"
 SPEED, CLIMB = Quantity("the speed", "m/s", ANYWHERE), Quantity("the climb", "m/s", ANYWHERE)
@@ -24,19 +26,26 @@ TURN = Quantity("the turn to the left", "°/s", ANYWHERE)
 SPEED_HERE, TURN_HERE = SPEED._replace(basis=HERE), TURN._replace(basis=HERE)
 COURSE, HEADING = Quantity("the direction of travel", "°", HERE), Quantity("the heading", "°", HERE)
 STEP, OFFSET = Quantity("the step", "m"), Quantity("the distance from the route", "m")
+SEARCH = Quantity("the distance without finding it", "m", "the most that is normal")
 
 
 class MotionDetector(Detector):
     """Signals of the place take part in the verdict only on a route."""
 
+    STATE = ("_searched_m",)
+
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         assert bundle.manifest.odometry
         self._info = info = bundle.manifest.odometry
         self._hold_s = max(JUMP_HOLD_S, 3 * info.period_s)
+        self._searched_m = 0.0
         self._paces = schema.PACE.read(bundle.tables).mean
         if info.route:
-            self._places = schema.PLACE.read(bundle.tables)
-            self._directions = (self._places.mean[:, info.axes :][:, :2] @ [1, 1j]).tolist()
+            self._places = mean, cov = schema.PLACE.read(bundle.tables)
+            where = slice(info.axes)
+            groups = place_groups(info.axes, False)[:1]
+            self._positions = ClusterScores(mean[:, where], cov[:, where, where], groups)
+            self._directions = (mean[:, info.axes :][:, :2] @ [1, 1j]).tolist()
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
@@ -52,25 +61,29 @@ class MotionDetector(Detector):
             Signal("rotation", "state", "motion"),
             Signal("acceleration", "state", "motion"),
             Signal("hellinger1", "state", "motion"),
-            Signal("db2", "state", "place", sequence, times=3.0),
+            Signal("db2", "state", "place", sequence, times=3.0, assumed=16.0),
             Signal("hellinger2", "state", "place"),
             Signal("cluster_likelihood", "cluster", "place"),
-            Signal("klda", "cluster", "place", sequence, 4.0),
+            Signal("klda", "cluster", "place", sequence, 4.0, most=MOST_KLDA),
         ]
         if info.axes == 3:
             signals.append(Signal("climb", "state", "motion", "speed", SIGMAS, CLIMB))
         if info.route:
             signals += [
-                Signal("wrong_way", "state", "place", "wrong_way", 0.25, COURSE),
+                Signal("wrong_way", "state", "place", "wrong_way", 0.25, COURSE, most=1.0),
                 Signal("too_slow_here", "state", "place", "speed", SIGMAS, SPEED_HERE),
                 Signal("too_fast_here", "state", "place", "speed", SIGMAS, SPEED_HERE),
                 Signal("turn_here", "state", "place", "turning", SIGMAS, TURN_HERE),
                 Signal("course", "state", "place", "turning", SIGMAS, COURSE),
                 Signal("off_route", "state", "place", "off_route", SIGMAS, OFFSET),
+                Signal("unlocated", "state", "motion", "off_route", 0.25, SEARCH, fixed=True),
             ]
             if info.yaw:
                 signals.append(Signal("facing", "state", "place", "turning", SIGMAS, HEADING))
-        return signals
+        # A map alone teaches nothing of how the vehicle moves.
+        return (
+            signals if info.learned else [s if s.fixed else s._replace(cause="") for s in signals]
+        )
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         health = () if estimate.located else ("unlocated",)
@@ -86,10 +99,18 @@ class MotionDetector(Detector):
         }
         if climb:
             signals["climb"] = abs(climb[0])
+        if self._info.route:
+            searching = inputs.engaged and inputs.route_mode and not estimate.located
+            searched_m = self._searched_m + abs(fit.motion.velocity) * inputs.dt
+            self._searched_m = searched_m if searching else 0.0
+            signals["unlocated"] = float(self._searched_m > self._info.search_m)
         if fit.place and self._info.route:
             signals |= self._of_place(fit, fit.place)
         if estimate.predicted:
             signals |= self._of_filter(fit, estimate, inputs.dt)
+        slow = max(signals["too_slow"], signals.get("too_slow_here", 0.0)) > SIGMAS
+        if slow and abs(fit.motion.velocity) < MOVING * self._info.speed:
+            signals |= self._of_stop(fit, signals)
         return Findings(signals, health)
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
@@ -99,6 +120,7 @@ class MotionDetector(Detector):
         recent = inputs.t - jump.t < self._hold_s
         found = _paces(motion, self._paces[fit.pace_cluster].tolist(), "")
         found["jump"] = Measurement(*jump[1:]) if recent else Measurement(0.0, 0.0)
+        found["unlocated"] = Measurement(self._searched_m, self._info.search_m)
         if not (fit.place and self._info.route):
             return found
         mean, cov = (table[fit.cluster].astype(float) for table in self._places)
@@ -129,6 +151,17 @@ class MotionDetector(Detector):
         if self._info.yaw:
             signals["facing"] = hypot(*z[-2:])
         return signals
+
+    def _of_stop(self, fit: MotionFit, signals: dict[str, float]) -> dict[str, float]:
+        """A vehicle that stops where none did has no way to go wrong, and fits the slowest cluster
+        nearby. So it is judged by its speed, and by the cluster that is nearest."""
+        found = {name: nan for name in OF_TRAVEL if name in signals}
+        if "off_route" in signals:
+            self._positions.sample[...] = fit.motion.state(self._info.axes)[: self._info.axes]
+            self._positions.match()
+            nearest = hypot(*self._positions.residual) / fit.slack
+            found["off_route"] = min(nearest, signals["off_route"])
+        return found
 
     def _of_filter(self, fit: MotionFit, estimate: Estimate, dt: float) -> dict[str, float]:
         block, motion = estimate.layout.odometry, fit.motion

@@ -6,7 +6,7 @@ A learner joins its detector through `calibration.features.learner.learns`, as t
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.manifest import Limits, Manifest
 from edge_sa.detectors import (
     advice,
     channels,
@@ -81,6 +81,18 @@ def detectors_of(manifest: Manifest) -> list[type[Detector]]:
 def signals_of(manifest: Manifest) -> list[Signal]:
     """Every signal that a monitor of this bundle reports."""
     return [signal for kind in detectors_of(manifest) for signal in kind.signals(manifest)]
+
+
+def limits_of(manifest: Manifest) -> list[Limits]:
+    """For each page, limits with which every signal that has a cause can raise an alarm.
+
+    There are none while a model is being calibrated.
+    """
+    voters = [signal for signal in signals_of(manifest) if signal.cause and manifest.limits]
+    return [
+        {**own, **{s.name: pair for s in voters if (pair := s.usable_limit(own.get(s.name)))}}
+        for own in manifest.page_limits
+    ]
 
 
 def chosen_options(

@@ -13,11 +13,11 @@ from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.memory import scenes_of
 from edge_sa.estimation.odometry import MOVING
-from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.estimation.signals import MOST_KLDA, Measurement, Quantity, Signal
 from edge_sa.estimation.state import Stateful
 from edge_sa.estimation.video import FAMILIAR
 from edge_sa.perception.backends import Backend
-from edge_sa.perception.encoder import PICTURE, Percept
+from edge_sa.perception.encoder import LEAST_CONTRAST, PICTURE, Percept
 from edge_sa.values import Shed
 
 OVERDUE = 2.2  # times the last gap between frames, so that one bad last frame is no alarm
@@ -25,21 +25,25 @@ UNLIKELY = 35.0  # log likelihood lost when all 32 latents are three times as fa
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
+STILL = log(MOVING**2 / LEAST_CHANGE)  # `frozen`, for the same picture at the least speed
+NEED_DECODER = ("blurred", "askew", "obstacle", "reconstruction", "predicted_image")
 CHANGE, CONTRAST = Quantity("its change from frame to frame", "%"), Quantity("its contrast")
 CHANCE = Quantity("the chance of that", "%")
 SIGNALS = (
-    Signal("frozen", "observation", "camera", "camera_fault", 3.0, CHANGE),
-    Signal("covered", "observation", "camera", "camera_fault", 1.0, CONTRAST),
-    Signal("blurred", "observation", "camera", "camera_fault", 0.3, CHANCE),
-    Signal("askew", "observation", "camera", "camera_fault", 0.3, CHANCE),
-    Signal("obstacle", "observation", "camera", "scene", 0.3, CHANCE),
+    Signal("frozen", "observation", "camera", "camera_fault", 3.0, CHANGE, most=STILL),
+    Signal(
+        "covered", "observation", "camera", "camera_fault", 1.0, CONTRAST, most=-log(LEAST_CONTRAST)
+    ),
+    Signal("blurred", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1.0),
+    Signal("askew", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1.0),
+    Signal("obstacle", "observation", "camera", "scene", 0.3, CHANCE, most=1.0),
     Signal("reconstruction", "observation", "camera", "scene", times=2.0),
     Signal("predicted_image", "observation", "camera", "scene", times=3.0),
     Signal("latent_a", "state", "camera", "scene", times=8.0),
     Signal("latent_z", "state", "camera", "scene", times=16.0),
     Signal(FAMILIAR, "cluster", "camera", "scene", UNLIKELY),
     Signal("cut", "state", "camera", "sequence", times=4.0),
-    Signal("video_klda", "cluster", "camera", "sequence", 6.0),
+    Signal("video_klda", "cluster", "camera", "sequence", 6.0, most=MOST_KLDA),
 )
 
 
@@ -86,15 +90,19 @@ class VideoDetector(Detector):
         self._clear()
 
     @staticmethod
-    def signals(manifest: Manifest) -> tuple[Signal, ...]:
-        return SIGNALS
+    def signals(manifest: Manifest) -> list[Signal]:
+        absent = NEED_DECODER if manifest.camera and manifest.camera.pretrained else ()
+        return [s._replace(cause="") if s.name in absent else s for s in SIGNALS]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         if inputs.restarted:
             self._clear()
         if inputs.percept:
             info, fit = self._manifest.odometry, estimate.fit
-            self._pace = min(abs(fit.motion.velocity) / info.speed, 1) if fit and info else 1.0
+            if info and fit:
+                self._pace = min(abs(fit.motion.velocity) / info.speed, 1)
+            elif info and "odometry" not in estimate.layout.left_out:
+                self._pace = 0.0  # the vehicle may be standing
             self._signals = self._of_frame(inputs.percept, estimate, inputs.shed)
         if inputs.view is None:
             return Findings(health=("stale:camera",))
@@ -135,10 +143,15 @@ class VideoDetector(Detector):
             latents[0], latents[1] = percept.latent, block.predicted
             decoder.run()
             reconstruction, predicted = decoder.outputs["errors"].tolist()
+        frozen = nan
+        if self._pace > MOVING:
+            frozen = log(self._pace**2 / change)
+        elif change < 2 * LEAST_CHANGE:  # stopping does not mend a camera that froze under way
+            frozen = self._signals.get("frozen", nan)
         ticks = max((percept.t - self._latest_t) / self._tick_s, 1.0)  # errors grow over a gap
         self._latest_t, self._due_t = percept.t, percept.t + OVERDUE * ticks * self._tick_s
         return {
-            "frozen": log(self._pace**2 / change) if self._pace > MOVING else nan,
+            "frozen": frozen,
             "covered": -contrast,
             "blurred": blurred,
             "askew": askew,

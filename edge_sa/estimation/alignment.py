@@ -6,7 +6,7 @@ the distance covered in one second at the vehicle's typical speed.
 
 from cmath import exp
 from collections import deque
-from math import hypot, sqrt
+from math import hypot, inf, sqrt
 
 import numpy as np
 
@@ -27,6 +27,7 @@ BEND = 1.0  # a track that strays less from a straight line fits either way alon
 HORIZON = 64  # points ahead over which rival matches must agree
 LOST = 24  # updates away from the route after which it is searched for again
 LONGEST_STEP = 20  # points; a longer gap in a track is not filled in
+SLIP = 0.05  # of the way since leaving the route: the most that wheel odometry is taken to be out
 SEARCH_EVERY = 4  # updates
 FIXES = 8, 24  # fewest and most camera positions in a match
 
@@ -41,6 +42,7 @@ class Alignment(Stateful):
     STATE = (
         *("located", "rotation", "shift", "slack", "correction"),
         *("_track", "_fixes", "_updates", "_misses", "_P", "_pivot"),
+        *("_left_at", "_slip", "_beside"),
     )
 
     def __init__(self, route: Array, stride: float, relative: bool) -> None:
@@ -59,6 +61,11 @@ class Alignment(Stateful):
         self._fixes: deque[tuple[complex, complex]] = deque(maxlen=FIXES[1])
         self._updates, self.correction = 0, 0.0
         self._lock(1 + 0j, 0j)
+        self.release()
+
+    def release(self) -> None:
+        """Let any match of the route's shape count, as a person may have moved the vehicle."""
+        self._left_at, self._slip, self._beside = 0j, inf, False
 
     def follow(self, motion: Motion, seen: complex | None, trusted: bool) -> Motion | None:
         """Return the motion in the route's coordinates, or None while that is unknown.
@@ -76,15 +83,29 @@ class Alignment(Stateful):
         if self.located:
             on_route = self._correct(motion.placed(self.rotation, self.shift), trusted)
             self._misses = max(self._misses - 1, 0) if on_route else min(self._misses + 1, 2 * LOST)
+            if not self._misses:
+                self._left_at, self._slip, self._beside = motion.position, self._stride, False
+            elif not self._beside:
+                self._slip += SLIP * SPACING * self._stride
         if not self._relative:
             return
         if seen is not None:
             self._fixes.append((motion.position, seen))
         if self._updates % SEARCH_EVERY == 0 and (not self.located or self._misses >= LOST):
-            found = self._match_fixes() or self._match_shape()
+            found = self._match_fixes() or self._plausible(self._match_shape())
             if found:
                 self.located = True
                 self._lock(*found)
+
+    def _plausible(self, match: tuple[complex, complex] | None) -> tuple[complex, complex] | None:
+        """A lap beside the route has its shape too. So a match must be one that the odometry's
+        error explains, where the vehicle left the route or where it is now."""
+        if not (match and self.located):
+            return match
+        turn, shift = match[0] - self.rotation, match[1] - self.shift
+        moved = min(abs(turn * place + shift) for place in (self._left_at, self._track[-1]))
+        self._beside = moved > self._slip
+        return None if self._beside else match
 
     def _lock(self, rotation: complex, shift: complex) -> None:
         self.rotation, self.shift = rotation, shift

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from math import inf, pi
+from math import inf, isnan, pi
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from edge_sa.values import Array, Channels
 
 STALE_S = 0.5  # or four sample periods, if that is longer
 RADIANS = {"_deg": pi / 180, "_rad": 1.0}
+UNKNOWN = 1e30  # the error that is expected of a channel that never changed
 FILTERS = 5  # values that `ChannelRegression` keeps for each channel
 PACE = 3  # speed, turn and climb follow the channels, and help to predict them
 
@@ -81,14 +82,19 @@ def regressions_of(bundle: Bundle) -> dict[int, schema.Regression]:
 
 
 class ChannelEstimator(Stateful):
-    """A channel is normal if it is so on any page of the memory."""
+    """A channel is normal if it is so on any page of the memory.
 
-    STATE = ("_kernels",)
+    While one that it is predicted from is missing, a fallback that does without it takes over.
+    """
+
+    STATE = ("_kernels", "_fallback")
 
     def __init__(self, bundle: Bundle) -> None:
         regressions, limits = regressions_of(bundle), bundle.manifest.limits
         self._pages = list(regressions)
         self._kernels = [ChannelRegression(**own._asdict()) for own in regressions.values()]
+        fallback = schema.FALLBACK.find(bundle.tables)
+        self._fallback = fallback and ChannelRegression(**fallback._asdict())
         names = channel_names(bundle.manifest.groups)
         self._limits = np.array([limits.get(f"channel:{name}", (0, inf))[1] for name in names])
         spans = spans_of(bundle.manifest.groups)
@@ -105,4 +111,9 @@ class ChannelEstimator(Stateful):
             rivals = np.array([kernel.values[:-PACE] for kernel in self._kernels])
             worst = np.fmax.reduce(rivals / self._limits, 1, initial=0.0)
             errors, page = rivals.min(0), self._pages[worst.argmin()] if worst[0] > 1 else 0
+        if fallback := self._fallback:
+            fallback.raw[...] = row
+            fallback.step(dt)
+            if isnan(errors.dot(errors)):
+                errors = np.where(np.isnan(errors), fallback.values[:-PACE], errors)
         return ChannelFit(first.states, first.inputs, errors, page)

@@ -1,6 +1,6 @@
 """The one filter: its blocks, the sensor that leads it, and what it concludes at a tick."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import ceil, inf, nan
 from typing import NamedTuple, Protocol
 
@@ -37,6 +37,7 @@ class Layout(NamedTuple):
 
     centre: Vector  # in the odometry's coordinates; every position is relative to it
     relative: bool  # whether those restart anywhere
+    left_out: Collection[str]  # sensors
     kernel: SwitchingFilter
     odometry: BlockFilter | None
     video: BlockFilter | None
@@ -73,7 +74,13 @@ class Estimator(Stateful):
     )
 
     def __init__(
-        self, bundle: Bundle, seed: int, centre: Vector, relative: bool, more: Sequence[BlockOwner]
+        self,
+        bundle: Bundle,
+        seed: int,
+        centre: Vector,
+        relative: bool,
+        left_out: Collection[str],
+        more: Sequence[BlockOwner],
     ) -> None:
         manifest, tables, tick_s = bundle.manifest, bundle.tables, bundle.manifest.tick_s
         info, camera, blocks = manifest.odometry, manifest.camera, []
@@ -89,7 +96,7 @@ class Estimator(Stateful):
         each = iter(kernel.blocks)
         leaders = next(each) if info else None, next(each) if camera else None
         self.layout = Layout(
-            centre, relative, kernel, *leaders, [next(each) for _ in manifest.groups]
+            centre, relative, left_out, kernel, *leaders, [next(each) for _ in manifest.groups]
         )
         self._owners = [(owner, next(each)) for owner in more if owner.block]
         self._kernel, self._particles = kernel, manifest.particles

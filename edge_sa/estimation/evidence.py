@@ -1,6 +1,6 @@
-"""From many signals to one score, a state and a cause."""
+"""From many signals to one score, a state and its causes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from math import inf
 from typing import NamedTuple
@@ -24,11 +24,11 @@ class Tier(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    """`active` has the name and the cause of every signal that holds."""
+    """The most telling of `causes` is first. `active` has each signal that holds, and its cause."""
 
     state: State
     score: float = 0.0
-    cause: str = ""
+    causes: tuple[str, ...] = ()
     active: frozenset[str] = frozenset()
 
 
@@ -41,7 +41,9 @@ CEILING = 1.25  # of the evidence, so that a long event is soon over
 HINT, HINT_S = 0.25, 0.33  # the score of a signal that is briefly at its limit
 ALARM, WARNING, CLEAR = 1.0, 0.6, 0.4  # scores: in to each state, and out of both
 HOLDS = 0.35  # evidence from which a cause holds, once there is a warning
-CAUSE_S = 1.5  # a cause is named for this long after it last held, unless an earlier one holds
+CAUSE_S = 1.5  # a cause is named for this long after it last held
+UNLEARNED = 2.0  # times as wide are the limits of channels, in a mode that has no route
+HEALTH_CAUSES = ("position_jump", "camera_fault", "channel")  # which need no route
 LONGEST_TICK_S = 0.25  # the most that one tick counts for
 
 
@@ -54,45 +56,87 @@ def cusum(signals: Sequence[Signal], typical: Array, limit: Array) -> Cusum:
 class Fusion(Stateful):
     """The score is the most evidence that any one signal has gathered."""
 
-    STATE = ("_sums", "_page", "_state", "_cause", "_cause_age")
+    STATE = ("_sums", "_page", "_wide", "_state", "_first", "_first_age", "_ages", "_totals")
 
     def __init__(self, signals: Sequence[Signal], *pages: Limits) -> None:
         """There are limits for each page of the memory."""
         voters = [signal for signal in signals if signal.cause and signal.name in pages[0]]
-        voters.sort(key=lambda signal: CAUSES.index(signal.cause.partition(":")[0]))
+        self._voters = voters = sorted(voters, key=lambda signal: _rank(signal.cause))
         self._names = [signal.name for signal in voters]
         self._causes = [signal.cause for signal in voters]
         self._limits = [np.reshape([own[n] for n in self._names], (-1, 2)).T for own in pages]
         self._sums, self._page = cusum(voters, *self._limits[0]), 0
+        self._of_route = {s.name: -inf for s in voters if not s.cause.startswith(HEALTH_CAUSES)}
+        self._widths = np.array([UNLEARNED if s.source == "channels" else 1 for s in voters])
+        self._route, self._wide, self._blind = True, False, set[str]()
         self.clear()
 
     def clear(self) -> None:
         """Forget all evidence."""
         self._sums.clear()
         self._state: State = "normal"
-        self._cause, self._cause_age = 0, inf
+        self._first, self._first_age = 0, inf  # the signal that names the cause
+        self._ages: dict[str, float] = {}  # of each cause, since it last held
+        self._totals = np.zeros(len(self._names))  # of each signal, since it was last normal
+
+    def watch(self, route: bool, blind: Collection[str]) -> None:
+        """Without `route`, only health counts. Signals of `blind` sources can't lose evidence."""
+        self._route = route
+        if blind != self._blind:
+            self._blind, self._sums.held[...] = (
+                set(blind),
+                [s.source in blind for s in self._voters],
+            )
 
     def judge(self, values: Mapping[str, float], dt: float, page: int = 0) -> Judgement:
         """Take in one tick's signals."""
-        if page != self._page:
-            self._sums.set_limits(*self._limits[page])
-            self._page = page
-        score = self._sums.add([values[name] for name in self._names], min(dt, LONGEST_TICK_S))
-        active = frozenset[str]()
-        if score >= HOLDS:
-            holds = self._sums.evidence >= HOLDS
-            active = frozenset((*compress(self._names, holds), *compress(self._causes, holds)))
+        # A change of mode does not excuse a channel that is out already.
+        wide = not self._route and (self._wide or not any("channel:" in c for c in self._ages))
+        if page != self._page or wide != self._wide:
+            self._page, self._wide, (typical, limit) = page, wide, self._limits[page]
+            self._sums.set_limits(
+                typical, typical + (limit - typical) * self._widths if wide else limit
+            )
+        values = values if self._route else {**values, **self._of_route}
+        row = [values[name] for name in self._names]
+        score = self._sums.add(row, min(dt, LONGEST_TICK_S))
         if score < CLEAR:
             self._state = "normal"
         elif self._state == "warning" and score >= ALARM:
             self._state = "alarm"
         elif self._state == "normal" and score >= WARNING:
             self._state = "warning"
-        if self._state == "normal":
-            self._cause_age = inf
-            return Judgement("normal", score, "", active)
-        first = int(holds.argmax())
-        self._cause_age += dt
-        if first <= self._cause or self._cause_age > CAUSE_S:
-            self._cause, self._cause_age = first, 0.0
-        return Judgement(self._state, score, self._causes[self._cause], active)
+        active = frozenset[str]()
+        if score >= HOLDS:
+            holds = self._sums.evidence >= HOLDS
+            active = frozenset((*compress(self._names, holds), *compress(self._causes, holds)))
+        if self._state != "normal":
+            return Judgement(self._state, score, self._named(row, dt, active), active)
+        if self._ages:
+            self._first_age, self._ages, self._totals[...] = inf, {}, 0.0
+        return Judgement("normal", score, (), active)
+
+    def _named(self, row: list[float], dt: float, active: frozenset[str]) -> tuple[str, ...]:
+        """The first cause that holds, and each that has the evidence for a warning of its own.
+
+        Among groups of channels, the one that has been farthest beyond its limit comes first.
+        """
+        evidence, (typical, limit) = self._sums.evidence, self._limits[self._page]
+        first = int((evidence >= HOLDS).argmax())
+        self._first_age += dt
+        if first <= self._first or self._first_age > CAUSE_S:
+            self._first, self._first_age = first, 0.0
+        ages = {cause: 0.0 if cause in active else age + dt for cause, age in self._ages.items()}
+        ages |= dict.fromkeys(compress(self._causes, evidence >= WARNING), 0.0)
+        self._ages = {cause: age for cause, age in ages.items() if age <= CAUSE_S}
+        self._totals += dt * np.fmax((row - typical) / (limit - typical), 0)
+        strongest = [self._causes[i] for i in np.argsort(-self._totals)]
+        causes = sorted(self._ages, key=lambda cause: (_rank(cause), strongest.index(cause)))
+        lead = self._causes[self._first]
+        if causes and _rank(causes[0]) == _rank(lead):
+            return tuple(causes)
+        return lead, *(cause for cause in causes if cause != lead)
+
+
+def _rank(cause: str) -> int:
+    return CAUSES.index(cause.partition(":")[0])

@@ -14,6 +14,7 @@ from edge_sa.estimation.state import Stateful
 from edge_sa.values import Array
 
 POSITION_DOF, MOTION_DOF = 8.0, 2.0  # position decides the cluster; odd motion barely does
+RESTART_GAP_S = 2.0  # in a shorter silence, wheel odometry has not started again
 
 
 class MotionFit(NamedTuple):
@@ -42,12 +43,13 @@ class MotionEstimator(Stateful):
     """After `step`, `evidence` has each cluster's log likelihood if the motion is located, and
     `restart` says that it does not follow on from the last."""
 
-    STATE = ("located", "_alignment", "_jump", "_fresh")
+    STATE = ("located", "_alignment", "_jump", "_fresh", "_last")
 
     def __init__(self, info: OdometryInfo, tables: Tables, relative: bool) -> None:
         self.located, self.restart = not (relative and info.places), False
         self.evidence: Array | None = None
         self._info, self._relative, self._jump, self._fresh = info, relative, Jump(), False
+        self._last: Motion | None = None
         self._pace = ClusterScores(*schema.PACE.read(tables), pace_groups(info.axes))
         self._place, self._alignment = self._pace, None
         if info.places:
@@ -61,9 +63,12 @@ class MotionEstimator(Stateful):
         """Place the odometry, helped by a visual `fix`, and give `block` its observation."""
         jumped, resumed, was_located = inputs.jump != self._jump, not self._fresh, self.located
         self._jump, self._fresh = inputs.jump, inputs.odometry is not None
-        # After a silence, wheel odometry may have started again from anywhere.
-        if self._alignment and (jumped or (resumed and self._relative)):
+        if self._alignment and (jumped or (resumed and self._may_have_restarted(inputs))):
             self._alignment.clear()
+            self.located = self._alignment.located
+        if self._alignment and not (inputs.engaged and inputs.route_mode):
+            self._alignment.release()
+        self._last = inputs.odometry or self._last
         fit = inputs.odometry and self._fit(inputs.odometry, fix, inputs)
         self.restart = jumped or resumed or not was_located
         self.evidence = self._place.scores if fit and self.located else None
@@ -72,12 +77,21 @@ class MotionEstimator(Stateful):
             block.noise[:2] = self._alignment.correction**2
         return fit
 
+    def _may_have_restarted(self, inputs: TickInputs) -> bool:
+        """Wheel odometry, after a silence, which is no reason to forget being off the route."""
+        last, motion = self._last, inputs.odometry
+        if not (self._relative and last and motion):
+            return False
+        long = motion.measured_t - last.measured_t > RESTART_GAP_S + 4 * self._info.period_s
+        return motion.resets != last.resets or (long and "off_route" not in inputs.before.active)
+
     def _fit(self, motion: Motion, fix: complex | None, inputs: TickInputs) -> MotionFit:
         info, place, slack = self._info, self._place, 1.0
         self._pace.sample[...] = motion.pace(info.axes)
         pace = self._pace.match(), self._pace.residual.tolist()
         if alignment := self._alignment:
-            placed = alignment.follow(motion, fix, inputs.before.state in ("starting", "normal"))
+            trusted = inputs.route_mode and inputs.before.state in ("starting", "normal")
+            placed = alignment.follow(motion, fix, trusted)
             self.located, motion, slack = placed is not None, placed or motion, alignment.slack
         if not self.located:
             return MotionFit(motion, *pace)

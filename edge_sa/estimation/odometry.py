@@ -29,10 +29,11 @@ class Motion(NamedTuple):
     turn: float  # rad/s, to the left
     facing: complex  # of length 1
     measured_t: float = nan  # of the latest sample; the position is carried on from there
+    resets: int = 0  # as in `Odometry`
 
     def placed(self, rotation: complex, shift: complex) -> "Motion":
         """The same motion in other horizontal coordinates."""
-        position, height, velocity, climb, direction, turn, facing, measured_t = self
+        position, height, velocity, climb, direction, turn, facing, measured_t, resets = self
         return Motion(
             rotation * position + shift,
             height,
@@ -42,6 +43,7 @@ class Motion(NamedTuple):
             turn,
             rotation * facing,
             measured_t,
+            resets,
         )
 
     def state(self, axes: int) -> tuple[float, ...]:
@@ -76,6 +78,7 @@ class Track(Stateful):
     STATE = (
         *("jump", "latest_t", "_position", "_height", "_resets"),
         *("_reported", "_facing", "_yaw", "_times", "_path"),
+        *("_moved_t", "_height_t", "_yaw_t"),
     )
 
     def __init__(self, info: OdometryInfo, centre: tuple[float, float, float]) -> None:
@@ -92,19 +95,24 @@ class Track(Stateful):
         self._reported = (nan, nan, nan)
         self._facing = 1 + 0j
         self._yaw = nan
+        self._moved_t = self._height_t = self._yaw_t = -inf
         # Distance covered, with every jump left out.
         self._times: list[float] = []
         self._path: list[tuple[complex, float]] = []
 
     def add(self, sample: Odometry) -> None:
-        """Take in a sample, unless it is invalid or no newer than the last."""
+        """Take in a sample, unless it is invalid, frozen, or no newer than the last."""
         t, x, y, z, yaw, vx, vy, vz, resets = sample
         position = complex(x, y) - self._centre
         if not (t > self.latest_t and hypot(position.real, position.imag) < FARTHEST_M):
             return
-        known = self._info.axes == 3 and abs(z) < FARTHEST_M
-        height = z - self._ground if known else self._height
+        if position != self._position:
+            self._moved_t = t
+        elif self._is_frozen(t, hypot(vx, vy)):
+            return
         dt = t - self.latest_t
+        height = self._next_height(t, dt, z, vz)
+        self._yaw_t = t if isfinite(yaw) else self._yaw_t
         if dt > self.stale_s:
             moved, usual = abs(position - self._position), self._info.speed * dt
             if moved > self._info.jump_m + GAP_SPEED * usual:
@@ -116,7 +124,7 @@ class Track(Stateful):
                 last_vx, last_vy, last_vz = self._reported
                 if abs(vx) + abs(vy) + abs(last_vx) + abs(last_vy) < FASTEST_M_S:
                     step = complex(vx + last_vx, vy + last_vy) * (dt / 2)
-                if known and abs(vz) + abs(last_vz) < FASTEST_M_S:
+                if self._info.axes == 3 and abs(vz) + abs(last_vz) < FASTEST_M_S:
                     rise = (vz + last_vz) * (dt / 2)
             self._times.append(t)
             self._path.append((self._path[-1][0] + step, self._path[-1][1] + rise))
@@ -142,7 +150,29 @@ class Track(Stateful):
             self._facing = direction / abs(direction)
         ahead = t - latest
         position, height = self._position + velocity * ahead, self._height + climb * ahead
-        return Motion(position, height, velocity, climb, direction, turn, self._facing, latest)
+        return Motion(
+            position, height, velocity, climb, direction, turn, self._facing, latest, self._resets
+        )
+
+    def stale_parts(self) -> list[str]:
+        """Those that the latest samples lack: "height" and "heading"."""
+        parts = ("height", self._height_t), ("heading", self._yaw_t)
+        return [part for part, t in parts if self.latest_t - t > self.stale_s]
+
+    def _is_frozen(self, t: float, speed: float) -> bool:
+        """Whether a position has stayed the same although its own velocity says that it moves."""
+        moving = self._info.reported_velocity and speed > MOVING * self._info.speed
+        return moving and speed * (t - self._moved_t) > self._info.jump_m
+
+    def _next_height(self, t: float, dt: float, z: float, vz: float) -> float:
+        """Without z, it is carried on by vz."""
+        if self._info.axes == 3 and abs(z) < FARTHEST_M:
+            if t - self._height_t > self.stale_s:  # what was carried on is no ground for a jump
+                self._height = z - self._ground
+            self._height_t = t
+            return z - self._ground
+        climbs = self._info.axes == 3 and abs(vz) < FASTEST_M_S and dt <= self.stale_s
+        return self._height + vz * dt if climbs else self._height
 
     def _step(self, t: float, step: complex, rise: float, resets: int) -> tuple[complex, float]:
         """The step itself or, after noting a jump, the one that was expected."""

@@ -1,6 +1,10 @@
 """The record that every signal has, whichever detector computes it."""
 
+from math import inf
 from typing import Literal, NamedTuple
+
+HEADROOM = 1.25  # a signal at its most is so many times its limit, which alarms in 3 s
+MOST_KLDA = 18.0  # that its smoothing allows among ten clusters
 
 Level = Literal["observation", "state", "cluster"]
 Source = Literal["place", "motion", "camera", "channels"]
@@ -37,3 +41,13 @@ class Signal(NamedTuple):
     quantity: Quantity | None = None  # without one, the signal itself is shown
     times: float = 1.0
     fixed: bool = False  # the limit is always the least, whatever the recordings held
+    most: float = inf  # that it can be
+    assumed: float = 0.0  # the limit where a bundle has none, if twice the least won't do
+
+    def usable_limit(self, stored: tuple[float, float] | None) -> tuple[float, float] | None:
+        """A typical value and a limit that it can exceed, unless its scale is unknown."""
+        if stored is None and self.times > 1 and not self.assumed:
+            return None
+        typical, limit = stored or (0.0, self.assumed or self.least * (1 if self.fixed else 2))
+        typical = min(typical, self.most - HEADROOM * self.least)
+        return typical, min(limit, typical + (self.most - typical) / HEADROOM)

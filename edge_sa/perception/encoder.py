@@ -12,6 +12,7 @@ from edge_sa.values import Array, Frame
 
 THUMBNAIL = (3, 32, 64)  # the encoder's input: blue, green and red planes, from 0 to 255
 PICTURE = (3, 16, 32)
+LEAST_CONTRAST = 0.02  # a flatter frame is not amplified further
 OUTPUTS = ("latent", "variance", "places", "condition", "picture")
 IMAGENET_MEAN = np.array([123.675, 116.28, 103.53], np.float32)[:, None, None]
 IMAGENET_SPREAD = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]

@@ -12,6 +12,7 @@ from edge_sa.bundle.manifest import Limits
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
+from edge_sa.estimation.verdict import SENSOR_LOST
 from edge_sa.monitor import Monitor
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array, Frame, Verdict
@@ -86,13 +87,15 @@ class Alarms:
         if verdict.state == "alarm":
             self._open = self._open or Alarm(len(self.all) + 1, verdict.t, verdict.t)
             self._open.end = verdict.t
-            self._open.causes[verdict.cause] += 1
+            # The leading cause counts twice. A lost sensor has no signal, and shows as health.
+            named = verdict.cause, *verdict.causes
+            self._open.causes.update(cause for cause in named if cause != SENSOR_LOST)
         elif self._open:
             self.close()
         if verdict.state == "normal":
             self._keep_calm(verdict.t)
         # Evidence gathers before a cause is named, so its signal may peak while all is normal.
-        if verdict.cause or monitor.judgement.active:
+        if monitor.judgement.causes or monitor.judgement.active:
             self._weigh(row, verdict, monitor.signals)
         elif self._best:
             self._best, self._high = {}, Counter()

@@ -9,7 +9,7 @@ from math import nan
 import numpy as np
 
 from edge_sa.bundle import Bundle
-from edge_sa.bundle.manifest import Limits
+from edge_sa.detectors.registry import limits_of
 from edge_sa.estimation.memory import FIRST
 from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.signals import Measurement, Quantity, Signal
@@ -36,8 +36,8 @@ class History:
 
     def __init__(self, bundle: Bundle) -> None:
         manifest = bundle.manifest
-        self.limits: dict[str, Limits] = dict.fromkeys(("", FIRST), manifest.limits)
-        self.limits |= {page.name: page.limits for page in manifest.pages}
+        names, limits = (FIRST, *(page.name for page in manifest.pages)), limits_of(manifest)
+        self.limits = {"": limits[0], **dict(zip(names, limits, strict=True))}
         self.plane = feature_plane(bundle)
         self._measured: list[str] = []  # the signals that have a quantity
         self.spells: dict[str, list[Spell]] = defaultdict(list)
@@ -70,7 +70,7 @@ class History:
                 self._mode = sample.mode
         words = {
             "state": verdict.state,
-            "cause": verdict.cause,
+            "cause": " ".join(verdict.causes),
             "health": " ".join(verdict.health),
             "mode": self._mode,
             "page": verdict.page,

@@ -173,7 +173,7 @@ class ReplayReport:
         manifest, columns = self._bundle.manifest, self.history.columns
         causes = {
             signal.name: signal.cause
-            if signal.cause and signal.name in manifest.limits
+            if signal.cause and signal.name in self.history.limits[""]
             else UNJUDGED
             for signal in signals_of(manifest)
         }

@@ -8,6 +8,7 @@ from edge_sa.report.page import number
 LEADS = {
     **dict.fromkeys(("too_slow", "too_slow_here"), "Too slow"),
     **dict.fromkeys(("too_fast", "too_fast_here"), "Too fast"),
+    "unlocated": "The route has not been found",
     "frozen": "The picture stands still",
     "covered": "The picture looks covered",
     "blurred": "The picture looks blurred",

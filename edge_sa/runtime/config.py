@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.errors import InputError
+from edge_sa.estimation.health import checked_left_out, sensors_of
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.firmware_bridge.messages import MAX_ACTIONS
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
@@ -27,6 +29,7 @@ TYPE_NAMES = {
     float: "a number",
     bool: "true or false",
     dict: "a table",
+    list: "a list in brackets",
 }
 
 Settings = TypeVar("Settings")
@@ -38,6 +41,7 @@ class Config:
 
     camera: str | None = None
     relative: bool | None = None  # unless it is set, the bundle or the link decides
+    without: list[str] = field(default_factory=list)  # sensors that are left out on purpose
     link: LinkSettings = field(default_factory=LinkSettings)
     realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
@@ -78,7 +82,18 @@ def _build(cls: type[Settings], table: Mapping[str, Any], prefix: str) -> Settin
 def _toml_type(hint: Any) -> Any:
     if is_dataclass(hint) or get_origin(hint) is Mapping:
         return dict
+    if get_origin(hint) is list:
+        return list
     return get_args(hint)[0] if get_args(hint) else hint  # TOML has no None
+
+
+def left_out(manifest: Manifest, config: Config) -> list[str]:
+    """The sensors that `without` names, and those for which no camera or no link is named."""
+    sensors = sensors_of(manifest)
+    unnamed = [
+        name for name in sensors if not (config.camera if name == "camera" else config.link.port)
+    ]
+    return sorted(checked_left_out(manifest, [*map(str, config.without), *unnamed]))
 
 
 def check_sources(bundle: Bundle, config: Config) -> None:
@@ -90,6 +105,7 @@ def check_sources(bundle: Bundle, config: Config) -> None:
         raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
     if config.camera is None and not config.link.port:
         raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
+    left_out(manifest, config)
     if config.relative or config.link.protocol == "frames":  # which knows no latitude
         manifest.check_frame("relative" if config.relative else "site", config.link.port)
     config.link.check_groups(manifest.groups)

@@ -109,7 +109,7 @@ def test_odometry_goes_on_when_the_camera_is_lost(camera_bundle):
     found = verdicts(
         camera_bundle, changed(drive.stream(), Frame, lambda f: f if f.t < 10 else None)
     )
-    assert {(v.state, v.health) for v in between(found, 12, 29)} == {("normal", ("stale:camera",))}
+    assert {(v.state, v.health) for v in between(found, 12, 29)} == {("warning", ("stale:camera",))}
     assert score(found, drive.labels()).events[0].cause == "speed"
 
 

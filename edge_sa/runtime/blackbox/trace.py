@@ -41,6 +41,7 @@ class Opening(NamedTuple):
     kernels: str
     relative: bool
     muted: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
 
 
 class Tick(NamedTuple):
@@ -83,10 +84,16 @@ class Tracer:
     """Makes a `monitor`, to be given percepts and not frames. Call `tick` after each step."""
 
     def __init__(
-        self, bundle: Bundle, backend: Backend, relative: bool = False, muted: Sequence[str] = ()
+        self,
+        bundle: Bundle,
+        backend: Backend,
+        relative: bool = False,
+        muted: Sequence[str] = (),
+        left_out: Sequence[str] = (),
     ) -> None:
         self.bundle, self.relative, self._muted = bundle, relative, tuple(muted)
-        self.monitor = _tapped(bundle, backend, relative, muted)
+        self._left_out = tuple(left_out)
+        self.monitor = _tapped(bundle, backend, relative, muted, left_out)
         self._count, self._snapshot_t, self._taps = 0, -inf, _taps(self.monitor)
         for tap in self._taps:
             tap.kept = []
@@ -108,7 +115,7 @@ class Tracer:
     def opening(self) -> bytes:
         """The first record. Any thread may ask for it."""
         made = identity(self.bundle), __version__, FORMAT, INSTRUCTIONS
-        return pack(Opening(*made, self.relative, self._muted))
+        return pack(Opening(*made, self.relative, self._muted, self._left_out))
 
 
 def identity(bundle: Bundle, as_stored: bool = False) -> str:
@@ -137,7 +144,9 @@ def retrace(bundle: Bundle, path: Path) -> tuple[Monitor, Iterator[Verdict]] | N
             raise ValueError("it was made with a later version of edge-sa")
         if opening.bundle != identity(bundle, as_stored=opening.format < FORMAT):
             raise ValueError("it was made with another bundle")
-        monitor = _tapped(bundle, default_backend, opening.relative, opening.muted)
+        monitor = _tapped(
+            bundle, default_backend, opening.relative, opening.muted, opening.left_out
+        )
         monitor.load(from_tree(snapshot))
         if not sum(1 for _ in trees):  # damage must be found before the first verdict is given
             raise ValueError("it has no tick")
@@ -173,8 +182,12 @@ def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> I
         )
 
 
-def _tapped(bundle: Bundle, backend: Backend, relative: bool, muted: Sequence[str]) -> Monitor:
-    return Monitor(bundle, relative=relative, muted=muted, backend=lambda m: Tap(backend(m)))
+def _tapped(
+    bundle: Bundle, backend: Backend, relative: bool, muted: Sequence[str], left_out: Sequence[str]
+) -> Monitor:
+    return Monitor(
+        bundle, relative=relative, muted=muted, left_out=left_out, backend=lambda m: Tap(backend(m))
+    )
 
 
 def _taps(monitor: Monitor) -> list[Tap]:

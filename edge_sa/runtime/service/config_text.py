@@ -16,6 +16,7 @@ INTRODUCTION = """\
 COMMENTS = {
     "camera": "A device's number or path, csi:N, or a GStreamer pipeline. Add a mode as :WxH@FPS.",
     "relative": "The odometry restarts anywhere at each power-up.",
+    "without": "Sensors that the bundle was learned with, and that are left out on purpose.",
     "link.port": "A serial device, udpout:ADDRESS:PORT, or udpin:ADDRESS:PORT, which listens.",
     "link.protocol": "mavlink for an autopilot, or frames for a microcontroller.",
     "link.baud": "Of a serial port.",
@@ -41,6 +42,7 @@ COMMENTS = {
 EXAMPLES = {  # for keys whose default TOML can't write
     "camera": "csi:0",
     "relative": True,
+    "without": ["channel:imu"],
     "link.port": "/dev/ttyTHS1",
     "link.actions": {"alarm": {"any": "hold"}},
     "realtime.core": 2,
