@@ -101,7 +101,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     if info and tracked:
         ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
     manifest, tables = _find_route(with_noisy_channels(manifest, ticks), ticks, data.runs, options)
-    added = [*options.added, *["lanes"] * bool(options.map or options.step_response)]
+    added = [*options.added, "lanes"] if options.map or options.step_response else options.added
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
     manifest = replace(
         manifest,

@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Without this, importing onnxruntime stores a device id and starts reporting to Microsoft. It is
 # set here because other libraries import onnxruntime too, and child processes inherit it.

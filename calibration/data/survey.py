@@ -28,7 +28,7 @@ def survey(data: Collection, names: str) -> Manifest:
         for sensor, steps in gaps.items()
         if sum(steps) >= LEAST_S and len(steps) >= LEAST_SAMPLES
     }
-    leaders = ["odometry"] * bool(data.frame) + ["frames"] * bool(data.camera)
+    leaders = [name for name, has in (("odometry", data.frame), ("frames", data.camera)) if has]
     for sensor in [*leaders, *data.channels]:
         if sensor not in periods and (sensor in leaders or not periods):
             raise InputError(

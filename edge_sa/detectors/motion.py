@@ -1,7 +1,7 @@
 """What the odometry says: where the vehicle is on its route, and how it moves there."""
 
 from cmath import phase
-from math import degrees, exp, hypot, nan, sqrt
+from math import degrees, exp, hypot, inf, nan, sqrt
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from edge_sa.perception.backends import Backend
 
 SIGMAS = 2.0  # the least limit of a signal that is in standard deviations
 REACH = 2.0  # standard deviations from a cluster's middle, beyond which its trends stop
-OF_TRAVEL = ("wrong_way", "turn", "turn_here", "course", "facing", "db1", "db2", "klda")
+SETTING_OFF_S = 2.0  # after a stop, in which the direction and the rate of turn are still unsure
+TURNING = ("turn", "turn_here", "course", "facing")
+OF_TRAVEL = (*TURNING, "wrong_way", "db1", "db2", "klda")
 
 ANYWHERE, HERE = "usual in the most similar learned motion", "usual here"
 SPEED, CLIMB = Quantity("the speed", "m/s", ANYWHERE), Quantity("the climb", "m/s", ANYWHERE)
@@ -32,13 +34,13 @@ SEARCH = Quantity("the distance without finding it", "m", "the most that is norm
 class MotionDetector(Detector):
     """Signals of the place take part in the verdict only on a route."""
 
-    STATE = ("_searched_m",)
+    STATE = ("_searched_m", "_stopped_t")
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         assert bundle.manifest.odometry
         self._info = info = bundle.manifest.odometry
         self._hold_s = max(JUMP_HOLD_S, 3 * info.period_s)
-        self._searched_m = 0.0
+        self._searched_m, self._stopped_t = 0.0, -inf
         self._paces = schema.PACE.read(bundle.tables).mean
         if info.route:
             self._places = mean, cov = schema.PLACE.read(bundle.tables)
@@ -111,6 +113,9 @@ class MotionDetector(Detector):
         slow = max(signals["too_slow"], signals.get("too_slow_here", 0.0)) > SIGMAS
         if slow and abs(fit.motion.velocity) < MOVING * self._info.speed:
             signals |= self._of_stop(fit, signals)
+            self._stopped_t = inputs.t
+        elif 0 <= inputs.t - self._stopped_t < SETTING_OFF_S:
+            signals |= {name: nan for name in TURNING if name in signals}
         return Findings(signals, health)
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
@@ -119,7 +124,9 @@ class MotionDetector(Detector):
         motion, axes, jump = fit.motion, self._info.axes, inputs.jump
         recent = inputs.t - jump.t < self._hold_s
         found = _paces(motion, self._paces[fit.pace_cluster].tolist(), "")
-        found["jump"] = Measurement(*jump[1:]) if recent else Measurement(0.0, 0.0)
+        found["jump"] = (
+            Measurement(jump.metres, jump.expected_m) if recent else Measurement(0.0, 0.0)
+        )
         found["unlocated"] = Measurement(self._searched_m, self._info.search_m)
         if not (fit.place and self._info.route):
             return found

@@ -41,7 +41,8 @@ def checked_left_out(manifest: Manifest, names: Collection[str]) -> frozenset[st
         raise InputError(
             f"can't leave out {' and '.join(sorted(leaders))}: nothing could be judged"
         )
-    return frozenset((*names, "height", "heading") if "odometry" in names else names)
+    parts = sensors.keys() & {"height", "heading"} if "odometry" in names else ()
+    return frozenset((*names, *parts))
 
 
 def unchanged(values: Array, before: Array) -> Array:

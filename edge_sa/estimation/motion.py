@@ -31,7 +31,8 @@ class MotionFit(NamedTuple):
 
 def place_groups(axes: int, yaw: bool) -> list[tuple[int, float]]:
     """How `Motion.place` divides into parts that can each be odd on their own."""
-    return [(axes, POSITION_DOF), (2, MOTION_DOF), *pace_groups(axes), *[(2, MOTION_DOF)] * yaw]
+    groups = [(axes, POSITION_DOF), (2, MOTION_DOF), *pace_groups(axes)]
+    return [*groups, (2, MOTION_DOF)] if yaw else groups
 
 
 def pace_groups(axes: int) -> list[tuple[int, float]]:

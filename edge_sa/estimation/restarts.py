@@ -53,7 +53,8 @@ class CameraFilter(Stateful):
         self._since_restart += dt
         if percept is None:
             kernel.step(dt)
-            self.recognition *= self._since_frame < GAP_S
+            if self._since_frame >= GAP_S:
+                self.recognition = 0.0
             return
         sure = float(percept.condition[0])
         lost = self._surprise > SURPRISE and self._since_restart > HOLD_S and sure > SURE

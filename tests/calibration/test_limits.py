@@ -57,9 +57,9 @@ def test_the_first_cause_that_holds_is_named_and_the_alarm_does_not_flicker():
     values = np.array([[0, 4]] * 10 + [[2, 4]] * 10 + [[0.7, 0], [1.5, 0]] * 10 + [[0, 0]] * 10)
     judged = alarms({"a": (0, 1), "b": (0, 1)}, values)
     assert [judged[i][:3:2] for i in (9, 19, 49)] == [
-        ("alarm", "scene"),
-        ("alarm", "speed"),
-        ("normal", ""),
+        ("alarm", ("scene",)),
+        ("alarm", ("speed", "scene")),
+        ("normal", ()),
     ]
     assert onsets(judged) == 1
 

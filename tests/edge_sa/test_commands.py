@@ -32,7 +32,9 @@ def test_learn_export_and_replay(laps, stop, tmp_path, capsys):
     run("learn", laps, "-o", tmp_path / "model")
     run("export", tmp_path / "model", "-o", tmp_path / "bundle")
     run("replay", tmp_path / "bundle", stop, "--csv", tmp_path / "out.csv")
-    assert re.search(r"alarm from [78]\.\d s to 1\d\.\d s: speed\n1 alarm", capsys.readouterr().out)
+    assert re.search(
+        r"alarm from [78]\.\d s to 1\d\.\d s: speed.*\n1 alarm", capsys.readouterr().out
+    )
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert list(rows[0])[:8] == ["t", "state", "score", "cause", "health", "x", "y", "z"]
     assert (rows[95]["state"], rows[95]["cause"], rows[95]["z"]) == ("alarm", "speed", "")

@@ -75,7 +75,8 @@ def test_a_slow_walk_off_is_seen_by_the_camera_unless_muted(camera_bundle):
 
 
 def test_the_camera_alone_knows_where_it_is_and_how_well(camera_bundle):
-    found = verdicts(camera_bundle, DRIVE.stream(vehicle=False))
+    left_out = ["odometry", "channel:control"]
+    found = verdicts(camera_bundle, DRIVE.stream(vehicle=False), left_out=left_out)
     error = score(found, [], truth(3, 49)).position_error_m
     assert error["mean"] < 0.6
     assert error["within_2_sigma"] > 0.9

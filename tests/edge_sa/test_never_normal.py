@@ -272,7 +272,7 @@ def test_stopping_does_not_mend_a_frozen_camera(camera_bundle):
 
 @pytest.mark.parametrize("start", range(8, 50, 3))
 def test_a_cart_that_stops_is_too_slow_and_neither_turning_nor_off_its_way(bundle, start):
-    drive = replace(DRIVE, seconds=start + 25, events=[Event("stop", start, 15)])
+    drive = replace(DRIVE, seconds=start + 25, events=[Event("stop", start, 5 + start % 2 * 10)])
     found = verdicts(bundle, drive.stream())
     assert not causes(found) & {"turning", "wrong_way", "off_route"}
     assert {v.cause for v in found if v.state == "alarm"} == {"speed"}

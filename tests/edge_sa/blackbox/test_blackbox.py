@@ -49,7 +49,7 @@ def size_of(folder):
 
 def test_it_keeps_every_verdict_and_clips_that_replay_exactly(flight, tmp_path, caplog):
     tracer, ticks = flight
-    first, second = keep(tmp_path / "box", tracer, ticks)
+    first, second, *_ = keep(tmp_path / "box", tracer, ticks)
     assert (first.name, second.name) == ("00001-0002-speed", "00001-0003-camera_fault")
     rows = [(float(row[0]), row[1]) for row in logged(tmp_path / "box")]
     assert rows == [tick.verdict[:2] for tick in ticks]
@@ -263,11 +263,13 @@ def test_it_is_readable_after_each_of_100_kills(flight, tmp_path):
 
 def test_run_keeps_one_by_default_that_replays_to_its_own_log(tmp_path, monkeypatch):
     Drive(seconds=20, seed=1, events=[Event("covered", 2, 18)]).save(tmp_path / "drive")
+    (tmp_path / "c.toml").write_text('without = ["channel:control", "heading"]')
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
     folder, deadline = tmp_path / "blackbox", time.monotonic() + 60
     with closing(Controller()) as controller:
         options = "--link", controller.port, "--protocol", "frames"
         command = [*EDGE_SA, "run", BUNDLE, *options, "--camera", tmp_path / "drive/video.mp4"]
+        command += ["--config", tmp_path / "c.toml"]
         with subprocess.Popen(command) as process:
             while not clips(folder) and process.poll() is None and time.monotonic() < deadline:
                 controller.send(Odometry(time.monotonic(), 0, 0))

@@ -22,8 +22,9 @@ class Watched(NamedTuple):
 
     @property
     def sentences(self):
-        """The first of each cause."""
+        """The first of each cause, from an alarm that it leads if there is one."""
         moments = [moment for alarm in self.report.alarms.all for moment in alarm.moments]
+        moments = [alarm.moments[0] for alarm in self.report.alarms.all] + moments
         return {m.signal.cause: sentence(self.report.history, m) for m in reversed(moments)}
 
 

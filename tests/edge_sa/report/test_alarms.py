@@ -121,11 +121,11 @@ def test_a_neighbour_is_set_against_its_nearest_usual_place(camera_bundle):
 def test_a_signal_without_a_sentence_gives_its_value_and_limit(seen):
     moment = seen.report.alarms.all[0].moments[0]
     moment = moment._replace(
-        signal=moment.signal._replace(name="klda", cause="sequence", quantity=None)
+        signal=moment.signal._replace(name="latent_a", cause="scene", quantity=None)
     )
     value, limit = numbers(sentence(seen.report.history, moment))
-    assert value == pytest.approx(moment.verdict.signals["klda"], rel=0.01)
-    assert limit == pytest.approx(seen.report.history.limits[""]["klda"][1], rel=0.01)
+    assert value == pytest.approx(moment.verdict.signals["latent_a"], rel=0.01)
+    assert limit == pytest.approx(seen.report.history.limits[""]["latent_a"][1], rel=0.01)
 
 
 def test_the_heat_map_is_the_monitor_s_own_error(seen, camera_bundle):
