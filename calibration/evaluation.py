@@ -96,16 +96,11 @@ def score(
             continue
         abnormal |= inside
         hits, calm = np.flatnonzero(near & alarm), t[(t >= label.end) & ~alarm]
-        events.append(
-            Finding(
-                label.kind,
-                label.start,
-                max(0.0, float(t[hits[0]] - label.start)) if len(hits) else None,
-                Counter(causes[i] for i in hits).most_common(1)[0][0] if len(hits) else "",
-                float(alarm[inside].mean()) if inside.any() else 0.0,
-                float(calm[0] - label.end) if len(calm) else 0.0,
-            )
-        )
+        delay_s = max(0.0, float(t[hits[0]] - label.start)) if len(hits) else None
+        cause = Counter(causes[i] for i in hits).most_common(1)[0][0] if len(hits) else ""
+        share = float(alarm[inside].mean()) if inside.any() else 0.0
+        cleared_s = float(calm[0] - label.end) if len(calm) else 0.0
+        events.append(Finding(label.kind, label.start, delay_s, cause, share, cleared_s))
     camera = {name: columns.pop(name) for name in READOUTS if name in columns}
     watched = normal & np.isin(state, ("normal", "warning", "alarm"))
     areas = {name: _auc(values[abnormal], values[normal]) for name, values in columns.items()}

@@ -81,8 +81,8 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         rough = calibrate(signals, values, ticks.dt, options.false_alarms, 1)
         limits = {**limits, **doubled(rough, missing)}
     report_coverage(manifest, ticks, fitting.unseen, options.false_alarms)
-    tables = {**model.tables, **summary_tables(ticks, fitting.labels, fitting.unseen)}
-    return replace(model, manifest=replace(model.manifest, limits=limits), tables=tables)
+    model = model.with_tables(summary_tables(ticks, fitting.labels, fitting.unseen))
+    return replace(model, manifest=replace(model.manifest, limits=limits))
 
 
 def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest, Ticks, Tables]:
@@ -103,15 +103,10 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     manifest, tables = _find_route(with_noisy_channels(manifest, ticks), ticks, data.runs, options)
     added = [*options.added, "lanes"] if options.map or options.step_response else options.added
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
-    manifest = replace(
-        manifest,
-        features=(
-            *chosen_options(manifest, added, options.dropped),
-            *filter(implied.get, implied),
-        ),
-        styles=tuple(checked_name("style", name) for name in options.styles),
-        actions=tuple(dict.fromkeys(options.actions)),
-    )
+    features = *chosen_options(manifest, added, options.dropped), *filter(implied.get, implied)
+    styles = tuple(checked_name("style", name) for name in options.styles)
+    actions = tuple(dict.fromkeys(options.actions))
+    manifest = replace(manifest, features=features, styles=styles, actions=actions)
     action_columns(manifest)
     return manifest, ticks, tables
 
@@ -124,8 +119,7 @@ def _with_maps_and_styles(model: Model, options: Options) -> Model:
         lanes = read_lane_map(options.map, origin) if options.map else None
         model = add_lanes(model, lanes, options.step_response)
     if options.styles:
-        tables = learn_styles(manifest, options.styles, options.seed)
-        model = replace(model, tables={**model.tables, **tables})
+        model = model.with_tables(learn_styles(manifest, options.styles, options.seed))
     return model
 
 
@@ -147,11 +141,7 @@ def _with_detectors(
         )
         tables, refit, networks = learner(training)
         refits += [refit] if refit else []
-        model = replace(
-            model,
-            tables={**model.tables, **tables},
-            networks={**model.networks, **(networks or {})},
-        )
+        model = replace(model.with_tables(tables), networks={**model.networks, **(networks or {})})
     return model, lambda labels: {k: v for refit in refits for k, v in refit(labels).items()}
 
 

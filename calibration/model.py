@@ -59,6 +59,10 @@ class Model:
         }
         return Bundle(self.manifest, tables, self.networks)
 
+    def with_tables(self, tables: Tables) -> "Model":
+        """With these added, or in place of its own."""
+        return replace(self, tables={**self.tables, **tables})
+
     def save(self, folder: str | PathLike[str]) -> None:
         """Create or replace a model's folder, whole or not at all."""
         files = {VOCABULARY: _pack(self.tables), **self.networks}

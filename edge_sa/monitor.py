@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from math import nan
 
 from edge_sa.bundle import TABLES, Bundle
-from edge_sa.detectors.protocol import Findings
+from edge_sa.detectors.protocol import NOTHING, Findings
 from edge_sa.detectors.registry import detectors_of, limits_of, signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.estimator import Estimate, Estimator
@@ -14,7 +14,7 @@ from edge_sa.estimation.inputs import Sample, Sampler, TickInputs
 from edge_sa.estimation.memory import FIRST, encoder_of
 from edge_sa.estimation.signals import Measurement
 from edge_sa.estimation.state import Stateful
-from edge_sa.estimation.verdict import Judge
+from edge_sa.estimation.verdict import Conclusion, Judge
 from edge_sa.perception.backends import Backend, Runner, default_backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Advice, Frame, Shed, Vector, Verdict
@@ -89,20 +89,10 @@ class Monitor(Stateful):
         self.inputs = inputs = self._sampler.take(t, samples, shed, self.judgement)
         self.estimate = estimate = self._estimator.step(inputs)
         found = self._ask(inputs, estimate)
-        state, causes, lost = self._judge.step(inputs, found.signals, found.health, estimate.page)
+        conclusion = self._judge.step(inputs, found.signals, found.health, estimate.page)
         if self.encoder:
             self.encoder.gains = found.gains
-        advice = found.advice
-        if advice and (state in ("standby", "starting", "no_data") or not inputs.route_mode):
-            advice = Advice.to_stop(len(advice.values))
-        x, y, z = self._position(estimate, found)
-        score, cause, page = (
-            self.judgement.score,
-            causes[0] if causes else "",
-            self._pages[estimate.page],
-        )
-        rest = found.signals, page, found.style, advice, causes, lost
-        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest)
+        return self._verdict(inputs, estimate, found, conclusion)
 
     def measurements(self) -> dict[str, Measurement]:
         """Of the latest tick, for each signal that has a quantity and is known."""
@@ -111,7 +101,8 @@ class Monitor(Stateful):
 
     def _ask(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         """What all the detectors find."""
-        signals, health, position, style, advice, gains = self._blank.copy(), *Findings()[1:]
+        _, health, position, style, advice, gains = NOTHING
+        signals = self._blank.copy()
         for detector in self._detectors:
             found = detector.judge(inputs, estimate)
             signals.update(found.signals)
@@ -128,13 +119,21 @@ class Monitor(Stateful):
             health += tuple(f"shed:{level.name.lower()}" for level in levels)
         return Findings(signals, health, position, style, advice, gains)
 
+    def _verdict(
+        self, inputs: TickInputs, estimate: Estimate, found: Findings, conclusion: Conclusion
+    ) -> Verdict:
+        (state, causes, lost), advice = conclusion, found.advice
+        if advice and (state in ("standby", "starting", "no_data") or not inputs.route_mode):
+            advice = Advice.to_stop(len(advice.values))
+        score, cause = self.judgement.score, causes[0] if causes else ""
+        x, y, z = self._position(estimate, found)
+        rest = found.signals, self._pages[estimate.page], found.style, advice, causes, lost
+        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest)
+
     def _position(self, estimate: Estimate, found: Findings) -> Vector:
         """In the odometry's coordinates: the filter's, or else one reckoned, or the camera's."""
-        (east, north, up), block, fix = (
-            estimate.layout.centre,
-            estimate.layout.odometry,
-            estimate.fix,
-        )
+        block, fix = estimate.layout.odometry, estimate.fix
+        east, north, up = estimate.layout.centre
         if block and estimate.motion:
             x, y, z, *rest = block.mean.tolist()
             has_height = len(rest) == 3 and "stale:height" not in found.health

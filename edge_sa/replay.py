@@ -80,11 +80,8 @@ def check_sensors(
     if camera_only:
         return
     if manifest.odometry and not recording.has_odometry and "odometry" not in left_out:
-        hint = (
-            "; --camera-only replays its video alone"
-            if recording.has_camera and manifest.camera
-            else ""
-        )
+        sees = recording.has_camera and manifest.camera
+        hint = "; --camera-only replays its video alone" if sees else ""
         raise refuse(f"has no odometry, which this bundle was learned with{hint}")
     manifest.check_frame(recording.frame, recording.path)
     shared = manifest.groups.keys() & recording.channels.keys()

@@ -37,11 +37,8 @@ def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
         name: np.where(np.isfinite(table), table, ABSENT) for name, table in rows.items() if table
     }
     if manifest.camera:
-        frames = [s for s in samples if isinstance(s, Thumbnail)] or [
-            next(s for run in runs for s in run.samples if isinstance(s, Thumbnail))._replace(
-                t=start
-            )
-        ]
+        first = next(s for run in runs for s in run.samples if isinstance(s, Thumbnail))
+        frames = [s for s in samples if isinstance(s, Thumbnail)] or [first._replace(t=start)]
         # In pairs, as the optical flow needs two in a row.
         every = max(ceil(2 * len(frames) / MOST_FRAMES), 2)
         times, pixels = zip(*(f for i, f in enumerate(frames) if i % every < 2), strict=True)

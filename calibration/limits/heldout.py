@@ -1,7 +1,6 @@
 """Signals on data that their tables were not fitted to, from the monitor that will fly."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -98,8 +97,8 @@ def held_out_signals(
     folds, counts = ticks.folds(FOLDS), np.bincount(labels + 1)
     for fold in range(FOLDS):
         held = folds == fold
-        tables = {**model.tables, **refit(np.where(held, -1, labels))}
-        record(replace(model, tables=tables).bundle(), held, sources != "camera")
+        refitted = model.with_tables(refit(np.where(held, -1, labels)))
+        record(refitted.bundle(), held, sources != "camera")
         info = model.manifest.odometry
         if info and info.route:
             # A place that only this fold visits says nothing about how passes differ.

@@ -36,11 +36,8 @@ def tune_positioning(
     trials, block = [], schema.LOCATOR.read(model.tables)
     for looks, scale in product(TRUSTS, NOISE_SCALES):
         trusting = replace(camera, trust=min(looks * manifest.tick_s, 1.0))
-        trial = replace(
-            model,
-            manifest=replace(manifest, camera=trusting),
-            tables={**model.tables, **schema.LOCATOR.write(block._replace(R=scale * block.R))},
-        )
+        trial = model.with_tables(schema.LOCATOR.write(block._replace(R=scale * block.R)))
+        trial = replace(trial, manifest=replace(manifest, camera=trusting))
         errors, sigmas = _errors(trial, validation, ticks, spans, wanted)
         trials.append((errors.mean(), trial, trusting, errors, sigmas))
     _, model, camera, errors, sigmas = min(trials, key=lambda trial: trial[0])

@@ -50,11 +50,9 @@ class Fitting:
             if not channels.watched:
                 raise InputError("too little to learn from: no channel ever changes")
             parts.append(channels.features())
-        table = (
-            np.hstack(parts)
-            if wanted is None
-            else np.where(wanted[:, None], np.hstack(parts), np.nan)
-        )
+        table = np.hstack(parts)
+        if wanted is not None:
+            table[~wanted] = np.nan
         resolution = CAMERA_RESOLUTION if manifest.camera else RESOLUTION
         self._clusters = cluster(table, resolution, self.rng, options.clusters)
         self.labels, self.size = self._clusters.labels, self._clusters.size
@@ -74,9 +72,7 @@ class Fitting:
 
     def model(self, tables: Tables) -> Model:
         """A model without limits, with these tables too. This trains the camera's networks."""
-        model, info = (
-            Model(self._manifest, {**tables, **self.tables(self.labels)}),
-            self._manifest.odometry,
-        )
+        model = Model(self._manifest, {**tables, **self.tables(self.labels)})
+        info = self._manifest.odometry
         states = self._motion.states if self._motion and info and info.places else None
         return self._video.fit(model, self._clusters, states) if self._video else model

@@ -67,7 +67,7 @@ def main(args: argparse.Namespace) -> None:
                 if events and verdict.t >= events[0].start:
                     print(f"{verdict.t:6.1f} s  {STORIES[events.pop(0).kind]}")
                 for report in controller.poll(PATIENCE_S if link.peer else 0):
-                    causes = sorted(reasons(report), key=heard.__contains__)  # new ones first
+                    causes = sorted(reasons(report), key=lambda cause: cause != report.cause)
                     if report.state == "alarm" and not heard.issuperset(causes):
                         heard.update(causes)
                         print(

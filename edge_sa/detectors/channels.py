@@ -57,21 +57,12 @@ class ChannelDetector(Detector):
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
         """One for each channel, and then the filter's distances for each group."""
-        return [
-            Signal(
-                f"channel:{group}:{name}",
-                "observation",
-                "channels",
-                f"channel:{group}",
-                LEAST_LIMIT,
-            )
-            for group, info in manifest.groups.items()
-            for name in info.names
-        ] + [
-            Signal(f"{name}:{group}", "state", "channels")
-            for group in manifest.groups
-            for name in ("db1", "db2")
-        ]
+        errors, distances = [], []
+        for group, info in manifest.groups.items():
+            error = Signal("", "observation", "channels", f"channel:{group}", LEAST_LIMIT)
+            errors += [error._replace(name=f"channel:{group}:{name}") for name in info.names]
+            distances += [Signal(f"{name}:{group}", "state", "channels") for name in ("db1", "db2")]
+        return errors + distances
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         """A group is stale if any channel that is judged is missing or frozen."""

@@ -21,9 +21,10 @@ VOTING = 3  # the window that is half past and half future
 THRESHOLD_BITS = 1.25  # the paper's
 QUIET_BITS, LIMIT_BITS = 0.7, 0.15  # a signal that votes is what exceeds the first
 MOST_BITS = log2(9) - QUIET_BITS
-VOTERS = ("lane_against", "lane_off", "lane_askew")
 NO_COMMAND = complex(nan, nan)
 OFFSET = Quantity("the distance from the lane's middle", "m", "its edge")
+VOTERS = {"lane_against": ("wrong_way", COURSE)}
+VOTERS |= {"lane_off": ("off_route", OFFSET), "lane_askew": ("weaving", OFFSET)}
 
 
 class LaneTables(NamedTuple):
@@ -48,11 +49,10 @@ class Lanes(Detector):
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
         return [
-            Signal(
-                "lane_against", "state", "place", "wrong_way", LIMIT_BITS, COURSE, most=MOST_BITS
+            *(
+                Signal(name, "state", "place", cause, LIMIT_BITS, quantity, most=MOST_BITS)
+                for name, (cause, quantity) in VOTERS.items()
             ),
-            Signal("lane_off", "state", "place", "off_route", LIMIT_BITS, OFFSET, most=MOST_BITS),
-            Signal("lane_askew", "state", "place", "weaving", LIMIT_BITS, OFFSET, most=MOST_BITS),
             *(Signal(name, "state", "place") for name in (*WINDOWS, "tracking_error")),
         ]
 

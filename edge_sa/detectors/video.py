@@ -26,14 +26,13 @@ CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 
 STILL = log(MOVING**2 / LEAST_CHANGE)  # `frozen`, for the same picture at the least speed
+FLAT = -log(LEAST_CONTRAST)  # `covered`, for a picture without contrast
 NEED_DECODER = ("blurred", "askew", "obstacle", "reconstruction", "predicted_image")
 CHANGE, CONTRAST = Quantity("its change from frame to frame", "%"), Quantity("its contrast")
 CHANCE = Quantity("the chance of that", "%")
 SIGNALS = (
     Signal("frozen", "observation", "camera", "camera_fault", 3.0, CHANGE, most=STILL),
-    Signal(
-        "covered", "observation", "camera", "camera_fault", 1.0, CONTRAST, most=-log(LEAST_CONTRAST)
-    ),
+    Signal("covered", "observation", "camera", "camera_fault", 1.0, CONTRAST, most=FLAT),
     Signal("blurred", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1.0),
     Signal("askew", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1.0),
     Signal("obstacle", "observation", "camera", "scene", 0.3, CHANCE, most=1.0),
@@ -78,11 +77,8 @@ class VideoDetector(Detector):
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         self._manifest = manifest = bundle.manifest
-        self._tick_s, self._picture, self._pace = (
-            manifest.tick_s,
-            np.zeros(PICTURE, np.float32),
-            1.0,
-        )
+        self._tick_s, self._pace = manifest.tick_s, 1.0
+        self._picture = np.zeros(PICTURE, np.float32)
         scenes = [] if manifest.camera and manifest.camera.pretrained else scenes_of(manifest)
         self._decoders = {n: backend(bundle.networks[of_scene(DECODER, n)]) for n in scenes}
         for decoder in self._decoders.values():

@@ -39,11 +39,8 @@ class Alignment(Stateful):
     than usual the spread around the route is, for what is still unsure of the alignment.
     """
 
-    STATE = (
-        *("located", "rotation", "shift", "slack", "correction"),
-        *("_track", "_fixes", "_updates", "_misses", "_P", "_pivot"),
-        *("_left_at", "_slip", "_beside"),
-    )
+    STATE = ("located", "rotation", "shift", "slack", "correction", "_track", "_fixes",
+             "_updates", "_misses", "_P", "_pivot", "_left_at", "_slip", "_beside")  # fmt: skip
 
     def __init__(self, route: Array, stride: float, relative: bool) -> None:
         self._route, self._stride, self._relative = route, stride, relative

@@ -68,10 +68,8 @@ class Estimate(NamedTuple):
 class Estimator(Stateful):
     """The odometry leads the filter if it can, then the camera, and else the channels."""
 
-    STATE = (
-        *("_kernel", "_motion", "_channels", "_camera_filter", "_locator", "_memory"),
-        *("_cluster", "_surprised", "_shed", "_unfamiliarity", "_frame_t"),
-    )
+    STATE = ("_kernel", "_motion", "_channels", "_camera_filter", "_locator", "_memory",
+             "_cluster", "_surprised", "_shed", "_unfamiliarity", "_frame_t")  # fmt: skip
 
     def __init__(
         self,
@@ -133,12 +131,10 @@ class Estimator(Stateful):
             self._unfamiliarity = video.unfamiliarity(self._scenes[percept.scene], percept.latent)
         if memory:
             memory.choose(inputs.t, self._cluster, channels.page if channels else 0)
-        return Estimate(
-            *(layout, fit, bool(motion and motion.located), predicted, self._cluster),
-            *(locator.fix if locator else None, self._unfamiliarity, self._recognises(inputs.t)),
-            *((locator.kernel if locator else self._kernel).klda, channels),
-            memory.page if memory else 0,
-        )
+        odometry = fit, bool(motion and motion.located), predicted, self._cluster
+        fix, klda = (locator.fix, locator.kernel.klda) if locator else (None, self._kernel.klda)
+        camera = fix, self._unfamiliarity, self._recognises(inputs.t), klda
+        return Estimate(layout, *odometry, *camera, channels, memory.page if memory else 0)
 
     def _prepare(self, inputs: TickInputs) -> Percept | None:
         """Follow the shedding and the scene. Return the percept, with every page's clusters."""

@@ -83,10 +83,8 @@ class Fusion(Stateful):
         """Without `route`, only health counts. Signals of `blind` sources can't lose evidence."""
         self._route = route
         if blind != self._blind:
-            self._blind, self._sums.held[...] = (
-                set(blind),
-                [s.source in blind for s in self._voters],
-            )
+            self._blind = set(blind)
+            self._sums.held[...] = [signal.source in blind for signal in self._voters]
 
     def judge(self, values: Mapping[str, float], dt: float, page: int = 0) -> Judgement:
         """Take in one tick's signals."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from math import inf, isfinite, nan
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.estimation.channels import ChannelTicks
@@ -48,8 +48,8 @@ def camera_stale_s(manifest: Manifest) -> float:
 class Sampler(Stateful):
     """Hands each valid sample to its sensor, unless that is `left_out`."""
 
-    STATE: ClassVar[tuple[str, ...]] = ("_t", "_track", "_channels", "_frame_t", "_view")
-    STATE += ("_engaged", "_mode", "_heard_t", "_repeats")
+    STATE = ("_t", "_track", "_channels", "_frame_t", "_view", "_engaged", "_mode", "_heard_t",
+             "_repeats")  # fmt: skip
 
     def __init__(
         self,

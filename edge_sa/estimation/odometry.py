@@ -34,17 +34,9 @@ class Motion(NamedTuple):
     def placed(self, rotation: complex, shift: complex) -> "Motion":
         """The same motion in other horizontal coordinates."""
         position, height, velocity, climb, direction, turn, facing, measured_t, resets = self
-        return Motion(
-            rotation * position + shift,
-            height,
-            rotation * velocity,
-            climb,
-            rotation * direction,
-            turn,
-            rotation * facing,
-            measured_t,
-            resets,
-        )
+        place, way = rotation * position + shift, rotation * direction
+        velocity, facing = rotation * velocity, rotation * facing
+        return Motion(place, height, velocity, climb, way, turn, facing, measured_t, resets)
 
     def state(self, axes: int) -> tuple[float, ...]:
         """Position, then velocity: the state of the filter's odometry block."""
@@ -75,11 +67,8 @@ class Jump(NamedTuple):
 class Track(Stateful):
     """Takes samples at any rate, and gives the motion at any tick."""
 
-    STATE = (
-        *("jump", "latest_t", "_position", "_height", "_resets"),
-        *("_reported", "_facing", "_yaw", "_times", "_path"),
-        *("_moved_t", "_height_t", "_yaw_t"),
-    )
+    STATE = ("jump", "latest_t", "_position", "_height", "_resets", "_reported", "_facing",
+             "_yaw", "_times", "_path", "_moved_t", "_height_t", "_yaw_t")  # fmt: skip
 
     def __init__(self, info: OdometryInfo, centre: tuple[float, float, float]) -> None:
         self._info = info

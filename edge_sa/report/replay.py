@@ -160,22 +160,19 @@ class ReplayReport:
     def _bands(self) -> list[dict[str, object]]:
         """The spells that are shaded behind every signal."""
         spells = self.history.spells["state"]
-        return [
-            {
-                "colour": COLOURS[state],
-                "spans": [(s.start, s.end) for s in spells if s.word == state],
-            }
-            for state in ("warning", "alarm")
-        ]
+        spans = {
+            s: [(own.start, own.end) for own in spells if own.word == s]
+            for s in ("warning", "alarm")
+        }
+        return [{"colour": COLOURS[state], "spans": own} for state, own in spans.items()]
 
     def _groups(self, timeline: Timeline) -> dict[str, dict[str, Figure]]:
         """Every column that ever had a value, by its cause in order of precedence."""
         manifest, columns = self._bundle.manifest, self.history.columns
+        judged = self.history.limits[""]
         causes = {
-            signal.name: signal.cause
-            if signal.cause and signal.name in self.history.limits[""]
-            else UNJUDGED
-            for signal in signals_of(manifest)
+            s.name: s.cause if s.cause and s.name in judged else UNJUDGED
+            for s in signals_of(manifest)
         }
         names = [name for name in columns if name == "z" or name not in FIELDS]
         order = (*CAUSES, UNJUDGED, READOUTS)
