@@ -9,14 +9,17 @@ KERNELS := setup.py $(wildcard cython_ext/*.pyx cython_ext/*.h)
 demo: $(VENV)/base
 	$(BIN)/edge-sa demo
 
+# The tests that depend on real time run last, with the processor to themselves.
 test: $(VENV)/dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m 'not realtime'; parallel=$$?; $(BIN)/pytest -m realtime && exit $$parallel
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	PATH=$(BIN):$$PATH cython-lint cython_ext/*.pyx
 	$(BIN)/lint-imports --no-cache --no-logo
+	@echo "No test module imports another"
+	! grep -rnE --include='*.py' '^\s*(from|import) .*\btest_' tests
 	$(BIN)/mypy
 
 accuracy: $(VENV)/dev
