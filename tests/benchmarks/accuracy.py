@@ -1,8 +1,12 @@
-"""`make accuracy`: every accuracy target, the worst of several seeds, beside the plain baseline."""
+"""`make accuracy`: every accuracy target, the worst of several seeds, beside the plain baseline.
+
+It fails where a figure is worse than docs/accuracy.md states.
+"""
 
 import argparse
 import cmath
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from random import Random
@@ -20,6 +24,7 @@ from edge_sa.values import Odometry
 from tests.benchmarks import camera_studies, motion_studies
 from tests.benchmarks.baseline import Baseline
 from tests.benchmarks.figures import at_least, at_most, print_row
+from tests.benchmarks.manual import PAGE, SEEDS, Manual
 from tests.benchmarks.recordings import altered, public
 
 RIGHT_CAUSES = {
@@ -135,38 +140,62 @@ def measure(name, seed, added=(), dropped=()):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    names = f"of {', '.join([*SETS, 'simulator', *STUDIES])}; default: all"
-    parser.add_argument("sets", nargs="*", default=[*SETS, "simulator", *STUDIES], help=names)
-    parser.add_argument("--seeds", type=int, default=5)
+def arguments(words):
+    parser, known = argparse.ArgumentParser(description=__doc__), [*SETS, "simulator", *STUDIES]
+    parser.add_argument("sets", nargs="*", help=f"of {', '.join(known)}; default: all")
+    parser.add_argument("--seeds", type=int, default=SEEDS)
     for option, dest in (("--with", "added"), ("--without", "dropped")):
         parser.add_argument(option, dest=dest, type=lambda text: text.split(","), default=[])
-    args = parser.parse_args()
-    if "EDGE_SA_DATA" not in os.environ:
+    args = parser.parse_args(words)
+    if args.seeds < 1:
+        parser.error("--seeds must be at least 1")
+    possible = known if "EDGE_SA_DATA" in os.environ else SIMULATED
+    for name in args.sets:
+        if name not in known:
+            parser.error(f"there is no set or study {name}")
+        if name not in possible:
+            parser.error(f"{name} needs EDGE_SA_DATA to name the folder of public recordings")
+    if not args.sets and possible is SIMULATED:
         print("EDGE_SA_DATA does not name the public recordings, so only simulations are scored.")
-        args.sets = [name for name in args.sets if name in SIMULATED]
+    args.sets = args.sets or possible
+    return args
+
+
+def print_figures(name, plain, runs):
+    for i, seeds in enumerate(zip(*runs, strict=True)):
+        not_numbers = [figure for figure in seeds if np.isnan(figure.value)]
+        worst = seeds[0].worst(not_numbers or seeds, key=lambda figure: figure.value)
+        print_row(
+            name,
+            worst.name,
+            f"{plain[i].value:.3g}" if plain else worst.detail,
+            worst.goal,
+            worst.shown(worst.value),
+            " ".join(f"{figure.value:.3g}" for figure in seeds),
+        )
+
+
+def main(words=None):
+    args, manual = arguments(words), Manual(PAGE.read_text())
+    complaints = list(manual.check_names([*SETS, "simulator"]))
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # a process for each core instead
     print_row("set", "figure", "beside", "target", "worst seed", "each seed", header=True)
+    job, seeds = partial(measure, added=args.added, dropped=args.dropped), range(args.seeds)
     with ProcessPoolExecutor() as pool:
-        seeds, job = (
-            [None, *range(args.seeds)],
-            partial(measure, added=args.added, dropped=args.dropped),
-        )
-        jobs = {name: [pool.submit(job, name, seed) for seed in seeds] for name in args.sets}
+        jobs = {name: [pool.submit(job, name, s) for s in (None, *seeds)] for name in args.sets}
         for name, futures in jobs.items():
             plain, *runs = (future.result() for future in futures)
-            for i, figure in enumerate(runs[0]):
-                worst = figure.worst((run[i] for run in runs), key=lambda own: own.value)
-                print_row(
-                    name,
-                    figure.name,
-                    f"{plain[i].value:.3g}" if plain else worst.detail,
-                    figure.goal,
-                    figure.shown(worst.value),
-                    " ".join(f"{run[i].value:.3g}" for run in runs),
-                )
+            print_figures(name, plain, runs)
+            if name in STUDIES:
+                complaints += manual.check_study(name, runs)
+            elif args.added or args.dropped:
+                print(f"{name} is not checked, as the manual's figures are for default options.")
+            else:
+                complaints += manual.check_set(name, runs)
+    for complaint in complaints:
+        print(complaint, file=sys.stderr)
+    return 1 if complaints else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -19,11 +19,13 @@ class Figure(NamedTuple):
             return ""
         return f"{'>=' if self.worst is min else '<='} {self.target:g}"
 
+    def meets_target(self, value):
+        if self.target is None:
+            return True
+        return value >= self.target if self.worst is min else value <= self.target
+
     def shown(self, value):
-        met = self.target is None or (
-            value == value and self.worst(self.target, value) == self.target
-        )
-        return f"{value:.3g}" + ("" if met else " (missed)")
+        return f"{value:.3g}" + ("" if self.meets_target(value) else " (missed)")
 
 
 def at_least(name, target, value, detail=""):
