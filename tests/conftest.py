@@ -16,6 +16,14 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side alre
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Each of these starts a thread or a process that its tests wait for, up to a deadline.
+REALTIME_FIXTURES = {"browser", "connect", "doctor", "service"}
+
+
+def pytest_itemcollected(item):
+    if REALTIME_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.realtime)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_state_folder(tmp_path_factory):

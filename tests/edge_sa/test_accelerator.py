@@ -18,6 +18,8 @@ from edge_sa.runtime.engines.choice import open_backend
 from edge_sa.runtime.engines.settings import EngineSettings
 from edge_sa.runtime.selfcheck import check_encoder, sample_frames
 
+pytestmark = pytest.mark.realtime  # an engine's process must answer within a deadline
+
 MARK = 1e-3  # added to the stand-in's latent, which shows who computed it
 TRIGGER = 7  # a frame of this grey sets the stand-in's fault off
 

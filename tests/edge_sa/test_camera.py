@@ -157,6 +157,7 @@ def test_a_csi_camera_is_scaled_in_hardware_and_needs_no_display(device, monkeyp
 
 
 @pytest.mark.skipif(not HAS_GSTREAMER, reason="this OpenCV has no GStreamer")
+@pytest.mark.realtime
 def test_a_slow_reader_of_a_real_pipeline_gets_the_newest_frame():
     camera = Camera("videotestsrc is-live=true ! video/x-raw,framerate=30/1 ! appsink")
     camera.read()
@@ -174,6 +175,7 @@ def test_a_pipeline_needs_gstreamer(monkeypatch):
 
 
 @pytest.mark.skipif(not HAS_GSTREAMER, reason="this OpenCV has no GStreamer")
+@pytest.mark.realtime
 def test_a_real_pipeline():
     camera = Camera(
         "videotestsrc pattern=red ! video/x-raw,format=I420,width=64,height=48 ! appsink"

@@ -118,12 +118,14 @@ def test_run_needs_something_to_watch(bundle_path, stop, refusal):
     assert "without a camera" in refusal("run", bundle_path, "--camera", stop / "video.mp4")
 
 
+@pytest.mark.realtime
 def test_run_delivers_an_alarm_in_real_time(stop):
     """Camera from a file, and odometry and verdicts over a pseudo-terminal."""
     report = first_live_alarm(BUNDLE, Recording(stop), "speed", "--camera", stop / "video.mp4")
     assert report.health == ()
 
 
+@pytest.mark.realtime
 def test_the_demo_needs_no_workstation_package_and_names_each_event(tmp_path):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'scipy', 'onnx', 'tqdm']));"

@@ -101,6 +101,7 @@ def test_a_camera_with_a_long_and_steady_delay_sheds_nothing(camera_bundle):
     assert levels == {Shed.NOTHING}
 
 
+@pytest.mark.realtime
 def test_a_camera_that_fails_and_will_not_close_ends_the_ticks(camera_bundle):
     camera = SimpleNamespace(ended=False, read=lambda: 1 / 0, close=lambda: {}["closing"])
     with pytest.raises(KeyError, match="closing"):
@@ -108,6 +109,7 @@ def test_a_camera_that_fails_and_will_not_close_ends_the_ticks(camera_bundle):
 
 
 @pytest.mark.parametrize("tick_s", [0.25, 1.0, 3.0])
+@pytest.mark.realtime
 def test_slow_ticks_send_five_verdicts_a_second_and_a_hung_loop_none(
     camera_bundle, monkeypatch, tick_s
 ):
@@ -141,6 +143,7 @@ def test_slow_ticks_send_five_verdicts_a_second_and_a_hung_loop_none(
         assert controller.poll(0.3) == []
 
 
+@pytest.mark.realtime
 def test_a_camera_of_another_shape_is_refused(camera_bundle):
     live = LiveTicks(Monitor(camera_bundle), StagedCamera((90, 160, 3)), Budget(1))
     with pytest.raises(InputError, match="160x90 differ in shape from the learned 128x96"):

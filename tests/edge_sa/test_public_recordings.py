@@ -25,6 +25,7 @@ def test_every_event_is_named_and_nothing_else_alarms(public_data, bundle, run, 
     assert ([event.cause for event in result.events], result.false_alarms) == (causes, 0)
 
 
+@pytest.mark.realtime
 def test_the_controller_hears_of_the_first_u_turn_in_real_time(public_data, bundle):
     report = first_live_alarm(bundle.path, Recording(public_data / "icab/test/uturn"), "wrong_way")
     assert 120 < report.sequence < 250  # of ten verdicts a second; the turn begins at 12 s

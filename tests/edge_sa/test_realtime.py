@@ -87,6 +87,7 @@ def profile(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.realtime
 def test_profile_reports_each_stage_and_plots(tmp_path):
     plot = tmp_path / "times.png"
     done = profile(
@@ -102,6 +103,7 @@ def test_profile_reports_each_stage_and_plots(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.realtime
 def test_a_missed_budget_sheds_when_paced_and_fails(bundle_path, laps):
     done = profile(bundle_path, laps, "--paced", "--ticks", 8, "--budget", 1e-6)
     assert done.returncode == 1

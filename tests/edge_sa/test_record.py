@@ -20,6 +20,7 @@ from tests.firmware_bridge.support import play, record_at_speed
 from tests.support import EDGE_SA
 
 
+@pytest.mark.realtime
 def test_it_keeps_every_frame_of_a_camera_that_outruns_it(tmp_path, capsys):
     video = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 900, (64, 48))
     for shade in range(0, 250, 5):
@@ -68,6 +69,7 @@ def test_what_the_link_sent_is_readable_after_a_kill(tmp_path):
         (4_649_776, [], "relative = true", "relative"),
     ],
 )
+@pytest.mark.realtime
 def test_a_carts_odometry_is_relative_unless_it_is_known_to_be_fixed(
     tmp_path, capsys, north, options, config, frame
 ):
@@ -81,6 +83,7 @@ def test_a_carts_odometry_is_relative_unless_it_is_known_to_be_fixed(
     assert f"its coordinates are {frame}" in capsys.readouterr().out
 
 
+@pytest.mark.realtime
 def test_it_overwrites_nothing_and_says_when_nothing_came(tmp_path, refusal):
     (tmp_path / "mine.txt").write_text("mine")
     assert "already exists" in refusal("record", "-o", tmp_path, "--link", tmp_path / "port")

@@ -70,7 +70,6 @@ def until(condition):
         time.sleep(0.02)
 
 
-@pytest.mark.realtime
 def test_without_its_sensors_it_is_ready_pings_opens_no_socket_and_stops_at_once(
     service, manager, tmp_path
 ):
@@ -88,7 +87,6 @@ def test_without_its_sensors_it_is_ready_pings_opens_no_socket_and_stops_at_once
     assert log.count("there is no /dev/v4l/absent") == 1
 
 
-@pytest.mark.realtime
 def test_an_update_waits_for_standby_and_a_broken_camera_stops_nothing(service, tmp_path):
     with closing(Controller()) as controller:
         options = "--link", controller.port, "--protocol", "frames"
@@ -109,7 +107,6 @@ def test_an_update_waits_for_standby_and_a_broken_camera_stops_nothing(service, 
     assert re.search(".*".join(expected), process.stderr.read(), re.S)
 
 
-@pytest.mark.realtime
 def test_a_bad_configuration_ends_it_for_good(service, manager):
     process = service("--link", "/dev/ttyTHS1", edit=lambda text: text.replace("#baud", "buad"))
     assert (process.wait(PATIENCE_S), heard(manager)) == (78, [])

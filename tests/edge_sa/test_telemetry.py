@@ -45,6 +45,7 @@ def test_it_is_switched_off_before_the_import(program, tmp_path):
     assert output.splitlines()[-1] == "at import: 1"
 
 
+@pytest.mark.realtime
 def test_running_a_network_stores_no_device_id(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*NO_NETWORK, "true"]).returncode:
         pytest.skip("a network namespace can't be made here")

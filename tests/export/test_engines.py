@@ -234,6 +234,7 @@ def test_engines_reproduce_the_sample_on_a_gpu(gpu, library, bundle, precision, 
         assert bool(runner.replay) == graph
 
 
+@pytest.mark.realtime
 def test_a_monitor_moves_to_a_gpu(gpu, library, bundle):
     with closing(open_backend(bundle, EngineSettings("tensorrt"))) as backend:
         monitor = Monitor(bundle, backend=backend)

@@ -174,6 +174,7 @@ def test_a_second_run_leaves_the_folder_to_the_first(flight, tmp_path, caplog):
     assert caplog.text.count("another edge-sa run is using it") == 1
 
 
+@pytest.mark.realtime
 def test_a_hung_disk_holds_up_neither_the_loop_nor_the_exit(camera_bundle, tmp_path, monkeypatch):
     release, writers = threading.Event(), set()
     monkeypatch.setattr(os, "fsync", lambda _: writers.add(threading.get_ident()) or release.wait())
@@ -261,6 +262,7 @@ def test_it_is_readable_after_each_of_100_kills(flight, tmp_path):
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.realtime
 def test_run_keeps_one_by_default_that_replays_to_its_own_log(tmp_path, monkeypatch):
     Drive(seconds=20, seed=1, events=[Event("covered", 2, 18)]).save(tmp_path / "drive")
     (tmp_path / "c.toml").write_text('without = ["channel:control", "heading"]')
