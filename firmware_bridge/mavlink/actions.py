@@ -53,16 +53,18 @@ class Actions:
         if not (self._settings.actions and vehicle.armed and verdict.state in ACTING_STATES):
             return
         self._poll(vehicle, now)
-        action = self._settings.action_for(verdict.state, *causes)
+        action = self._action_for(verdict, causes)
         if action == "report":
             return
         if now - self._wanted_at >= CALM_S:
             self._start_afresh()
         self._wanted_at = now
+        if self._awaiting(action, vehicle) and not vehicle.is_silent(now):
+            return
         decision = self._authority.decide(action, vehicle, now)
         if decision.withheld:
             self._say_once(f"{action} withheld: {decision.withheld}")
-        if decision.modes and not self._awaiting(action, vehicle):
+        if decision.modes:
             self._attempt(action, decision.modes, vehicle, now)
 
     def on_message(self, message: Message, vehicle: Vehicle, now: float) -> None:
@@ -78,6 +80,13 @@ class Actions:
             refused = self._orders[-1].mode
             self._attempts[refused] = ATTEMPTS
             self._orders = [order for order in self._orders if order.mode != refused]
+
+    def _action_for(self, verdict: Verdict, causes: tuple[str, ...]) -> str:
+        action = self._settings.action_for(verdict.state, *causes)
+        judged = [cause for cause in causes if cause != "sensor_lost"]
+        if verdict.state == "no_data" and judged and verdict.score >= 1:  # the others' alarm
+            return max(action, self._settings.action_for("alarm", *judged), key=severity)
+        return action
 
     def _on_mode_change(self, before: Vehicle, vehicle: Vehicle) -> None:
         ours = [order for order in self._orders if order.mode.custom_mode == vehicle.custom_mode]

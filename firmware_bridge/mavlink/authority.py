@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from edge_sa.firmware_bridge.mavlink.situation import Situation
-from edge_sa.firmware_bridge.mavlink.vehicles import HEARTBEAT_STALE_S, Mode, Vehicle
+from edge_sa.firmware_bridge.mavlink.vehicles import Mode, Vehicle
 from edge_sa.firmware_bridge.settings import ACTING_STATES, POSITION_CAUSES, severity
 from edge_sa.modes import RECOVERY_MODES, ROUTE_MODES, route_modes
 from edge_sa.values import Verdict
@@ -106,7 +106,7 @@ class Authority:
 
     def _objection(self, vehicle: Vehicle, now: float) -> str:
         """Return why no action at all is ours to take, if that is so."""
-        if now - vehicle.heard_at > HEARTBEAT_STALE_S:
+        if vehicle.is_silent(now):
             return "autopilot is silent"
         if self.situation.on_ground(vehicle):
             return "on the ground"

@@ -15,6 +15,9 @@ from edge_sa.values import Engagement, Odometry, Reading, Vector
 FRESH_S = 0.6  # how far apart two messages may be and still describe one moment
 NO_HEADING = 65535
 LONE_FIXES = 10  # global positions, after which no local one is expected
+ESTIMATOR_MESSAGES = ("ESTIMATOR_STATUS", "EKF_STATUS_REPORT")  # with the same flags
+HAS_POSITION = mav.ESTIMATOR_POS_HORIZ_REL | mav.ESTIMATOR_POS_HORIZ_ABS
+RESET_S = 1.0  # ArduPilot clears those flags for half of this at a jump, which must be passed on
 ZERO = (0.0, 0.0, 0.0)
 
 # Best first. Once one has come, those after it are not used until the next boot: ArduPilot goes on
@@ -75,6 +78,11 @@ class Decoder:
             self._forget_boot()
         if kind == "ATTITUDE":
             self.attitude, self._attitude_t = message, t
+        elif kind in ESTIMATOR_MESSAGES:
+            self._invalid_from = (
+                inf if message.flags & HAS_POSITION else min(self._invalid_from, now)
+            )
+            self._position_invalid = now - self._invalid_from >= RESET_S
         attitude = self.attitude if abs(t - self._attitude_t) < FRESH_S else None
         reading = read_channels(self.vehicle, message, attitude, t) or self._odometry(
             message, t, attitude.yaw if attitude else nan
@@ -87,6 +95,8 @@ class Decoder:
         self._anchor = Anchor()
         self._first_fix: Vector | None = None
         self._fixes = 0
+        self._invalid_from: float = inf
+        self._position_invalid = False
         self._rank = len(POSITION_MESSAGES)
         self._reset_counter: int | None = None
         self._resets = 256 * self.reboots
@@ -119,7 +129,8 @@ class Decoder:
             return None
         position = swap_ned(*ned)
         self.local = Odometry(t, *position, swap_yaw(yaw), *swap_ned(*velocity), self._resets)
-        if self.offset is None:
+        # Both autopilots go on sending a position that their estimator has given up.
+        if self.offset is None or self._position_invalid:
             return None
         x, y, z = geometry.add(position, self.offset)
         return self.local._replace(x=x, y=y, z=z)

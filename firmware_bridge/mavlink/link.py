@@ -11,12 +11,7 @@ from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner, mav
 from edge_sa.firmware_bridge.mavlink.reports import HEARTBEAT_S, Reporter, named_value, text
 from edge_sa.firmware_bridge.mavlink.streams import Streams, wanted_rates
-from edge_sa.firmware_bridge.mavlink.vehicles import (
-    COMPONENT,
-    HEARTBEAT_STALE_S,
-    Vehicle,
-    is_autopilot,
-)
+from edge_sa.firmware_bridge.mavlink.vehicles import COMPONENT, Vehicle, is_autopilot
 from edge_sa.firmware_bridge.mavlink.vision import Vision
 from edge_sa.firmware_bridge.settings import MAX_SYSTEM_ID, LinkSettings
 from edge_sa.values import Reading, Vector, Verdict
@@ -96,7 +91,7 @@ class MavlinkLink(WireLink):
 
     def _silent(self, now: float) -> bool:
         vehicle = self._decoder.vehicle
-        return not vehicle or now - vehicle.heard_at > HEARTBEAT_STALE_S
+        return not vehicle or vehicle.is_silent(now)
 
     def _decode(self, data: bytes, now: float) -> list[Reading]:
         readings = []

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pymavlink.dialects.v20 import common as mav
+from pymavlink.dialects.v20 import ardupilotmega as mav  # common, and EKF_STATUS_REPORT
 
 __all__ = ["Message", "Scanner", "mav"]
 

@@ -11,7 +11,7 @@ from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
 from edge_sa.firmware_bridge.settings import LinkSettings
 
 CHANNEL_HZ = 10.0
-GLOBAL_HZ = 5.0
+GLOBAL_HZ = ESTIMATOR_HZ = 5.0
 ORIGIN_HZ = 1.0
 LOWER_RATES_HZ = (30.0, 20.0, 10.0, 5.0, 2.0)
 ANSWER_S = 0.5
@@ -28,6 +28,7 @@ def wanted_rates(
     rates = {POSITION: rate, "GLOBAL_POSITION_INT": min(rate, GLOBAL_HZ), "ATTITUDE": rate}
     if vehicle.is_px4:
         rates["ODOMETRY"] = min(rate, CHANNEL_HZ)  # for its reset counter; ArduPilot has none
+    rates["ESTIMATOR_STATUS" if vehicle.is_px4 else "EKF_STATUS_REPORT"] = min(rate, ESTIMATOR_HZ)
     if settings.vision:
         rates["GPS_GLOBAL_ORIGIN"] = ORIGIN_HZ
     for name, source in sources(vehicle).items():

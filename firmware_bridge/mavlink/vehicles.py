@@ -129,6 +129,9 @@ class Vehicle(NamedTuple):
                 return plans
         return {}
 
+    def is_silent(self, now: float) -> bool:
+        return now - self.heard_at > HEARTBEAT_STALE_S
+
     def describe(self) -> str:
         words = (_word("MAV_AUTOPILOT", self.autopilot), _word("MAV_TYPE", self.type))
         return f"system {self.system}, {' '.join(words)}"

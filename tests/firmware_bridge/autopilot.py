@@ -1,6 +1,6 @@
 """A stand-in autopilot that does only what a test tells it to."""
 
-from pymavlink.dialects.v20 import common as mav
+from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from tests.firmware_bridge.support import verdict
 
@@ -38,6 +38,12 @@ def attitude(ms, roll=0.0, pitch=0.0, yaw=0.0):
 def fix(ms, latitude, longitude, altitude, velocity=(0, 0, 0), heading=65535):
     place = round(latitude * 1e7), round(longitude * 1e7), round(altitude * 1e3)
     return mav.MAVLink_global_position_int_message(ms, *place, 0, *velocity, heading)
+
+
+def estimator(kind, flags):
+    if kind == "px4":
+        return mav.MAVLink_estimator_status_message(0, flags, *[0] * 8)
+    return mav.MAVLink_ekf_status_report_message(flags, *[0] * 5)
 
 
 def landed(state):

@@ -165,6 +165,24 @@ def test_actions_escalate_in_our_own_modes_and_never_relent(fly, kind, hold, bac
     assert told == ["hold", "return", "land"]
 
 
+@pytest.mark.parametrize(
+    ("also", "score", "modes"), [([MOTOR], 1.2, [LAND]), ([MOTOR], 0.7, []), ([], 1.2, [])]
+)
+def test_a_lost_position_hides_no_rule_for_another_sensors_alarm(fly, also, score, modes):
+    autopilot, _ = fly(**table("land"))
+    autopilot.run(TICK, "no_data", "sensor_lost", also=also, score=score, lost=("odometry",))
+    assert autopilot.modes_asked() == modes
+
+
+def test_the_landing_that_we_asked_for_is_not_told_as_withheld(fly):
+    autopilot, _ = fly("px4", **table("land"))
+    autopilot.run(TICK, "alarm", MOTOR)
+    autopilot.run(TICK, "alarm", MOTOR, saying=[landed("LANDING")])
+    autopilot.enter(PX4_LAND)
+    autopilot.run(3, "alarm", MOTOR)
+    assert [text for text in autopilot.texts() if ": " in text] == ["land: now in LAND"]
+
+
 def test_a_worse_cause_does_not_wait_for_the_first_command(fly):
     autopilot, _ = fly(**table(**MANUAL))
     autopilot.run(TICK, "alarm", "speed")

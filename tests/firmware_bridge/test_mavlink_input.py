@@ -11,7 +11,7 @@ from pymavlink.dialects.v20 import common as mav
 from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.packets import Scanner
 from edge_sa.values import Channels, Engagement, Odometry
-from tests.firmware_bridge.autopilot import attitude, fix, heartbeat, local, pack
+from tests.firmware_bridge.autopilot import attitude, estimator, fix, heartbeat, local, pack
 
 SITE = (47.0, 8.0, 400.0)
 NORTH_DEG = 1 / 111_318.845  # a metre
@@ -82,6 +82,18 @@ def test_position_and_attitude_each_work_alone(fly, clock):
     autopilot.say(local(6000, north=1))
     (odometry,) = only(Odometry, link)
     assert odometry.y == 1 and math.isnan(odometry.yaw)
+
+
+@pytest.mark.parametrize("kind", ["copter", "px4"])
+@pytest.mark.parametrize(("seconds", "lost"), [(0.5, []), (2, [12, 13, 14, 15])])
+def test_a_position_that_the_estimator_has_given_up_is_no_odometry(fly, clock, kind, seconds, lost):
+    autopilot, link = fly(kind)
+    for step in range(24):
+        clock.now += 0.25
+        valid = not 2 <= step / 4 < 2 + seconds
+        flags = mav.ESTIMATOR_POS_HORIZ_REL if valid else mav.ESTIMATOR_CONST_POS_MODE
+        autopilot.say(estimator(kind, flags), local(5000 + 250 * step, north=step))
+    assert [o.y for o in only(Odometry, link)] == [i for i in range(24) if i not in lost]
 
 
 def test_global_positions_serve_until_a_local_one_has_come(fly):

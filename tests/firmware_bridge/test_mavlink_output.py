@@ -6,10 +6,11 @@ import time
 import pytest
 from pymavlink.dialects.v20 import common as mav
 
-from tests.firmware_bridge.autopilot import SYSTEM, attitude, fix, local
+from tests.firmware_bridge.autopilot import SYSTEM, attitude, estimator, fix, local
 from tests.firmware_bridge.support import verdict
 
 BASIC = {"LOCAL_POSITION_NED": 30, "GLOBAL_POSITION_INT": 5, "ATTITUDE": 30}
+ARDUPILOT = BASIC | {"EKF_STATUS_REPORT": 5}
 SEEN = {"camera_x": 10.0, "camera_y": 20.0, "camera_z": 3.0, "camera_sigma": 0.25}
 
 
@@ -36,8 +37,8 @@ def test_we_beat_as_the_vehicles_own_computer_and_only_while_the_loop_runs(fly, 
 @pytest.mark.parametrize(
     ("kind", "more"),
     [
-        ("copter", {"RAW_IMU": 10, "NAV_CONTROLLER_OUTPUT": 10}),
-        ("px4", {"HIGHRES_IMU": 10, "ATTITUDE_TARGET": 10, "ODOMETRY": 10}),
+        ("copter", {"RAW_IMU": 10, "NAV_CONTROLLER_OUTPUT": 10, "EKF_STATUS_REPORT": 5}),
+        ("px4", {"HIGHRES_IMU": 10, "ATTITUDE_TARGET": 10, "ODOMETRY": 10, "ESTIMATOR_STATUS": 5}),
     ],
 )
 def test_the_streams_that_the_bundle_needs_are_requested(fly, kind, more):
@@ -50,6 +51,7 @@ def test_a_refused_rate_is_lowered(fly):
     assert autopilot.grant(fastest_hz=25, refused=["ATTITUDE"]) == {
         "LOCAL_POSITION_NED": 20,
         "GLOBAL_POSITION_INT": 5,
+        "EKF_STATUS_REPORT": 5,
     }
     assert link.problems == ["the autopilot refuses to send ATTITUDE at any rate"]
 
@@ -57,22 +59,22 @@ def test_a_refused_rate_is_lowered(fly):
 def test_another_programs_acknowledgement_is_not_ours(fly):
     autopilot, _ = fly(channels={})
     autopilot.answer(511, 2, target=190)
-    assert autopilot.grant() == BASIC
+    assert autopilot.grant() == ARDUPILOT
 
 
 def test_only_silent_or_slow_streams_are_requested_again(fly):
     autopilot, link = fly(channels={})
     autopilot.grant()
     autopilot.say(*(attitude(1000 + ms) for ms in range(120)), local(1200))
-    autopilot.run(4, "normal")
+    autopilot.run(4, "normal", saying=[estimator("copter", 8)])
     assert autopilot.grant() == {"LOCAL_POSITION_NED": 30, "GLOBAL_POSITION_INT": 5}
     assert "positions come at under 15 Hz" in link.problems[0]
 
 
 def test_an_unanswered_request_holds_up_no_other(fly):
     autopilot, _ = fly(channels={})
-    autopilot.run(1.5, "normal")
-    assert [m.param1 for m in autopilot.take("COMMAND_LONG", 511)] == [32, 33, 30]
+    autopilot.run(2, "normal")
+    assert [m.param1 for m in autopilot.take("COMMAND_LONG", 511)] == [32, 33, 30, 193]
 
 
 def test_streams_are_requested_at_once_after_a_reboot_or_silence(fly, clock):
@@ -80,10 +82,10 @@ def test_streams_are_requested_at_once_after_a_reboot_or_silence(fly, clock):
     autopilot.say(attitude(90_000))
     autopilot.grant()
     autopilot.say(attitude(1500))
-    assert autopilot.grant() == BASIC
+    assert autopilot.grant() == ARDUPILOT
     clock.now += 10
     autopilot.beat()
-    assert autopilot.grant() == BASIC
+    assert autopilot.grant() == ARDUPILOT
 
 
 def test_timesync_is_answered_at_once_and_never_with_wall_time(fly, monkeypatch):

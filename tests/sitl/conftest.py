@@ -13,7 +13,7 @@ from edge_sa.recording import Recording
 from tests.sitl.pilot import LAP, Pilot
 from tests.sitl.simulator import ISOLATED, program
 
-WINDS_M_S = 0, 2, 4  # of the flights that are learned from
+WINDS_M_S = 0, 1, 2, 4  # of the flights that are learned from
 MANUAL = {"any": "hold", "position_jump": "land", "channel:outputs": "land"}
 
 

@@ -1,5 +1,7 @@
 """The monitor and its actions against ArduCopter, ArduRover and PX4 in simulation."""
 
+from math import dist
+
 import pytest
 
 from edge_sa.firmware_bridge.mavlink.packets import mav
@@ -11,12 +13,8 @@ HOLDS = {"copter": "BRAKE", "rover": "HOLD", "px4": "HOLD"}
 RETURN = {"any": "return"}
 
 
-def verdicts_since(pilot, t):
-    return [verdict for verdict in pilot.verdicts if verdict.t >= t]
-
-
 def states_since(pilot, t):
-    return {verdict.state for verdict in verdicts_since(pilot, t)}
+    return {verdict.state for verdict in pilot.verdicts if verdict.t >= t}
 
 
 @pytest.mark.parametrize("kind", ["copter", "px4"])
@@ -32,7 +30,7 @@ def test_a_mission_is_left_alone_and_so_is_a_false_alarm_at_touchdown(start, kin
 
 @pytest.mark.parametrize("kind", ["copter", "rover", "px4"])
 def test_a_detour_after_an_ordinary_launch_is_stopped_once_and_can_be_resumed(start, kind):
-    pilot = start(kind, DETOUR)
+    pilot = start(kind, DETOUR, {"any": "hold"})
     pilot.reach(DETOUR[0])
     pilot.hear(f"hold: now in {HOLDS[kind]}")
     stopped_at = pilot.now
@@ -58,8 +56,9 @@ def test_hold_becomes_land_when_a_motor_fails_in_the_hover(start):
 def test_a_motor_that_fails_on_the_way_home_is_seen_and_landed(start):
     pilot = start("copter")
     pilot.reach(LAP[1])
+    pilot.set("RTL_SPEED", 300)
     pilot.select("RTL")
-    pilot.wait(8)
+    pilot.wait(12)
     assert (pilot.vehicle.mode, pilot.commands) == ("RTL", [])
     pilot.weaken_motor(0.7)
     pilot.hear("land: now in LAND", 10)
@@ -67,24 +66,25 @@ def test_a_motor_that_fails_on_the_way_home_is_seen_and_landed(start):
 
 
 @pytest.mark.parametrize(
-    ("kind", "selected", "flown", "reason"),
+    ("kind", "mode", "reason"),
     [
-        ("copter", "LOITER", "LOITER", "manual mode LOITER"),
-        ("copter", "AUTO", "AUTO", "pilot took over"),
-        ("rover", "AUTO", "AUTO", "pilot took over"),
-        ("px4", "MISSION", "POSCTL", ""),  # PX4 itself hands over to the sticks
+        ("copter", "LOITER", "manual mode LOITER"),
+        ("copter", "AUTO", "pilot took over"),
+        ("rover", "AUTO", "pilot took over"),
+        ("px4", "MISSION", ""),  # which may itself hand over to the sticks, in POSCTL
     ],
 )
-def test_a_pilot_on_the_sticks_keeps_the_vehicle(start, kind, selected, flown, reason):
+def test_a_pilot_on_the_sticks_keeps_the_vehicle(start, kind, mode, reason):
     pilot = start(kind)
     pilot.reach(LAP[0])
-    pilot.select(selected)
+    pilot.select(mode)
     pilot.steer(roll=0.8)
     pilot.wait(0.6)
     pilot.forced = "alarm", "channel:attitude"
     pilot.hear(f"hold withheld: {reason}")
     assert pilot.travel(5) > 5
-    assert (pilot.vehicle.mode, pilot.commands) == (flown, [])
+    assert pilot.vehicle.mode in (mode, "POSCTL")
+    assert pilot.commands == []
 
 
 def test_px4s_pilot_is_not_crossed_between_two_heartbeats(start):
@@ -139,24 +139,25 @@ def test_px4_with_a_stuck_gps_is_not_left_to_fly_away_in_hold(start):
     pilot = start("px4")
     pilot.reach(LAP[0])
     pilot.wait(5)
-    failed_at = pilot.now
+    failed_at, place = pilot.now, pilot.place
     pilot.fail_gps("stuck")
     pilot.until(lambda: pilot.vehicle.mode == "LAND" or pilot.vehicle.in_failsafe, 30)
+    pilot.until(lambda: pilot.height < 0.5)
     assert "standby" not in states_since(pilot, failed_at)
-    pilot.until(lambda: not pilot.vehicle.armed, 90)
+    assert dist(pilot.place, place) < 60
 
 
 @pytest.mark.parametrize("kind", ["copter", "px4"])
 def test_a_lost_gps_is_reported_and_the_failsafe_is_left_to_land(start, kind):
-    pilot = start(kind, rules={"channel:imu": "return"})
+    pilot = start(kind, rules={"scene": "return"})
     pilot.reach(LAP[0])
     pilot.fail_gps("off")
     pilot.until(lambda: pilot.vehicle.in_failsafe, 30)
-    pilot.wait(5)
-    since, pilot.commands = pilot.now, []
-    pilot.wait(5)
-    assert states_since(pilot, since) <= {"warning", "alarm", "no_data"}
+    pilot.wait(2)
+    since = pilot.now
+    pilot.wait(10)
+    assert states_since(pilot, since) == {"no_data"}
     assert any(" lost " in text and "odometry" in text for text in pilot.texts)
-    pilot.forced = "alarm", "channel:imu"
+    pilot.forced = "alarm", "scene"
     pilot.hear("return withheld: ")
     assert pilot.commands == []
