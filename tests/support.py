@@ -42,6 +42,13 @@ def changed(stream, kind, change):
     return filter(None, (change(s) if isinstance(s, kind) else s for s in stream))
 
 
+def commands_of(page):
+    """The arguments of each `edge-sa` command on a page of the manual."""
+    text = (Path(__file__).parents[1] / "docs" / page).read_text()
+    blocks = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.M | re.S))
+    return [shlex.split(line) for line in re.findall(r"^(?:sudo )?edge-sa (.*)", blocks, re.M)]
+
+
 def service_command(root):
     """The command of the unit that `install --root` wrote, with its paths inside that root."""
     unit = (root / units.UNIT.relative_to("/")).read_text()

@@ -2,7 +2,6 @@
 
 import io
 import re
-import shlex
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +17,9 @@ from edge_sa.firmware_bridge.controller import Controller
 from edge_sa.recording import Recording, write_recording
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Channels, Engagement, Odometry
-from tests.firmware_bridge.support import PATIENCE_S, ROOT, play, record_at_speed
-from tests.support import first_live_alarm, service_command
+from tests.firmware_bridge.support import PATIENCE_S, play, record_at_speed
+from tests.support import commands_of, first_live_alarm, service_command
 
-PAGE = (ROOT / "docs" / "walkthrough-cart.md").read_text()
 TURN_S = 56  # after two laps
 
 pytestmark = pytest.mark.realtime
@@ -37,11 +35,6 @@ DRIVES = {
     **{f"day{day}": partial(power_up, 85, day) for day in (1, 2, 3)},
     "trial": partial(power_up, TURN_S + 15, 4, Event("uturn", TURN_S, 15)),
 }
-
-
-def commands():
-    blocks = "".join(re.findall(r"^```sh\n(.*?)^```", PAGE, re.M | re.S))
-    return [shlex.split(line) for line in re.findall(r"^(?:sudo )?edge-sa (.*)", blocks, re.M)]
 
 
 def stand(controller, until):
@@ -76,7 +69,7 @@ def followed(tmp_path_factory):
     (folder / "image").mkdir()
     with closing(Controller()) as controller, pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        for words in commands():
+        for words in commands_of("walkthrough-cart.md"):
             with redirect_stdout(output := io.StringIO()), redirect_stderr(output):
                 run([word.replace("/dev/ttyACM0", controller.port) for word in words], controller)
             said[words[0]] = output.getvalue()
