@@ -1,4 +1,4 @@
-"""Reading lanes from a GeoJSON file. docs/lanes.md describes it."""
+"""Reading lanes from a GeoJSON file. docs/features.md describes it."""
 
 import json
 from collections.abc import Iterator, Mapping
