@@ -45,6 +45,7 @@ class Decoder:
         self.origin, self._find_origin = origin, find_origin
         self._system_id = system_id
         self._timing = Timing()
+        self._invalid_from = inf  # since when the estimator has had no position
         self._forget_boot()
 
     @property
@@ -95,7 +96,7 @@ class Decoder:
         self._anchor = Anchor()
         self._first_fix: Vector | None = None
         self._fixes = 0
-        self._invalid_from: float = inf
+        self._invalid_from = inf
         self._position_invalid = False
         self._rank = len(POSITION_MESSAGES)
         self._reset_counter: int | None = None
