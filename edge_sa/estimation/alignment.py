@@ -39,8 +39,8 @@ class Alignment(Stateful):
     than usual the spread around the route is, for what is still unsure of the alignment.
     """
 
-    STATE = ("located", "rotation", "shift", "slack", "correction", "_track", "_fixes",
-             "_updates", "_misses", "_P", "_pivot", "_left_at", "_slip", "_beside")  # fmt: skip
+    STATE = ("located", "rotation", "shift", "slack", "correction", "_track", "_fixes", "_updates",
+             "_misses", "_P", "_pivot", "_left_at", "_slip", "_beside", "_followed")  # fmt: skip
 
     def __init__(self, route: Array, stride: float, relative: bool) -> None:
         self._route, self._stride, self._relative = route, stride, relative
@@ -56,7 +56,7 @@ class Alignment(Stateful):
         self.located = not self._relative
         self._track: deque[complex] = deque(maxlen=max(WINDOWS))
         self._fixes: deque[tuple[complex, complex]] = deque(maxlen=FIXES[1])
-        self._updates, self.correction = 0, 0.0
+        self._updates, self._followed, self.correction = 0, 0, 0.0
         self._lock(1 + 0j, 0j)
         self.release()
 
@@ -80,7 +80,8 @@ class Alignment(Stateful):
         if self.located:
             on_route = self._correct(motion.placed(self.rotation, self.shift), trusted)
             self._misses = max(self._misses - 1, 0) if on_route else min(self._misses + 1, 2 * LOST)
-            if not self._misses:
+            self._followed += on_route
+            if not self._misses and self._followed >= HORIZON:  # until then the match may be wrong
                 self._left_at, self._slip, self._beside = motion.position, self._stride, False
             elif not self._beside:
                 self._slip += SLIP * SPACING * self._stride
@@ -89,9 +90,13 @@ class Alignment(Stateful):
         if seen is not None:
             self._fixes.append((motion.position, seen))
         if self._updates % SEARCH_EVERY == 0 and (not self.located or self._misses >= LOST):
-            found = self._match_fixes() or self._plausible(self._match_shape())
+            found = self._match_fixes() or self._plausible(self._match_shape(self._route, WINDOWS))
+            if not (found or self.located):  # it may be going the wrong way
+                found = self._match_shape(self._route[::-1], WINDOWS[:-1])
             if found:
                 self.located = True
+                if self._slip == inf:
+                    self._followed = 0
                 self._lock(*found)
 
     def _plausible(self, match: tuple[complex, complex] | None) -> tuple[complex, complex] | None:
@@ -147,11 +152,13 @@ class Alignment(Stateful):
         error = np.sqrt(np.mean(np.abs(rotation * own + shift - seen) ** 2))
         return (rotation, shift) if error < min(FIT * self._stride, own.std() / 3) else None
 
-    def _match_shape(self) -> tuple[complex, complex] | None:
+    def _match_shape(
+        self, route: Array, windows: tuple[int, ...]
+    ) -> tuple[complex, complex] | None:
         """Slide the latest track along the route. Accept the best fit if its rivals lead the same
         way, as on a symmetric route, where it does not matter which of them is right."""
-        route, limit = self._route, FIT * self._stride
-        for n in WINDOWS:
+        limit = FIT * self._stride
+        for n in windows:
             if n > len(self._track) or n + HORIZON > len(route):
                 continue
             track = np.array(self._track)[-n:]

@@ -152,6 +152,14 @@ def test_relative_odometry_that_never_finds_the_route_is_an_alarm(bundle, stored
     assert summary(between(found, limit_s + 2, 200)) == {("alarm", ("off_route",), ())}
 
 
+def test_relative_odometry_that_sets_off_the_wrong_way_is_placed_and_named(bundle):
+    drive = replace(DRIVE, seconds=70, frame="relative")
+    forwards = [s for s in drive.stream() if isinstance(s, Odometry)]
+    stream = [Odometry(70 - s.t, s.x, s.y) for s in reversed(forwards)]
+    found = verdicts(bundle, stream, relative=True, left_out=["channel:control"])
+    assert all("wrong_way" in verdict.causes for verdict in between(found, 45, 70))
+
+
 def beside(metres):
     """From 90 s on, the odometry of laps that move so far aside in 20 s."""
     return lambda s: s._replace(x=s.x + metres * np.clip((s.t - 90) / 20, 0, 1))
