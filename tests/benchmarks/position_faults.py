@@ -1,7 +1,7 @@
 """How far a copter truly flies in each action's mode after a GPS fault. Needs EDGE_SA_SITL.
 
-The fault starts on a leg of the mission, 20 m up, and the mode is selected a second later, as the
-monitor would. No monitor is involved.
+The fault starts on a leg of the mission, 20 m up, and the mode is selected a second later. No
+monitor is involved.
 """
 
 import tempfile

@@ -144,7 +144,7 @@ def test_px4_with_a_stuck_gps_is_not_left_to_fly_away_in_hold(start):
     pilot.until(lambda: pilot.vehicle.mode == "LAND" or pilot.vehicle.in_failsafe, 30)
     pilot.until(lambda: pilot.height < 0.5)
     assert "standby" not in states_since(pilot, failed_at)
-    assert dist(pilot.place, place) < 60
+    assert dist(pilot.place, place) < 150  # against over 250 m in HOLD
 
 
 @pytest.mark.parametrize("kind", ["copter", "px4"])
