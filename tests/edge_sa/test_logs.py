@@ -110,7 +110,8 @@ def test_logs_are_learned_from_replayed_and_evaluated(tmp_path, capsys):
     assert main(["replay", bundle, str(flown), "--csv", table]) == 0
     rows = np.genfromtxt(table, delimiter=",", names=True, dtype=None, encoding="utf-8")
     states = rows["state"][np.r_[True, rows["state"][1:] != rows["state"][:-1]]]
-    assert states.tolist() == ["standby", "starting", "normal"] * 2
+    flight, rebooting = ["standby", "starting", "normal"], ["standby", "no_data"]
+    assert states.tolist() == [*flight, *rebooting, *flight]
     capsys.readouterr()
     assert main(["evaluate", bundle, str(flown), "--json", "--odometry", "POS"]) == 0
     total = json.loads(capsys.readouterr().out)["total"]
