@@ -4,7 +4,6 @@ A model keeps each page's tables apart, as `page1/NAME` and so on, so that a pag
 """
 
 import re
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,9 @@ from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.tables import Tables, section
 from edge_sa.cython_ext import Transitions
-from edge_sa.detectors.flow import FLOW
-from edge_sa.detectors.light import LIGHT
+from edge_sa.detectors import registry  # noqa: F401 (its detectors declare their sections)
 from edge_sa.values import Array
 
-# These have a row for each cluster.
-PER_CLUSTER: list[schema.Section[Any]] = [schema.MOTION, schema.PACE, schema.PLACE, schema.ARCS]
-PER_CLUSTER += [schema.GROUP, schema.VIDEO, schema.LOCATOR, FLOW, LIGHT]
 PLACES = schema.array_section("places")  # of a page's clusters, in their scene's encoder
 FRAMES = schema.array_section("frames")  # of a page's scene, for the self-check
 LINK, LINK_REACH = 0.5, 1.0  # moves a second to a like cluster of another page; seconds of travel
@@ -27,7 +22,7 @@ ANYWHERE = 0.01  # moves a second to any cluster of the other pages
 
 def per_cluster(tables: Tables) -> list[str]:
     """The names of those that have a row for each cluster."""
-    return [name for name in tables if any(part.holds(name) for part in PER_CLUSTER)]
+    return [name for name in tables if any(part.holds(name) for part in schema.PER_CLUSTER)]
 
 
 def merged(manifest: Manifest, tables: Tables) -> Tables:

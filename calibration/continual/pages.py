@@ -7,9 +7,11 @@ from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Limits, Page
+from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.continual.merging import FRAMES, PLACES, merged, per_cluster
 from edge_sa.calibration.continual.surprises import find_surprises
 from edge_sa.calibration.data import route
@@ -24,7 +26,6 @@ from edge_sa.calibration.model import Model, with_page
 from edge_sa.calibration.options import DEFAULTS, Options, checked_name
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
-from edge_sa.detectors.flow import FLOW
 from edge_sa.detectors.registry import signals_of
 from edge_sa.detectors.weaving import SIDEWAYS
 from edge_sa.errors import InputError
@@ -95,8 +96,9 @@ def _motion_page(
     tables: dict[str, Array] = {}
     if "motion" in surprises:
         fitting = Fitting(ticks, manifest, options, channels, None, surprises["motion"])
-        scene, tables = _inherited(model, fitting, validation)
-        tables |= _without_regression(fitting.tables(fitting.labels)) | _route(model, ticks)
+        fitted = _without_regression(fitting.tables(fitting.labels)) | _route(model, ticks)
+        scene, tables = _inherited(model, fitting, validation, fitted)
+        tables |= fitted
         if scene:
             seen_by = manifest.pages[scene - 1]
             page = replace(page, scene=seen_by.name, limits=seen_by.limits)
@@ -109,9 +111,9 @@ def _motion_page(
 
 
 def _inherited(
-    model: Model, fitting: Fitting, validation: ValidationReplay
+    model: Model, fitting: Fitting, validation: ValidationReplay, fitted: Tables
 ) -> tuple[int, dict[str, Array]]:
-    """The scene of new clusters, and for each the camera's tables of the place that it sees."""
+    """The scene of new clusters, and for each the tables of the place that it sees or is at."""
     whole = merged(model.manifest, model.tables)
     pairs = zip(fitting.labels, validation.percepts, strict=True)
     seen = [(k, percept) for k, percept in pairs if percept and k >= 0]
@@ -122,6 +124,7 @@ def _inherited(
         if percept.scene == scene:
             odds[k] = odds.get(k, 0) + percept.places
     places = np.array([np.argmax(odds.get(k, 0)) for k in range(fitting.size)])
+    places = places if seen else _nearest_clusters(model, fitted, fitting.size)
     tables = {name: whole[name][first + places] for name in per_cluster(whole)}
     return scene, PLACES.write(places) | tables
 
@@ -151,15 +154,23 @@ def _scene_page(
     rows = ticks.framed(1)[:: len(ticks) // SAMPLE_FRAMES]
     frames = np.array([ticks.frames[row] for row in rows])
     tables = {**own.tables, **learn_light(training).tables, **FRAMES.write(frames)}
-    # The flow is judged in the first scene alone, but the filter needs a row for every cluster.
-    flow = FLOW.write(FLOW.find(model.tables))
-    tables |= {name: table[[0] * fitting.size] for name, table in flow.items()}
+    # Other detectors, such as the flow, are not learned again, but need a row for every cluster.
+    rows = _nearest_clusters(model, tables, fitting.size)
+    tables = {name: model.tables[name][rows] for name in per_cluster(model.tables)} | tables
     if "channels" not in page.levels:
         tables = _without_regression(tables)
     names = {signal.name for signal in signals_of(alone) if signal.source == "camera"}
     camera = {name: limit for name, limit in found.items() if name in names}
     page = replace(page, scene=page.name, limits={**_raised(page.limits, found), **camera})
     return with_page(model, page, replace(own, tables=tables))
+
+
+def _nearest_clusters(model: Model, new: Tables, size: int) -> Array:
+    """For each new cluster, the one of the first page that moves most like it, or else any."""
+    if not model.manifest.odometry:
+        return np.zeros(size, int)
+    means = (schema.MOTION.read(tables).mean for tables in (new, model.tables))
+    return np.asarray(cdist(*means).argmin(1))
 
 
 def _without_regression(tables: dict[str, Array]) -> dict[str, Array]:

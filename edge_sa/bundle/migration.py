@@ -53,8 +53,8 @@ def _renamed(items: Mapping[str, Item]) -> dict[str, Item]:
 def migrated_trace(trees: Iterator[Any]) -> Iterator[Any]:
     """The records of a trace of any format.
 
-    A snapshot of format 1 gives the engagement, and where the odometry lies on the route. All else
-    settles in the seconds that a clip has before its alarm.
+    A snapshot of format 1 gives the engagement, and where the odometry lies on the route. The
+    filters start afresh.
     """
     opening = next(trees, None)
     if not (opening and opening[0] == OPENING):

@@ -13,12 +13,18 @@ from edge_sa.cython_ext import Block, Transitions
 from edge_sa.values import Array
 
 Content = TypeVar("Content")
+PER_CLUSTER: list["Section[Any]"] = []
 
 
 class Section(Generic[Content]):
-    """One array, or a named tuple of arrays and of such tuples, stored as NAME/FIELD."""
+    """One array, or a named tuple of arrays and of such tuples, stored as NAME/FIELD.
 
-    def __init__(self, name: str, kind: type[Content]) -> None:
+    If it is `per_cluster`, each table has a row for each cluster, and a new page adds its own.
+    """
+
+    def __init__(self, name: str, kind: type[Content], per_cluster: bool = False) -> None:
+        if per_cluster:
+            PER_CLUSTER.append(self)
         self.name, self._kind = name, kind
         hints = get_type_hints(kind) if issubclass(kind, tuple) else {}
         self._fields = [Section(field, _tuple_in(hint)) for field, hint in hints.items()]
@@ -59,9 +65,9 @@ def _tuple_in(hint: Any) -> type[Any]:
     return next((kind for kind in (hint, *get_args(hint)) if hasattr(kind, "_fields")), object)
 
 
-def array_section(name: str) -> Section[Array]:
+def array_section(name: str, per_cluster: bool = False) -> Section[Array]:
     """One that is a single table."""
-    return Section(name, np.ndarray)
+    return Section(name, np.ndarray, per_cluster)
 
 
 class Gaussians(NamedTuple):
@@ -114,12 +120,12 @@ class Expected(NamedTuple):
 
 
 CHAIN = Section("chain", Transitions)
-MOTION, VIDEO, GROUP = (Section(name, Block) for name in ("motion", "video", "group"))
-PACE, PLACE = Section("pace", Gaussians), Section("place", Gaussians)
-ARCS = array_section("arcs")  # each cluster's acceleration over its speed, and its rate of turn
+MOTION, VIDEO, GROUP = (Section(n, Block, per_cluster=True) for n in ("motion", "video", "group"))
+PACE, PLACE = (Section(name, Gaussians, per_cluster=True) for name in ("pace", "place"))
+ARCS = array_section("arcs", per_cluster=True)  # acceleration over speed, and rate of turn
 ROUTE = array_section("route")  # evenly spaced points
 LATENT = Section("latent", DiagonalGaussians)
-LOCATOR = Section("locator", LocatorModel)
+LOCATOR = Section("locator", LocatorModel, per_cluster=True)
 REGRESSION = Section("regression", Regression)
 FALLBACK = Section("fallback", Regression)  # predicts each channel from others than the above
 MEMORY = array_section("memory")  # each cluster's page, scene, and place in that scene's encoder

@@ -28,7 +28,7 @@ class FlowTables(NamedTuple):
     gauge: Array  # and what measures a flow against it
 
 
-FLOW = Section("flow", FlowTables)
+FLOW = Section("flow", FlowTables, per_cluster=True)
 
 
 class Flow(Detector):

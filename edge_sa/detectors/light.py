@@ -15,7 +15,7 @@ IGNORED, FOLLOWED = 0.2, 0.4  # shifts of the logarithm: left alone up to, and u
 DARKEST, BRIGHTEST = -log(16), log(3)  # shifts that are followed
 PAUSING = frozenset({"camera_fault", "scene"})
 
-LIGHT = array_section("light")  # each cluster's mean logarithm of each colour
+LIGHT = array_section("light", per_cluster=True)  # the mean logarithm of each colour
 
 
 class Light(Detector):

@@ -12,7 +12,7 @@ from edge_sa.perception.backends import Backend
 
 FLOOR = 0.5  # of the camera's uncertainty, in seconds of travel at the typical speed
 READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma", "camera_vx", "camera_vy")
-APART = Quantity("the distance between their positions", "m", "the most that is normal")
+APART = Quantity("the distance between their positions", "m", "the limit")
 SIGNAL = Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0, APART)
 
 

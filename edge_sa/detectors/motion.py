@@ -28,7 +28,7 @@ TURN = Quantity("the turn to the left", "°/s", ANYWHERE)
 SPEED_HERE, TURN_HERE = SPEED._replace(basis=HERE), TURN._replace(basis=HERE)
 COURSE, HEADING = Quantity("the direction of travel", "°", HERE), Quantity("the heading", "°", HERE)
 STEP, OFFSET = Quantity("the step", "m"), Quantity("the distance from the route", "m")
-SEARCH = Quantity("the distance without finding it", "m", "the most that is normal")
+SEARCH = Quantity("the distance without finding it", "m", "the limit")
 
 
 class MotionDetector(Detector):
@@ -122,10 +122,10 @@ class MotionDetector(Detector):
         if not (fit := estimate.fit):
             return {}
         motion, axes, jump = fit.motion, self._info.axes, inputs.jump
-        recent = inputs.t - jump.t < self._hold_s
+        recent, step = inputs.t - jump.t < self._hold_s, abs(motion.velocity) * self._info.period_s
         found = _paces(motion, self._paces[fit.pace_cluster].tolist(), "")
         found["jump"] = (
-            Measurement(jump.metres, jump.expected_m) if recent else Measurement(0.0, 0.0)
+            Measurement(jump.metres, jump.expected_m) if recent else Measurement(step, step)
         )
         found["unlocated"] = Measurement(self._searched_m, self._info.search_m)
         if not (fit.place and self._info.route):

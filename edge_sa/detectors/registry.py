@@ -73,6 +73,8 @@ OPTIONS = {entry.name: entry for entry in REGISTRY if entry.chosen_by == "option
 
 def detectors_of(manifest: Manifest) -> list[type[Detector]]:
     """Those that a monitor of this bundle runs."""
+    if unknown := set(manifest.features).difference(entry.name for entry in REGISTRY):
+        raise InputError(f"the feature {min(unknown)} is not in this edge-sa; upgrade it")
     has = _sensors(manifest)
     names = {e.name for e in REGISTRY if e.chosen_by == "sensors" and has.issuperset(e.needs)}
     return [e.detector for e in REGISTRY if e.detector and e.name in {*names, *manifest.features}]

@@ -29,7 +29,7 @@ OVERDUE = 1.5  # times as long as the last swing, after which the oscillation is
 REVERSAL, LEAST_SWAY = 0.05, 0.09
 
 SIDEWAYS = Section("sideways", Vocabulary)
-SWAY = Quantity("the sway to each side", "m", "the most that is normal")
+SWAY = Quantity("the sway to each side", "m", "the limit")
 
 
 class Sideways(Stateful):

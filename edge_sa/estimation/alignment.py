@@ -155,8 +155,7 @@ class Alignment(Stateful):
     def _match_shape(
         self, route: Array, windows: tuple[int, ...]
     ) -> tuple[complex, complex] | None:
-        """Slide the latest track along the route. Accept the best fit if its rivals lead the same
-        way, as on a symmetric route, where it does not matter which of them is right."""
+        """Slide the latest track along the route. Accept the best fit if its rivals agree."""
         limit = FIT * self._stride
         for n in windows:
             if n > len(self._track) or n + HORIZON > len(route):
@@ -172,12 +171,25 @@ class Alignment(Stateful):
             if squares[best] > limit**2 or bend < BEND * self._stride:
                 continue
             rivals = np.flatnonzero(squares <= squares[best] + 2 * limit**2)
-            rivals = np.r_[best, rivals]
-            ahead = route[rivals[:, None] + n + np.arange(0, HORIZON, 4)] - middles[rivals, None]
-            ahead *= np.exp(-1j * np.angle(products[rivals, None]))
-            if np.abs(ahead - ahead[0]).max() < NEAR * self._stride:
+            turns = np.exp(1j * np.angle(products[rivals]))
+            if self._agree(
+                route, rivals + n, middles[rivals], turns, int(squares[rivals].argmin())
+            ):
                 return fit_rigid(track, route[best : best + n])
         return None
+
+    def _agree(self, route: Array, ends: Array, middles: Array, turns: Array, best: int) -> bool:
+        """Whether all matches are at one place, or else lead the same way, as on a
+        symmetric route, where it does not matter which of them is right."""
+        near, rows = NEAR * self._stride, ends[:, None] + np.arange(-1, HORIZON)
+        ahead = (route[rows] - middles[:, None]) / turns[:, None]
+        # The route is many tracks end to end, and what follows a track's end is no part of it.
+        joined = np.abs(np.diff(ahead)) < 2 * SPACING * self._stride
+        known = np.logical_and.accumulate(joined, 1)
+        longest = best if known[best].all() else known.sum(1).argmax()
+        apart = (np.abs(ahead - ahead[longest])[:, 1:] >= near) & known
+        here = np.abs(route[ends] - route[ends[best]]) + np.abs(middles - middles[best]) < 2 * near
+        return bool(here.all() or (known[longest].all() and not apart.any()))
 
 
 def fit_rigid(source: Array, target: Array) -> tuple[complex, complex]:

@@ -95,7 +95,7 @@ class Alarms:
         if verdict.state == "normal":
             self._keep_calm(verdict.t)
         # Evidence gathers before a cause is named, so its signal may peak while all is normal.
-        if monitor.judgement.causes or monitor.judgement.active:
+        if verdict.state == "alarm" or monitor.judgement.causes or monitor.judgement.active:
             self._weigh(row, verdict, monitor.signals)
         elif self._best:
             self._best, self._high = {}, Counter()

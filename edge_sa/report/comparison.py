@@ -76,12 +76,11 @@ class Comparison:
         (name, unit, basis), values = self._history.compared(moment.signal)
         rows, title = self._rows(moment, AROUND_S), name.removeprefix("the ").removeprefix("its ")
         values, title = values[:, rows], f"{title}, {unit}" if unit else title
-        for angles in values if unit == "°" else ():
-            # Unwrapped, but as they are at the moment, which the sentence gives.
-            known, here = angles == angles, rows == moment.row
-            smooth = np.unwrap(angles[known], period=360)
-            angles[known] = smooth - (smooth - angles[known])[here[known]].sum()
-        names = "actual", "limit" if basis == "its limit" else "expected"
+        if unit == "°":  # the expected angle runs on past 180, but is as it was at the moment
+            known = np.isfinite(values[1])
+            turns = np.unwrap(values[1, known], period=360) - values[1, known]
+            values[:, known] += turns - turns[(rows == moment.row)[known]].sum()
+        names = "actual", "limit" if basis == "the limit" else "expected"
         t = self._history.columns["t"][rows]
         styles = {"color": INK}, {"color": USUAL, "dash": "dash"}
         traces = [

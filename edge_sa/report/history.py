@@ -123,7 +123,9 @@ class History:
         limit = np.full(self.ticks, nan)
         for spell in self.spells["page"]:
             limit[self.between(spell.start, spell.end)] = self.limits[spell.word][signal.name][1]
-        return Quantity(signal.name, "", "its limit"), np.array([self.columns[signal.name], limit])
+        return Quantity(f"the anomaly {signal.name}", "", "the limit"), np.array(
+            [self.columns[signal.name], limit]
+        )
 
     def between(self, start: float, end: float) -> Array:
         """The rows of a span of time."""

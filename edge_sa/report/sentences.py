@@ -1,8 +1,9 @@
 """One sentence on the cause of an alarm: what happened, against what is usual."""
 
+from math import floor, inf, log10
+
 from edge_sa.report.alarms import Moment
 from edge_sa.report.history import History
-from edge_sa.report.page import number
 
 # By a signal's name, or else by its cause.
 LEADS = {
@@ -46,9 +47,11 @@ def sentence(history: History, moment: Moment) -> str:
     signal = moment.signal
     (name, unit, basis), series = history.compared(signal)
     actual, expected = series[:, moment.row].tolist()
-    now, then = number(actual), number(expected)
-    if now == then:
-        now, then = f"{actual:.7g}", f"{expected:.7g}"
+    # Three digits of the larger, or of the difference where that would hide it.
+    size = max(abs(actual), abs(expected))
+    size = min(size, 100 * abs(actual - expected)) or size
+    decimals = min(max(2 - floor(log10(size)), 0), 7) if 0 < size < inf else 0
+    now, then = (f"{round(value, decimals) + 0.0:,.{decimals}f}" for value in (actual, expected))
     unit = unit if unit[:1] in "°%" else f" {unit}"
-    lead = LEADS.get(signal.name, LEADS[signal.cause.partition(":")[0]])
+    lead = LEADS.get(signal.name) or LEADS.get(signal.cause.partition(":")[0], signal.cause)
     return f"{lead}: {name} is {now}{unit} where {then}{unit} is {basis}."

@@ -8,6 +8,7 @@ import pytest
 
 from edge_sa.bundle import Bundle
 from edge_sa.calibration.continual.pages import extend
+from edge_sa.calibration.learn import learn
 from edge_sa.calibration.model import Model, without_page
 from edge_sa.cli import main
 from edge_sa.errors import InputError
@@ -104,3 +105,18 @@ def test_the_commands_keep_the_old_model(model, clip, tmp_path, capsys, refusal)
     run("pages", new, "--remove", "back", "-o", tmp_path / "less")
     assert Model.open(tmp_path / "less").manifest == model.manifest
     assert (old / "model.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("event", [Event("stop", 50, 5), Event("uturn", 50, 12)])
+def test_relative_odometry_finds_a_route_that_has_a_page(tmp_path, event):
+    def drive(seed, seconds, *events):
+        return Drive("cart", seconds, seed, events, camera=False, start=seed / 3, frame="relative")
+
+    for day in (1, 2, 3):
+        drive(day, 85).save(tmp_path / f"day{day}")
+    model = learn([Recording(path) for path in sorted(tmp_path.iterdir())])
+    drive(4, 80, event).save(tmp_path / "clip")
+    bundle = extend(model, [Recording(tmp_path / "clip")]).bundle()
+    found = verdicts(bundle, drive(7, 150).stream())
+    assert "alarm" not in states(found) and found[-1].state == "normal"
+    assert not any("unlocated" in verdict.health for verdict in found if verdict.t > 50)

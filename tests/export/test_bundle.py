@@ -93,3 +93,9 @@ def test_a_format_1_bundle_with_a_camera_still_opens_and_judges():
     check_bundle(bundle := Bundle.open(FORMAT1 / "camera"))
     result = scored(bundle, Drive(seconds=25, seed=8, events=[Event("covered", 12, 4)]))
     assert (result.events[0].cause, result.false_alarms) == ("camera_fault", 0)
+
+
+def test_a_feature_of_a_later_version_is_refused_and_not_passed_over(camera_bundle):
+    manifest = replace(camera_bundle.manifest, features=("light", "sonar"))
+    with pytest.raises(InputError, match="the feature sonar is not in this edge-sa"):
+        Monitor(replace(camera_bundle, manifest=manifest))

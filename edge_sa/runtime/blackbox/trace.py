@@ -168,7 +168,10 @@ def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> I
             for tap, script in zip(taps, outputs, strict=True):
                 tap.script = deque(script)
             verdict = monitor.step(t, samples, shed)
-            if (verdict.state, verdict.cause) != (state, cause):
+            if made.format < FORMAT:  # judged by other rules, from evidence that is not migrated
+                causes = (cause,) if cause else ()
+                verdict = verdict._replace(state=state, cause=cause, causes=causes, lost=())
+            elif (verdict.state, verdict.cause) != (state, cause):
                 differing.append(t)
             yield verdict
     except MISFITS as error:

@@ -99,6 +99,8 @@ def test_a_clip_of_format_1_shows_its_alarm_although_the_route_was_found_long_be
     assert (len(found), found[0].t) == (120, 80.1)
     assert not any("unlocated" in verdict.health for verdict in found)
     assert (found[-1].state, found[-1].cause) == ("alarm", "wrong_way")
+    assert found[-1].signals["wrong_way"] > 0.5
+    assert [v.cause for v in found if v.state == "alarm"][:7] == ["weaving"] * 7
 
 
 def test_a_trace_that_does_not_fit_is_set_aside_with_the_reason(flight, tmp_path, caplog):

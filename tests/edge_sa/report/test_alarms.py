@@ -63,7 +63,9 @@ def test_each_sentence_gives_the_numbers_of_its_chart(seen):
         drawn = [trace.y[trace.x.tolist().index(own.verdict.t)] for trace in traces]
         told = re.search(r":.* is (\S+?)[ °%].*where (\S+?)[ °%]", sentence(history, own)).groups()
         if np.isfinite(drawn).all():
-            assert [*map(float, told)] == pytest.approx(drawn, rel=0.01), own.signal.name
+            assert [*map(float, told)] == pytest.approx(drawn, abs=0.006 * max(map(abs, drawn))), (
+                own.signal.name
+            )
 
 
 def test_a_jump_is_measured(told):
@@ -103,7 +105,7 @@ def test_a_channel_is_in_its_own_units(told):
         return s._replace(values=(*s.values[:2], 35.0)) if s.t > 10 else s
 
     said = told(Event("dim", 10, 3), change=stuck)["channel:control"]
-    assert "control:steering_deg is 35 where " in said
+    assert "control:steering_deg is 35.0 where " in said
     assert "expected from control:steering_cmd_deg" in said
     assert abs(numbers(said)[1]) < 25
 
