@@ -25,7 +25,7 @@ from edge_sa.calibration.limits.positioning import tune_positioning
 from edge_sa.calibration.model import Model
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
-from edge_sa.calibration.vocabulary.channels import ChannelData, with_noisy_channels
+from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.detectors.registry import chosen_options, signals_of
 from edge_sa.errors import InputError
@@ -58,8 +58,8 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     channels = ChannelData(ticks, manifest) if manifest.groups else None
     try:
         fitting = Fitting(ticks, manifest, options, channels, video)
-        fallback = channels.fallback() if channels else {}
-        model = fitting.model({**model.tables, **fallback, **sample_tables(data.runs, manifest)})
+        guards = channels.fallback() | channels.frozen() if channels else {}
+        model = fitting.model({**model.tables, **guards, **sample_tables(data.runs, manifest)})
         validation = ValidationReplay(data, ticks, model.bundle())
         model, refit = _with_detectors(model, fitting, ticks, validation, options.steps)
     except InputError as error:
@@ -100,7 +100,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
     if info and tracked:
         ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
-    manifest, tables = _find_route(with_noisy_channels(manifest, ticks), ticks, data.runs, options)
+    manifest, tables = _find_route(manifest, ticks, data.runs, options)
     added = [*options.added, "lanes"] if options.map or options.step_response else options.added
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
     features = *chosen_options(manifest, added, options.dropped), *filter(implied.get, implied)

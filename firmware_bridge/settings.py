@@ -57,6 +57,8 @@ class LinkSettings:
         """
         states = ("warning", state) if state in ACTING_STATES else ()
         actions = [self._rule(each, cause) for each in states for cause in causes or [ANY_CAUSE]]
+        if state == "no_data":  # a lost sensor is never an alarm itself, and this is worse
+            actions.append(self.actions.get("alarm", {}).get("sensor_lost", "report"))
         return max(actions, key=severity, default="report")
 
     def check_groups(self, groups: Collection[str]) -> None:
@@ -66,7 +68,7 @@ class LinkSettings:
                 if cause.startswith("channel:") and cause.removeprefix("channel:") not in groups:
                     raise InputError(
                         f'link.actions.{state}."{cause}": the bundle has no such group of '
-                        f"channels; it has {', '.join(sorted(groups)) or 'none'}"
+                        f"channels in use; it has {', '.join(sorted(groups)) or 'none'}"
                     )
 
     def _rule(self, state: str, cause: str) -> str:

@@ -83,8 +83,10 @@ def route_table(tracks: list[Array], stride: float) -> Array:
 def search_distance(tracks: list[Array], stride: float) -> float:
     """Metres within which the route is found by its shape: twice the worst of some trials."""
     track, worst = max(tracks, key=len)[:SEARCHED], max(WINDOWS) // 2
+    route = route_table(tracks, stride) @ [1, 1j]
+    route = route if len(route) <= PASSES * SEARCHED else track
     for start in np.linspace(0, len(track), SEARCHES, endpoint=False).astype(int):
-        alignment, count = Alignment(track, stride, relative=True), 0
+        alignment, count = Alignment(route, stride, relative=True), 0
         for point in track[start : start + SEARCHED // 4].tolist():
             count += 1
             if alignment.follow(Motion(point, 0, 0j, 0, 0j, 0, 0j), None, False):

@@ -1,8 +1,5 @@
 """How channels depend on one another, and each group's block of the filter."""
 
-from dataclasses import replace
-from itertools import compress
-
 import numpy as np
 from scipy.optimize import nnls
 
@@ -13,9 +10,8 @@ from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vocabulary.statistics import linear_block, ridge, shared_motion
 from edge_sa.cython_ext import ChannelRegression
 from edge_sa.detectors.channels import LEAST_LIMIT
-from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks, spans_of
-from edge_sa.estimation.health import COMPARE_S, unchanged
-from edge_sa.estimation.odometry import MOVING
+from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks
+from edge_sa.estimation.stillness import LOOK_S, Stillness
 from edge_sa.values import Array
 
 PARENTS = 3  # channels that predict each channel
@@ -24,21 +20,11 @@ NOISE_FLOOR = 0.04  # standard deviations of the channel
 ALL_ROUND = 0.7  # an angle whose mean unit vector is shorter than this goes all the way round
 GLITCHES, GLITCH = 0.005, 10.0  # a share at each end, and a distance in ranges of the rest
 TAIL = 0.995  # the share of ticks at which a fallback is no stricter than the regression
+FROZEN_S, FROZEN_TIMES = 3.0, 5.0  # at least so long, and so many times as long as was ever seen
+GROUP_STILL_S = 1.0  # a whole group that was still for longer may be so for any time
+LEAST_SEEN_S = 5.0  # under way or at rest, to tell how channels behave then
 STATE_FLOOR = 0.2
 MOST_ROWS = 20_000  # in the fit of the expected error
-
-
-def with_noisy_channels(manifest: Manifest, ticks: Ticks) -> Manifest:
-    """Mark the channels that were never the same at two looks while the vehicle was under way."""
-    info, groups = manifest.odometry, dict(manifest.groups)
-    moving = ticks.channels[:, -PACE] > MOVING * info.speed if info else slice(None)
-    still = unchanged(ticks.later(ticks.channels, COMPARE_S), ticks.channels)[moving].any(0)
-    seen = np.isfinite(ticks.channels[moving]).any(0)
-    for (group, own), span in zip(manifest.groups.items(), spans_of(groups), strict=True):
-        groups[group] = replace(
-            own, noisy=tuple(compress(own.names, np.asarray(seen & ~still)[span]))
-        )
-    return replace(manifest, groups=groups)
 
 
 class ChannelData:
@@ -52,7 +38,7 @@ class ChannelData:
     ) -> None:
         """`like` is that of a model whose scales are to be kept."""
         layout = ChannelTicks(manifest.groups)
-        self._ticks, self._spans = ticks, layout.spans
+        self._ticks, self._manifest, self._spans = ticks, manifest, layout.spans
         self._raw = _without_glitches(ticks.channels)
         self._usable = ticks.regular(manifest.tick_s)
         n = len(layout.radians)
@@ -117,13 +103,37 @@ class ChannelData:
         tables = self._fit(rows, self._blank["needs"])
         return schema.REGRESSION.write(schema.Regression(**self._fixed, **tables))
 
+    def frozen(self) -> dict[str, Array]:
+        """From how long a stillness is a fault, where the recordings had none to speak of.
+
+        At rest a single channel may well be still, so only whole groups are judged then.
+        """
+        groups, varies = self._manifest.groups.values(), self._varies[:-PACE]
+        stillness = Stillness(self._manifest.groups, self._manifest.odometry, varies)
+        longest, seen_s = np.zeros_like(stillness.seconds), np.zeros(2)
+        for dt, row, states in zip(self._ticks.dt, self._ticks.channels, self.states, strict=True):
+            if stillness.step(dt, row, states):
+                np.maximum(longest, stillness.seconds, out=longest)
+                seen_s[int(stillness.at_rest(row))] += LOOK_S
+        of_channels = [info.period_s for info in groups for _ in info.names]
+        periods = np.c_[[*of_channels, *(info.period_s for info in groups)]]
+        is_group = np.c_[np.arange(len(periods)) >= len(varies)]
+        judged = longest <= np.maximum(1.5 * periods, GROUP_STILL_S * is_group)
+        judged &= (seen_s >= LEAST_SEEN_S) & (is_group | [True, False])
+        limits = np.maximum(FROZEN_TIMES * np.maximum(longest, periods), FROZEN_S)
+        return schema.FROZEN.write(np.where(judged, limits, 0.0))
+
     def fallback(self) -> dict[str, Array]:
-        """How each follows without the channels that `regression` uses. The limits serve both."""
+        """How each follows from the motion, and from what `regression` leaves of its own group.
+
+        So the loss of one channel, or of any other groups, leaves it judged. The limits serve both.
+        """
         rows = np.ones(len(self._raw), bool)
-        first = self._fit(rows, self._blank["needs"])
-        second = self._fit(
-            rows, first["needs"] * (np.arange(len(self._varies)) < len(self._varies) - PACE)
-        )
+        first, barred = self._fit(rows, self._blank["needs"]), np.ones_like(self._blank["needs"])
+        for span in self._spans:
+            barred[span, span] = first["needs"][span, span]
+        barred[:, -PACE:] = 0
+        second = self._fit(rows, barred)
         usual, rough = (
             np.quantile(np.nan_to_num(self._run(t)["values"]), TAIL, 0) for t in (first, second)
         )

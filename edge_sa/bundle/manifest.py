@@ -58,7 +58,6 @@ class GroupInfo:
 
     names: tuple[str, ...]
     period_s: float
-    noisy: tuple[str, ...] = ()  # the channels that never held still under way
 
 
 @dataclass(frozen=True)

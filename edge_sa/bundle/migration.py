@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from edge_sa.values import Array
 
 FORMAT = 2  # of models, bundles and the black box's traces
@@ -11,7 +13,7 @@ FORMAT = 2  # of models, bundles and the black box's traces
 Item = TypeVar("Item")
 
 SEARCH_S = 130.0  # of travel: twice the longest track that is matched against a route
-LEAST_SAMPLES = 20
+FROZEN_S, LEAST_SAMPLES = 3.0, 20
 NAMES = {"dependence": "regression", "sight": "locator", "borrowed": "pretrained"}
 CLASSES = {"edge_sa.perception:Percept": "edge_sa.perception.encoder:Percept"}
 OPENING = "edge_sa.blackbox.trace:Opening"
@@ -30,19 +32,21 @@ def migrated(
     if info := manifest["odometry"]:
         learned, search_m = "too_slow" in manifest["limits"], SEARCH_S * info["speed"]
         manifest["odometry"] = {**info, "learned": learned, "search_m": search_m}
-    manifest["groups"] = {
-        group: {**info, "noisy": _noisy(info["names"], tables.get(f"sample/group{number}"))}
-        for number, (group, info) in enumerate(manifest["groups"].items())
-    }
-    return manifest, _renamed(tables), _renamed(networks)
+    tables = _renamed(tables)
+    if groups := manifest["groups"].values():
+        samples = [tables.get(f"sample/group{number}") for number in range(len(groups))]
+        rows = [_frozen(len(info["names"]), own) for info, own in zip(groups, samples, strict=True)]
+        limits = [limit for row in rows for limit in row[:-1]] + [row[-1] for row in rows]
+        tables["frozen"] = np.array([(limit, 0) for limit in limits], "<f4")
+    return manifest, tables, _renamed(networks)
 
 
-def _noisy(names: list[str], sample: Array | None) -> list[str]:
-    """The channels that have no value twice in the self-check's sample."""
+def _frozen(channels: int, sample: Array | None) -> list[float]:
+    """For each channel and then their group: FROZEN_S if the self-check's sample never repeats."""
     if sample is None or len(sample) < LEAST_SAMPLES:
-        return []
-    columns = zip(names, sample.T[1:].tolist(), strict=True)
-    return [name for name, values in columns if len(set(values)) == len(values)]
+        return [0.0] * (channels + 1)
+    parts = *sample.T[1:], sample[:, 1:]
+    return [FROZEN_S if len(np.unique(part, axis=0)) == len(part) else 0.0 for part in parts]
 
 
 def _renamed(items: Mapping[str, Item]) -> dict[str, Item]:

@@ -128,6 +128,7 @@ LATENT = Section("latent", DiagonalGaussians)
 LOCATOR = Section("locator", LocatorModel, per_cluster=True)
 REGRESSION = Section("regression", Regression)
 FALLBACK = Section("fallback", Regression)  # predicts each channel from others than the above
+FROZEN = array_section("frozen")  # the `Stillness` from which a channel is frozen, or 0 for never
 MEMORY = array_section("memory")  # each cluster's page, scene, and place in that scene's encoder
 SAMPLE_FRAMES, EXPECTED = Section("sample", SampleFrames), Section("expected", Expected)
 SAMPLE_ODOMETRY, SAMPLE_GROUP = array_section("sample/odometry"), array_section("sample/group")

@@ -4,7 +4,7 @@ from math import isnan, nan
 
 import numpy as np
 
-from edge_sa.bundle import Bundle
+from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.detectors.protocol import Detector, Findings
 from edge_sa.estimation.channels import (
@@ -16,10 +16,9 @@ from edge_sa.estimation.channels import (
     regressions_of,
 )
 from edge_sa.estimation.estimator import Estimate
-from edge_sa.estimation.health import FrozenChannels
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.odometry import MOVING
 from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.estimation.stillness import Stillness
 from edge_sa.perception.backends import Backend
 
 ANGLE, RATE = 1, 2  # kinds of channel
@@ -37,7 +36,7 @@ def parents_of(bundle: Bundle) -> dict[str, list[str]]:
 class ChannelDetector(Detector):
     """An angle that goes all the way round is judged by its rate."""
 
-    STATE = ("_frozen",)
+    STATE = ("_stillness", "_frozen")
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         groups, regressions = bundle.manifest.groups, regressions_of(bundle)
@@ -45,8 +44,11 @@ class ChannelDetector(Detector):
         self._flags = [f"stale:channel:{group}" for group in groups]
         self._parents, first = parents_of(bundle), regressions[0]
         self._owners = [f"stale:channel:{g}" for g, info in groups.items() for _ in info.names]
+        self._owners += self._flags
         self._varies = first.least[:-PACE] < UNKNOWN / 2
-        self._frozen, self._odometry = FrozenChannels(bundle.manifest), bundle.manifest.odometry
+        self._stillness = Stillness(groups, bundle.manifest.odometry, self._varies)
+        frozen_s = schema.FROZEN.read(bundle.tables).reshape(self._stillness.seconds.shape)
+        self._frozen_s, self._frozen = np.where(frozen_s > 0, frozen_s, np.inf), list[int]()
         self._kinds = dict(zip(self._parents, first.kind, strict=False))
         self._W = np.array([page.W for page in regressions.values()], float)
         radians = ChannelTicks(groups).radians
@@ -67,12 +69,12 @@ class ChannelDetector(Detector):
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         """A group is stale if any channel that is judged is missing or frozen."""
         assert estimate.channels and inputs.channels is not None
-        info, motion, row = self._odometry, inputs.odometry, inputs.channels[:-PACE]
-        moving = not info or bool(motion and abs(motion.velocity) > MOVING * info.speed)
-        self._frozen.step(inputs.dt, row, estimate.channels.states, moving)
-        values, faulty = estimate.channels.errors.tolist(), self._frozen.frozen
+        if self._stillness.step(inputs.dt, inputs.channels, estimate.channels.states):
+            frozen = (self._stillness.seconds >= self._frozen_s).any(1)
+            self._frozen = np.flatnonzero(frozen).tolist()
+        values, faulty = estimate.channels.errors.tolist(), self._frozen
         if isnan(sum(values)):
-            faulty = [*faulty, *np.flatnonzero(np.isnan(row) & self._varies)]
+            faulty = [*faulty, *np.flatnonzero(np.isnan(inputs.channels[:-PACE]) & self._varies)]
         stale = {self._owners[channel] for channel in faulty}
         for block, flag in zip(estimate.layout.groups, self._flags, strict=True):
             observed = not isnan(block.innovation)

@@ -102,9 +102,10 @@ class MotionDetector(Detector):
         if climb:
             signals["climb"] = abs(climb[0])
         if self._info.route:
-            searching = inputs.engaged and inputs.route_mode and not estimate.located
-            searched_m = self._searched_m + abs(fit.motion.velocity) * inputs.dt
-            self._searched_m = searched_m if searching else 0.0
+            if estimate.located:
+                self._searched_m = 0.0
+            elif inputs.engaged and inputs.route_mode:
+                self._searched_m += abs(fit.motion.velocity) * inputs.dt
             signals["unlocated"] = float(self._searched_m > self._info.search_m)
         if fit.place and self._info.route:
             signals |= self._of_place(fit, fit.place)

@@ -27,6 +27,7 @@ BEND = 1.0  # a track that strays less from a straight line fits either way alon
 HORIZON = 64  # points ahead over which rival matches must agree
 LOST = 24  # updates away from the route after which it is searched for again
 LONGEST_STEP = 20  # points; a longer gap in a track is not filled in
+BY_HAND = 20  # updates in a row without being watched, in which a person has moved the vehicle
 SLIP = 0.05  # of the way since leaving the route: the most that wheel odometry is taken to be out
 SEARCH_EVERY = 4  # updates
 FIXES = 8, 24  # fewest and most camera positions in a match
@@ -40,7 +41,8 @@ class Alignment(Stateful):
     """
 
     STATE = ("located", "rotation", "shift", "slack", "correction", "_track", "_fixes", "_updates",
-             "_misses", "_P", "_pivot", "_left_at", "_slip", "_beside", "_followed")  # fmt: skip
+             "_misses", "_P", "_pivot", "_left_at", "_slip", "_beside", "_followed",
+             "_unwatched")  # fmt: skip
 
     def __init__(self, route: Array, stride: float, relative: bool) -> None:
         self._route, self._stride, self._relative = route, stride, relative
@@ -48,6 +50,7 @@ class Alignment(Stateful):
         self._tangent = tangent / np.maximum(np.abs(tangent), 1e-9)
         drift, turn = (WHEEL_DRIFT, WHEEL_DRIFT_RAD) if relative else (DRIFT, DRIFT_RAD)
         self._Q = np.diag([drift * stride, drift * stride, turn]) ** 2
+        self.watched, self._unwatched = True, 0
         self._misses = 0  # rises with each update away from the route
         self.clear()
 
@@ -61,7 +64,7 @@ class Alignment(Stateful):
         self.release()
 
     def release(self) -> None:
-        """Let any match of the route's shape count, as a person may have moved the vehicle."""
+        """Let any match of the route's shape count."""
         self._left_at, self._slip, self._beside = 0j, inf, False
 
     def follow(self, motion: Motion, seen: complex | None, trusted: bool) -> Motion | None:
@@ -77,6 +80,9 @@ class Alignment(Stateful):
 
     def _update(self, motion: Motion, seen: complex | None, trusted: bool) -> None:
         self._updates += 1
+        self._unwatched = 0 if self.watched else self._unwatched + 1
+        if self._unwatched >= BY_HAND:
+            self.release()
         if self.located:
             on_route = self._correct(motion.placed(self.rotation, self.shift), trusted)
             self._misses = max(self._misses - 1, 0) if on_route else min(self._misses + 1, 2 * LOST)

@@ -1,6 +1,6 @@
 """Channels at each tick, and what the other channels call for."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from math import inf, isnan, pi
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.manifest import GroupInfo
 from edge_sa.cython_ext import ChannelMeans, ChannelRegression
+from edge_sa.errors import InputError
 from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import Array, Channels
@@ -79,6 +80,21 @@ def regressions_of(bundle: Bundle) -> dict[int, schema.Regression]:
     pages = range(1, len(bundle.manifest.pages) + 1)
     found = {page: schema.REGRESSION.numbered(page).find(bundle.tables) for page in pages}
     return {0: schema.REGRESSION.read(bundle.tables)} | {n: own for n, own in found.items() if own}
+
+
+def check_predictors(bundle: Bundle, left_out: Collection[str]) -> None:
+    """Refuse to leave out sensors without which another one's channel could not be judged."""
+    groups, first = bundle.manifest.groups, schema.REGRESSION.read(bundle.tables)
+    owners = [f"channel:{group}" for group, info in groups.items() for _ in info.names]
+    sensors = np.array([*owners, *["odometry"] * PACE])
+    absent, fallback = np.isin(sensors, list(left_out)), schema.FALLBACK.find(bundle.tables)
+    blind = ~absent & (first.needs @ absent > 0) & ((fallback or first).needs @ absent > 0)
+    for channel in np.flatnonzero(blind):
+        needed = ", ".join(sorted({*sensors[absent & (first.needs[channel] > 0)]}))
+        raise InputError(
+            f"can't leave out {needed} alone, as {sensors[channel]} is predicted from it; leave "
+            "that out too, or learn again without it"
+        )
 
 
 class ChannelEstimator(Stateful):

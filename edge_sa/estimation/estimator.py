@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from edge_sa.bundle import Bundle, schema
 from edge_sa.cython_ext import Block, BlockFilter, SwitchingFilter
 from edge_sa.estimation import video
-from edge_sa.estimation.channels import ChannelEstimator, ChannelFit
+from edge_sa.estimation.channels import ChannelEstimator, ChannelFit, check_predictors
 from edge_sa.estimation.inputs import TickInputs, camera_stale_s
 from edge_sa.estimation.locator import Locator, VisualFix
 from edge_sa.estimation.memory import Memory, scenes_of
@@ -99,6 +99,8 @@ class Estimator(Stateful):
         self._owners = [(owner, next(each)) for owner in more if owner.block]
         self._kernel, self._particles = kernel, manifest.particles
         self._motion = MotionEstimator(info, tables, relative) if info else None
+        if manifest.groups and left_out:
+            check_predictors(bundle, left_out)
         self._channels = ChannelEstimator(bundle) if manifest.groups else None
         self._camera_filter = CameraFilter(kernel, camera.trust, tick_s) if camera else None
         self._locator = Locator(manifest, tables, seed + 1) if manifest.locates else None

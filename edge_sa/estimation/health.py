@@ -1,20 +1,13 @@
-"""Which sensors have been missing for too long, and which channels have frozen."""
+"""Which sensors have been missing for too long."""
 
 from collections.abc import Collection, Iterable
-from math import inf
-
-import numpy as np
 
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.errors import InputError
 from edge_sa.estimation.state import Stateful
-from edge_sa.values import Array
 
 GRACE_S = 1.0  # for a stale sensor, or two of its periods if that is longer
 SETTLE_S = 2.5  # until one that is back counts again, as its channels take that long to be judged
-COMPARE_S, FROZEN_S = 0.5, 3.0  # between two looks at a noisy channel, and without a change in it
-END_STOP = 2.0  # standard deviations; a channel that holds still farther out may be saturated
-ROUNDING = 1e-9
 
 
 def sensors_of(manifest: Manifest) -> dict[str, float]:
@@ -45,11 +38,6 @@ def checked_left_out(manifest: Manifest, names: Collection[str]) -> frozenset[st
     return frozenset((*names, *parts))
 
 
-def unchanged(values: Array, before: Array) -> Array:
-    """Where two ticks' means of a channel differ by no more than rounding."""
-    return np.asarray(np.abs(values - before) <= ROUNDING * np.abs(values))
-
-
 class LostSensors(Stateful):
     """Gaps that follow one another closely add up, so a flickering sensor is lost too."""
 
@@ -72,26 +60,3 @@ class LostSensors(Stateful):
         self._missing = {n: (s, age + dt) for n, (s, age) in before.items() if age + dt < settle_s}
         self._missing |= {name: (before.get(name, (0.0,))[0] + dt, 0.0) for name in stale}
         return tuple(sorted(n for n, (s, _) in self._missing.items() if s >= self._grace[n]))
-
-
-class FrozenChannels(Stateful):
-    """A channel that never held still in the recordings is `frozen` when it does so under way."""
-
-    STATE = ("frozen", "_row", "_still_s", "_age_s")
-
-    def __init__(self, manifest: Manifest) -> None:
-        groups = manifest.groups.values()
-        self._noisy = np.array([name in info.noisy for info in groups for name in info.names])
-        self._row, self._still_s = np.full((2, len(self._noisy)), np.nan)
-        self.frozen: list[int] = []
-        self._age_s = inf
-
-    def step(self, dt: float, row: Array, states: Array, moving: bool) -> None:
-        """Take in each channel's value at a tick, and its standardised state."""
-        self._age_s += dt
-        if self._age_s >= COMPARE_S:
-            still = self._noisy & unchanged(row, self._row)
-            still &= np.abs(states[: len(row), 0]) < END_STOP
-            self._still_s = np.where(still, self._still_s + (COMPARE_S if moving else 0.0), 0.0)
-            self._row, self._age_s = row.copy(), 0.0
-            self.frozen = np.flatnonzero(self._still_s >= FROZEN_S).tolist()

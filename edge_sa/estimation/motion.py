@@ -64,11 +64,9 @@ class MotionEstimator(Stateful):
         """Place the odometry, helped by a visual `fix`, and give `block` its observation."""
         jumped, resumed, was_located = inputs.jump != self._jump, not self._fresh, self.located
         self._jump, self._fresh = inputs.jump, inputs.odometry is not None
-        if self._alignment and (jumped or (resumed and self._may_have_restarted(inputs))):
+        if self._alignment and self._starts_afresh(inputs, jumped, resumed):
             self._alignment.clear()
             self.located = self._alignment.located
-        if self._alignment and not (inputs.engaged and inputs.route_mode):
-            self._alignment.release()
         self._last = inputs.odometry or self._last
         fit = inputs.odometry and self._fit(inputs.odometry, fix, inputs)
         self.restart = jumped or resumed or not was_located
@@ -78,13 +76,17 @@ class MotionEstimator(Stateful):
             block.noise[:2] = self._alignment.correction**2
         return fit
 
-    def _may_have_restarted(self, inputs: TickInputs) -> bool:
-        """Wheel odometry, after a silence, which is no reason to forget being off the route."""
+    def _starts_afresh(self, inputs: TickInputs, jumped: bool, resumed: bool) -> bool:
+        """Wheel odometry may have started again after a jump or a silence. Unless it says so,
+        neither is a reason to forget being off the route."""
         last, motion = self._last, inputs.odometry
-        if not (self._relative and last and motion):
-            return False
-        long = motion.measured_t - last.measured_t > RESTART_GAP_S + 4 * self._info.period_s
-        return motion.resets != last.resets or (long and "off_route" not in inputs.before.active)
+        if not (self._relative and last):
+            return jumped
+        if (jumped or resumed) and motion and motion.resets != last.resets:
+            return True
+        silence_s = motion.measured_t - last.measured_t if resumed and motion else 0.0
+        long = silence_s > RESTART_GAP_S + 4 * self._info.period_s
+        return (jumped or long) and "off_route" not in inputs.before.active
 
     def _fit(self, motion: Motion, fix: complex | None, inputs: TickInputs) -> MotionFit:
         info, place, slack = self._info, self._place, 1.0
@@ -92,6 +94,7 @@ class MotionEstimator(Stateful):
         pace = self._pace.match(), self._pace.residual.tolist()
         if alignment := self._alignment:
             trusted = inputs.route_mode and inputs.before.state in ("starting", "normal")
+            alignment.watched = inputs.engaged and inputs.route_mode
             placed = alignment.follow(motion, fix, trusted)
             self.located, motion, slack = placed is not None, placed or motion, alignment.slack
         if not self.located:

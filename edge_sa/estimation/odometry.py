@@ -14,6 +14,7 @@ MOVING = 0.3  # of the typical speed; below it, the direction of travel fades aw
 STALE_S = 0.5  # or four sample periods, if that is longer
 JUMP_HOLD_S = 1.0  # how long a jump is reported, or for three samples if that is longer
 GAP_SPEED = 3.0  # times the typical speed; faster than this across a gap is a jump
+CLIMBING_M_S, STUCK_M = 0.2, 2.0  # z is frozen if it stays the same over such a climb or descent
 FARTHEST_M = 1e8  # from the site; a sample beyond it is invalid
 FASTEST_M_S = 1e4
 
@@ -68,7 +69,8 @@ class Track(Stateful):
     """Takes samples at any rate, and gives the motion at any tick."""
 
     STATE = ("jump", "latest_t", "_position", "_height", "_resets", "_reported", "_facing",
-             "_yaw", "_times", "_path", "_moved_t", "_height_t", "_yaw_t")  # fmt: skip
+             "_yaw", "_times", "_path", "_moved_t", "_height_t", "_yaw_t", "_z",
+             "_stuck_m")  # fmt: skip
 
     def __init__(self, info: OdometryInfo, centre: tuple[float, float, float]) -> None:
         self._info = info
@@ -83,7 +85,7 @@ class Track(Stateful):
         self._position, self._height, self._resets = 0j, 0.0, 0
         self._reported = (nan, nan, nan)
         self._facing = 1 + 0j
-        self._yaw = nan
+        self._yaw, self._z, self._stuck_m = nan, nan, 0.0
         self._moved_t = self._height_t = self._yaw_t = -inf
         # Distance covered, with every jump left out.
         self._times: list[float] = []
@@ -154,8 +156,12 @@ class Track(Stateful):
         return moving and speed * (t - self._moved_t) > self._info.jump_m
 
     def _next_height(self, t: float, dt: float, z: float, vz: float) -> float:
-        """Without z, it is carried on by vz."""
-        if self._info.axes == 3 and abs(z) < FARTHEST_M:
+        """Without z, or with one that is frozen, it is carried on by vz."""
+        if z != self._z:
+            self._z, self._stuck_m = z, 0.0
+        elif CLIMBING_M_S < abs(vz) < FASTEST_M_S and dt <= self.stale_s:
+            self._stuck_m += abs(vz) * dt
+        if self._info.axes == 3 and abs(z) < FARTHEST_M and self._stuck_m < STUCK_M:
             if t - self._height_t > self.stale_s:  # what was carried on is no ground for a jump
                 self._height = z - self._ground
             self._height_t = t

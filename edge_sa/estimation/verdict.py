@@ -37,6 +37,8 @@ class Judge(Stateful):
         self._fusion, self._lost = Fusion(signals, *limits), LostSensors(manifest, left_out)
         self._route = bool(manifest.odometry and manifest.odometry.route)
         self._route &= "odometry" not in left_out
+        # Slow odometry takes up to three of its periods to give a velocity.
+        self._first_s = max(STARTING_S, 3 * manifest.odometry.period_s if manifest.odometry else 0)
         self._channels_alone = not (manifest.odometry or manifest.camera)
         # Only the camera has signals for which no limit can be assumed.
         unjudged = any(signal.cause and signal.name not in limits[0] for signal in signals)
@@ -48,8 +50,10 @@ class Judge(Stateful):
     ) -> Conclusion:
         """`normal` only if everything that was learned is being judged, and fits."""
         t = inputs.t
-        if inputs.restarted or not inputs.engaged:
-            self._ready_t = self._route_t = t + STARTING_S
+        if inputs.restarted:
+            self._ready_t = self._route_t = t + self._first_s
+        if not inputs.engaged:
+            self._ready_t = self._route_t = max(t + STARTING_S, self._ready_t)
         if not inputs.route_mode:
             self._route_t = t + STARTING_S
         judging = t >= self._ready_t

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_sa.cython_ext import Shrinker
+from edge_sa.errors import InputError
 from edge_sa.perception.backends import Runner
 from edge_sa.values import Array, Frame
 
@@ -95,9 +96,14 @@ class Encoder:
 
     def perceive(self, frame: Frame) -> Percept:
         """Encode a frame of any size."""
-        height, width = frame.image.shape[:2]
+        image = np.asarray(frame.image)
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise InputError(
+                f"a frame must be height x width x 3 bytes, not {image.shape} of {image.dtype}"
+            )
+        height, width = image.shape[:2]
         shrink = self._shrinker(self._input.shape, width, height)
-        shrink(np.ascontiguousarray(frame.image), self._input)
+        shrink(np.ascontiguousarray(image), self._input)
         return self._run(frame.t)
 
     def encode(self, t: float, thumbnail: Array) -> Percept:

@@ -147,6 +147,9 @@ def _channel_tables(files: dict[str, Path]) -> Iterator[tuple[str, tuple[Table, 
         except NoHeader as error:
             log.warning("%s; skipped", error)
             continue
+        if table.columns.keys() >= {"state", "score", "cause", "health"}:
+            log.warning("%s: holds verdicts, and no channels; skipped", path)
+            continue
         text = sorted(filter(table.holds_text, table.columns.keys() - {"t"}))
         names = tuple(sorted(table.columns.keys() - {"t", *text}))
         if not names:

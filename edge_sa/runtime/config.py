@@ -10,6 +10,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.errors import InputError
+from edge_sa.estimation.channels import check_predictors
 from edge_sa.estimation.health import checked_left_out, sensors_of
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.firmware_bridge.messages import MAX_ACTIONS
@@ -105,10 +106,12 @@ def check_sources(bundle: Bundle, config: Config) -> None:
         raise InputError(f"{bundle.path}: was learned without a camera; leave out --camera")
     if config.camera is None and not config.link.port:
         raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
-    left_out(manifest, config)
+    absent = left_out(manifest, config)
+    if manifest.groups:
+        check_predictors(bundle, absent)
     if config.relative or config.link.protocol == "frames":  # which knows no latitude
         manifest.check_frame("relative" if config.relative else "site", config.link.port)
-    config.link.check_groups(manifest.groups)
+    config.link.check_groups([g for g in manifest.groups if f"channel:{g}" not in config.without])
     if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
         cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
         raise InputError(

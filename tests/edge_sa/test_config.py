@@ -105,7 +105,7 @@ def test_the_manuals_examples_load(file, page):
 def test_a_rule_for_a_group_that_the_bundle_lacks_is_refused(file, bundle_path, refusal, action):
     path = file(f'link.port = "/dev/none"\nlink.actions.alarm."channel:controls" = "{action}"')
     assert refusal("run", bundle_path, "--config", path).endswith(
-        'alarm."channel:controls": the bundle has no such group of channels; it has control'
+        'alarm."channel:controls": the bundle has no such group of channels in use; it has control'
     )
 
 

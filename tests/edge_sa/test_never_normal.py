@@ -18,7 +18,7 @@ from edge_sa.estimation.evidence import Fusion
 from edge_sa.estimation.signals import Signal
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.monitor import Monitor
-from edge_sa.recording import Recording
+from edge_sa.recording import Recording, write_recording
 from edge_sa.replay import replay
 from edge_sa.runtime.config import Config, left_out
 from edge_sa.simulator import Drive, Event
@@ -134,6 +134,72 @@ def test_a_position_that_stands_still_against_its_own_velocity_is_lost(drone):
     assert {(v.state, v.lost) for v in between(found, 13, 20)} == {("no_data", ("odometry",))}
 
 
+def test_a_height_that_stands_still_against_its_own_climb_is_lost(drone):
+    stuck = after(10, lambda s: s._replace(z=3.0, vz=-1.0))
+    found = verdicts(drone, changed(Drive("drone", 20, 3, camera=False).stream(), Odometry, stuck))
+    assert all("height" in v.lost and isnan(v.z) for v in between(found, 14, 20))
+
+
+def with_groups(drive, seed):
+    """Adds a coarse group, each of whose channels often repeats, a slow one, and one in step."""
+    random, due = np.random.default_rng(seed), 0
+    for sample in drive.stream():
+        yield sample
+        if isinstance(sample, Channels):
+            t, (speed, _, steering) = sample.t, sample.values
+            yield Channels(t, "coarse", tuple("abcdefgh"), tuple(random.integers(0, 2, 8) * 1.0))
+            yield Channels(t, "echo", ("steering",), (steering + random.normal(0, 0.2),))
+            if t >= due:
+                due += 1
+                yield Channels(t, "slow", ("volts",), (speed + random.normal(0, 0.2),))
+
+
+@pytest.fixture(scope="module")
+def grouped(tmp_path_factory):
+    path = tmp_path_factory.mktemp("recordings") / "groups"
+    drive = Drive(seconds=240, seed=1, camera=False, events=[Event("stop", 100, 12)])
+    write_recording(path, with_groups(drive, 0))
+    return learn([Recording(path)]).bundle()
+
+
+@pytest.mark.parametrize(("group", "standing"), [("coarse", 0), ("coarse", 1), ("slow", 0)])
+def test_a_group_that_freezes_is_lost_however_coarse_or_slow_it_is(grouped, group, standing):
+    held = {}
+
+    def freeze(s):
+        return s._replace(values=held.setdefault(s.group, s.values)) if s.group == group else s
+
+    drive = replace(DRIVE, events=[Event("stop", 25, 40)] if standing else [])
+    found = verdicts(grouped, changed(with_groups(drive, 1), Channels, after(30, freeze)))
+    assert {v.lost for v in between(found, 0, 30)} == {()}
+    assert {v.lost for v in between(found, 39, 60)} == {(f"channel:{group}",)}
+
+
+def test_leaving_out_one_group_leaves_no_other_unjudged(grouped):
+    found = verdicts(grouped, with_groups(DRIVE, 1), left_out=["channel:control"])
+    assert not isnan(found[-1].signals["channel:echo:steering"]) and not found[-1].lost
+    tables = {name: t for name, t in grouped.tables.items() if not name.startswith("fallback/")}
+    with pytest.raises(InputError, match=r"channel:control alone, as channel:.* is predicted from"):
+        Monitor(replace(grouped, tables=tables), left_out=["channel:control"])
+
+
+@pytest.mark.parametrize("delay_s", [0, 0.5, 0.95])
+def test_slow_odometry_is_not_lost_while_it_starts(tmp_path, delay_s):
+    def each_second(drive, delay_s):
+        rows = [s for s in drive.stream() if isinstance(s, Odometry)][::20]
+        return [Engagement(0, True), *(s._replace(t=s.t + delay_s) for s in rows)]
+
+    write_recording(tmp_path / "laps", each_second(replace(DRIVE, seconds=200, seed=1), 0))
+    found = verdicts(learn([Recording(tmp_path / "laps")]).bundle(), each_second(DRIVE, delay_s))
+    assert states(between(found, 0, 10)) == {"starting", "normal"}
+
+
+@pytest.mark.parametrize("shape", [(96, 128), (0, 0, 3), (96, 128, 4)])
+def test_a_frame_that_is_no_colour_picture_is_refused(camera_bundle, shape):
+    with pytest.raises(InputError, match="height x width x 3 bytes"):
+        Monitor(camera_bundle).step(0, [Frame(0, np.zeros(shape, np.uint8))])
+
+
 def test_a_sensor_that_flickers_is_lost_and_one_short_gap_is_not(bundle):
     once = changed(DRIVE.stream(), Channels, lambda s: None if 10 < s.t < 11 else s)
     assert states(between(verdicts(bundle, once), 3, 20)) == {"normal"}
@@ -150,6 +216,13 @@ def test_relative_odometry_that_never_finds_the_route_is_an_alarm(bundle, stored
     limit_s = info.search_m / info.speed
     assert 60 < limit_s < 190 and states(between(found, 0, limit_s)) == {"starting"}
     assert summary(between(found, limit_s + 2, 200)) == {("alarm", ("off_route",), ())}
+
+
+def test_the_search_for_the_route_adds_up_across_pauses(bundle):
+    stream = [Odometry(i / 20, 0.14 * i, 0.001 * (i % 3)) for i in range(20 * 200)]
+    stream += [Engagement(t + i, bool(i)) for t in range(30, 200, 30) for i in (0, 1)]
+    found = verdicts(bundle, sorted(stream, key=lambda s: s.t), relative=True)
+    assert found[-1].state == "alarm" and "off_route" in found[-1].causes
 
 
 def test_relative_odometry_that_sets_off_the_wrong_way_is_placed_and_named(bundle):
@@ -174,6 +247,18 @@ def test_neither_time_nor_a_gap_ends_an_alarm_beside_the_route(bundle, frame, ga
     assert states(between(found, 80, 90)) == {"normal"}
     assert all("off_route" in v.causes for v in between(found, 115, 400))
     assert states(between(found, 115, 400)) <= {"alarm", "no_data"}
+
+
+@pytest.mark.parametrize(("pause_s", "ends"), [(0, False), (0.2, False), (2, False), (20, True)])
+def test_beside_the_route_only_a_person_who_drives_on_ends_the_alarm(bundle, pause_s, ends):
+    def outlier(s):
+        return s._replace(x=s.x + 6) if 150 < s.t < 150.06 else s
+
+    stream = changed(replace(DRIVE, seconds=260, frame="relative").stream(), Odometry, beside(70))
+    pause = [Engagement(170, False), Engagement(170 + pause_s, True)]
+    stream = sorted([*changed(stream, Odometry, outlier), *pause], key=lambda s: s.t)
+    found = between(verdicts(bundle, stream, relative=True), 220, 260)
+    assert states(found) == {"normal" if ends else "alarm"}
 
 
 def test_wheel_odometry_that_slips_in_a_turn_finds_the_route_again(bundle):

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from edge_sa.atomic import ACL, staged
 from edge_sa.cli import main
+from edge_sa.recording import Recording
 from edge_sa.recording.ledger import Ledger
 from edge_sa.runtime.verdict_table import VerdictTable
 from edge_sa.simulator import Drive
@@ -203,3 +204,9 @@ def test_all_causes_are_the_last_column(model, advice):
     header, *rows = csv.reader(file.getvalue().splitlines())
     assert header[8:] == ["too_slow", "advice", "advice_confidence", "advice:a:b", "causes"]
     assert [(row[3], *row[12:]) for row in rows] == [("speed", "speed channel:imu"), ("", "")]
+
+
+def test_verdicts_in_a_recordings_folder_are_no_channels(bundle_path, laps, tmp_path):
+    other = shutil.copytree(laps, tmp_path / "other")
+    assert main(["replay", str(bundle_path), str(laps), "--csv", str(other / "out.csv")]) == 0
+    assert list(Recording(other).channels) == ["control"]

@@ -3,6 +3,7 @@
 import pytest
 from pymavlink.dialects.v20 import common as mav
 
+from edge_sa.firmware_bridge import LinkSettings
 from tests.firmware_bridge.autopilot import joystick, landed, local, radio, throttle
 
 BRAKE, LOITER, RTL, LAND, AUTO = 17, 5, 6, 9, 3
@@ -172,6 +173,12 @@ def test_a_lost_position_hides_no_rule_for_another_sensors_alarm(fly, also, scor
     autopilot, _ = fly(**table("land"))
     autopilot.run(TICK, "no_data", "sensor_lost", also=also, score=score, lost=("odometry",))
     assert autopilot.modes_asked() == modes
+
+
+def test_an_alarm_rule_for_a_lost_sensor_holds_when_there_is_no_data():
+    settings = LinkSettings(actions={"alarm": {"sensor_lost": "land", "any": "hold"}})
+    actions = [settings.action_for(state, "sensor_lost") for state in ("warning", "no_data")]
+    assert actions == ["report", "land"]
 
 
 def test_the_landing_that_we_asked_for_is_not_told_as_withheld(fly):

@@ -24,7 +24,7 @@ from tests.edge_sa.blackbox.boxes import assert_restores_anywhere, trace_of, tra
 from tests.support import FORMAT1, changed
 
 AFRESH = {"inputs", "estimate", "evidence", "restart", "observations", "_sway", "block", "words"}
-AFRESH |= {"_blind", "_route"}
+AFRESH |= {"_blind", "_route", "watched"}
 EVENTS = [Event("weave", 12, 9), Event("stop", 24, 3), Event("uturn", 42, 9)]
 
 
