@@ -19,6 +19,8 @@ from edge_sa.perception.backends import Backend, Runner, default_backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Advice, Frame, Shed, Vector, Verdict
 
+NO_MORE = NOTHING[1:]  # than signals
+
 
 class Monitor(Stateful):
     """Does no I/O, reads no clock, and gives the same verdicts for the same seed and samples.
@@ -101,14 +103,13 @@ class Monitor(Stateful):
 
     def _ask(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         """What all the detectors find."""
-        _, health, position, style, advice, gains = NOTHING
-        signals = self._blank.copy()
+        signals, merged = self._blank.copy(), NOTHING
         for detector in self._detectors:
             found = detector.judge(inputs, estimate)
             signals.update(found.signals)
-            health, style, gains = health + found.health, style + found.style, gains + found.gains
-            position = position if found.position is None else found.position
-            advice = advice or found.advice
+            if found[1:] != NO_MORE:
+                merged = merged.joined(found)
+        _, health, position, style, advice, gains = merged
         signals.update(self._muted)
         health += inputs.health
         if inputs.engaged and not inputs.route_mode:

@@ -48,7 +48,8 @@ class ChannelDetector(Detector):
         self._varies = first.least[:-PACE] < UNKNOWN / 2
         self._stillness = Stillness(groups, bundle.manifest.odometry, self._varies)
         frozen_s = schema.FROZEN.read(bundle.tables).reshape(self._stillness.seconds.shape)
-        self._frozen_s, self._frozen = np.where(frozen_s > 0, frozen_s, np.inf), list[int]()
+        self._frozen_s = np.where(frozen_s > 0, frozen_s, np.inf)
+        self._frozen: tuple[str, ...] = ()
         self._kinds = dict(zip(self._parents, first.kind, strict=False))
         self._W = np.array([page.W for page in regressions.values()], float)
         radians = ChannelTicks(groups).radians
@@ -70,18 +71,20 @@ class ChannelDetector(Detector):
         """A group is stale if any channel that is judged is missing or frozen."""
         assert estimate.channels and inputs.channels is not None
         if self._stillness.step(inputs.dt, inputs.channels, estimate.channels.states):
-            frozen = (self._stillness.seconds >= self._frozen_s).any(1)
-            self._frozen = np.flatnonzero(frozen).tolist()
-        values, faulty = estimate.channels.errors.tolist(), self._frozen
+            frozen = (self._stillness.seconds >= self._frozen_s).nonzero()[0]
+            self._frozen = tuple(self._owners[row] for row in frozen)
+        values, stale = estimate.channels.errors.tolist(), self._frozen
         if isnan(sum(values)):
-            faulty = [*faulty, *np.flatnonzero(np.isnan(inputs.channels[:-PACE]) & self._varies)]
-        stale = {self._owners[channel] for channel in faulty}
+            missing = np.flatnonzero(np.isnan(inputs.channels[:-PACE]) & self._varies)
+            stale += tuple(self._owners[channel] for channel in missing)
         for block, flag in zip(estimate.layout.groups, self._flags, strict=True):
             observed = not isnan(block.innovation)
             values += (block.db1, block.db2 if observed else nan)
             if not observed:
-                stale.add(flag)
-        return Findings(dict(zip(self._names, values, strict=True)), tuple(sorted(stale)))
+                stale += (flag,)
+        return Findings(
+            dict(zip(self._names, values, strict=True)), stale and tuple(sorted({*stale}))
+        )
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
         """What the others call for is that of the page that fits the channel best."""

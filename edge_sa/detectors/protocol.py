@@ -23,6 +23,14 @@ class Findings(NamedTuple):
     advice: Advice | None = None
     gains: tuple[float, ...] = ()  # of each colour of the next frames
 
+    def joined(self, other: "Findings") -> "Findings":
+        """What both conclude, besides their signals."""
+        position = self.position if other.position is None else other.position
+        style, advice = self.style or other.style, self.advice or other.advice
+        return Findings(
+            {}, self.health + other.health, position, style, advice, self.gains or other.gains
+        )
+
 
 NOTHING = Findings()
 

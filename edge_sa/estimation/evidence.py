@@ -1,7 +1,7 @@
 """From many signals to one score, a state and its causes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import compress
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from edge_sa.cython_ext import Cusum
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import CAUSES, Array, State
+
+NONE_ACTIVE: frozenset[str] = frozenset()
 
 
 class Tier(NamedTuple):
@@ -29,7 +31,7 @@ class Judgement(NamedTuple):
     state: State
     score: float = 0.0
     causes: tuple[str, ...] = ()
-    active: frozenset[str] = frozenset()
+    active: frozenset[str] = NONE_ACTIVE
 
 
 # Signals are measured from 0 at their typical value to 1 at their limit.
@@ -77,7 +79,7 @@ class Fusion(Stateful):
         self._state: State = "normal"
         self._first, self._first_age = 0, inf  # the signal that names the cause
         self._ages: dict[str, float] = {}  # of each cause, since it last held
-        self._totals = np.zeros(len(self._names))  # of each signal, since it was last normal
+        self._totals: dict[str, float] = {}  # of each group's strength, since all was normal
 
     def watch(self, route: bool, blind: Collection[str]) -> None:
         """Without `route`, only health counts. Signals of `blind` sources can't lose evidence."""
@@ -104,37 +106,42 @@ class Fusion(Stateful):
             self._state = "alarm"
         elif self._state == "normal" and score >= WARNING:
             self._state = "warning"
-        active = frozenset[str]()
+        active, holding = NONE_ACTIVE, {}
         if score >= HOLDS:
-            holds = self._sums.evidence >= HOLDS
-            active = frozenset((*compress(self._names, holds), *compress(self._causes, holds)))
+            holding = {i: own for i, own in enumerate(self._sums.evidence.tolist()) if own >= HOLDS}
+            active = frozenset(word for i in holding for word in (self._names[i], self._causes[i]))
         if self._state != "normal":
-            return Judgement(self._state, score, self._named(row, dt, active), active)
+            return Judgement(self._state, score, self._named(row, holding, dt), active)
         if self._ages:
-            self._first_age, self._ages, self._totals[...] = inf, {}, 0.0
+            self._first_age, self._ages, self._totals = inf, {}, {}
         return Judgement("normal", score, (), active)
 
-    def _named(self, row: list[float], dt: float, active: frozenset[str]) -> tuple[str, ...]:
-        """The first cause that holds, and each that has the evidence for a warning of its own.
+    def _named(self, row: list[float], holding: dict[int, float], dt: float) -> tuple[str, ...]:
+        """The first cause that holds, and each that has had the evidence for a warning of its own.
 
         Among groups of channels, the one that has been farthest beyond its limit comes first.
         """
-        evidence, (typical, limit) = self._sums.evidence, self._limits[self._page]
-        first = int((evidence >= HOLDS).argmax())
+        first, (typical, limit) = min(holding), self._limits[self._page]
         self._first_age += dt
         if first <= self._first or self._first_age > CAUSE_S:
             self._first, self._first_age = first, 0.0
-        ages = {cause: 0.0 if cause in active else age + dt for cause, age in self._ages.items()}
-        ages |= dict.fromkeys(compress(self._causes, evidence >= WARNING), 0.0)
-        self._ages = {cause: age for cause, age in ages.items() if age <= CAUSE_S}
-        self._totals += dt * np.fmax((row - typical) / (limit - typical), 0)
-        strongest = [self._causes[i] for i in np.argsort(-self._totals)]
-        causes = sorted(self._ages, key=lambda cause: (_rank(cause), strongest.index(cause)))
+        ages = {cause: age + dt for cause, age in self._ages.items() if age + dt <= CAUSE_S}
+        strengths: dict[str, float] = {}
+        for i, evidence in holding.items():
+            if (cause := self._causes[i]) in self._ages or evidence >= WARNING:
+                ages[cause] = 0.0
+            if cause.startswith("channel:") and row[i] > typical[i]:
+                strength = float((row[i] - typical[i]) / (limit[i] - typical[i]))
+                strengths[cause] = max(strengths.get(cause, 0.0), strength)
+        self._ages, totals = ages, self._totals
+        totals |= {cause: totals.get(cause, 0.0) + dt * own for cause, own in strengths.items()}
+        causes = sorted(ages, key=lambda cause: (_rank(cause), -totals.get(cause, 0.0)))
         lead = self._causes[self._first]
         if causes and _rank(causes[0]) == _rank(lead):
             return tuple(causes)
         return lead, *(cause for cause in causes if cause != lead)
 
 
+@cache
 def _rank(cause: str) -> int:
     return CAUSES.index(cause.partition(":")[0])

@@ -52,10 +52,11 @@ class LostSensors(Stateful):
         """The sensors that these flags name, unless they were left out on purpose."""
         return [name for flag in health if (name := flag.removeprefix("stale:")) in self._grace]
 
-    def step(self, dt: float, health: Iterable[str], judging: bool) -> tuple[str, ...]:
+    def step(self, dt: float, health: Collection[str], judging: bool) -> tuple[str, ...]:
         """Those that are lost. One that came up before the `judging` began was only late."""
-        if not ((stale := self.stale(health)) or self._missing):
+        if not (health or self._missing):
             return ()
+        stale = self.stale(health)
         before, settle_s = self._missing, SETTLE_S if judging else 0.0
         self._missing = {n: (s, age + dt) for n, (s, age) in before.items() if age + dt < settle_s}
         self._missing |= {name: (before.get(name, (0.0,))[0] + dt, 0.0) for name in stale}

@@ -96,8 +96,9 @@ class Sampler(Stateful):
         )
 
     def _health(self, t: float, motion: Motion | None) -> tuple[str, ...]:
-        stale = self._track.stale_parts() if self._track and motion and self._parts else ()
-        flags = tuple(f"stale:{part}" for part in stale if part in self._parts)
+        flags: tuple[str, ...] = ()
+        if self._parts and motion and self._track and (stale := self._track.stale_parts()):
+            flags = tuple(f"stale:{part}" for part in stale if part in self._parts)
         silent = not self._engaged and self._repeats and t - self._heard_t > self._silence_s
         return (*flags, "stale:controller") if silent else flags
 

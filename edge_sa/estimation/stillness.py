@@ -25,7 +25,7 @@ class Stillness(Stateful):
         self, groups: Mapping[str, GroupInfo], odometry: OdometryInfo | None, varies: Array
     ) -> None:
         """`varies` marks the channels that ever changed. The others have no say."""
-        self._starts, self._varies = [span.start for span in spans_of(groups)], varies
+        self._starts, self._varies = np.array([span.start for span in spans_of(groups)]), varies
         self._slowest = MOVING * odometry.speed if odometry else None
         self._row, self._age_s = np.full(len(varies), np.nan), inf
         self.seconds = np.zeros((len(varies) + len(groups), 2))
@@ -41,10 +41,13 @@ class Stillness(Stateful):
             return False
         values, elapsed = row[:-PACE], min(self._age_s, 2 * LOOK_S)
         same = np.abs(values - self._row) <= ROUNDING * np.abs(values)
-        channels = same & self._varies & (np.abs(states[:-PACE, 0]) < END_STOP)
+        self._row, self._age_s = values.copy(), 0.0
+        if not np.count_nonzero(channels := same & self._varies):
+            self.seconds.fill(0)
+            return True
+        channels &= np.abs(states[:-PACE, 0]) < END_STOP
         groups = np.logical_and.reduceat(same | ~self._varies, self._starts)
         groups &= np.logical_or.reduceat(channels, self._starts)
         self.seconds[:, int(self.at_rest(row))] += elapsed
         self.seconds[~np.concatenate([channels, groups])] = 0
-        self._row, self._age_s = values.copy(), 0.0
         return True

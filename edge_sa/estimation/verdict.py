@@ -1,6 +1,7 @@
 """From signals and health to the state and the causes that the controller is told."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Judge(Stateful):
         self.judgement, self._ready_t, self._route_t = Judgement("starting"), -inf, -inf
 
     def step(
-        self, inputs: TickInputs, signals: Mapping[str, float], health: Sequence[str], page: int
+        self, inputs: TickInputs, signals: Mapping[str, float], health: tuple[str, ...], page: int
     ) -> Conclusion:
         """`normal` only if everything that was learned is being judged, and fits."""
         t = inputs.t
@@ -84,7 +85,8 @@ class Judge(Stateful):
         return inputs.odometry is not None or inputs.view is not None
 
 
-def _blind_sources(health: Sequence[str]) -> set[str]:
+@lru_cache(64)
+def _blind_sources(health: tuple[str, ...]) -> frozenset[str]:
     """Those whose unknown signals keep their evidence. A channel's is unknown only while stale."""
     blind = {"channels"}
     if "stale:odometry" in health:
@@ -93,4 +95,4 @@ def _blind_sources(health: Sequence[str]) -> set[str]:
         blind.add("place")
     if "stale:camera" in health:
         blind.add("camera")
-    return blind
+    return frozenset(blind)
