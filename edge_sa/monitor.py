@@ -126,10 +126,10 @@ class Monitor(Stateful):
         (state, causes, lost), advice = conclusion, found.advice
         if advice and (state in ("standby", "starting", "no_data") or not inputs.route_mode):
             advice = Advice.to_stop(len(advice.values))
-        score, cause = self.judgement.score, causes[0] if causes else ""
+        (_, score, _, _, warnings), cause = self.judgement, causes[0] if causes else ""
         x, y, z = self._position(estimate, found)
         rest = found.signals, self._pages[estimate.page], found.style, advice, causes, lost
-        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest)
+        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest, warnings)
 
     def _position(self, estimate: Estimate, found: Findings) -> Vector:
         """In the odometry's coordinates: the filter's, or else one reckoned, or the camera's."""

@@ -133,6 +133,7 @@ class Verdict(NamedTuple):
     advice: Advice | None = None
     causes: tuple[str, ...] = ()  # all that hold, `cause` first
     lost: tuple[str, ...] = ()  # the sensors behind sensor_lost: "odometry", "channel:imu"
+    warnings: tuple[str, ...] = ()  # the further causes that would be no alarm by themselves
 
 
 class Link(Protocol):

@@ -32,6 +32,7 @@ class Judgement(NamedTuple):
     score: float = 0.0
     causes: tuple[str, ...] = ()
     active: frozenset[str] = NONE_ACTIVE
+    warnings: tuple[str, ...] = ()  # as in `Verdict`
 
 
 # Signals are measured from 0 at their typical value to 1 at their limit.
@@ -58,7 +59,8 @@ def cusum(signals: Sequence[Signal], typical: Array, limit: Array) -> Cusum:
 class Fusion(Stateful):
     """The score is the most evidence that any one signal has gathered."""
 
-    STATE = ("_sums", "_page", "_wide", "_state", "_first", "_first_age", "_ages", "_totals")
+    STATE = ("_sums", "_page", "_excused", "_was_route", "_state", "_first", "_first_age",
+             "_ages", "_totals", "_alarmed")  # fmt: skip
 
     def __init__(self, signals: Sequence[Signal], *pages: Limits) -> None:
         """There are limits for each page of the memory."""
@@ -69,8 +71,9 @@ class Fusion(Stateful):
         self._limits = [np.reshape([own[n] for n in self._names], (-1, 2)).T for own in pages]
         self._sums, self._page = cusum(voters, *self._limits[0]), 0
         self._of_route = {s.name: -inf for s in voters if not s.cause.startswith(HEALTH_CAUSES)}
-        self._widths = np.array([UNLEARNED if s.source == "channels" else 1 for s in voters])
-        self._route, self._wide, self._blind = True, False, set[str]()
+        self._groups = frozenset(cause for cause in self._causes if cause.startswith("channel:"))
+        self._route = self._was_route = True
+        self._excused, self._blind = NONE_ACTIVE, set[str]()
         self.clear()
 
     def clear(self) -> None:
@@ -78,6 +81,7 @@ class Fusion(Stateful):
         self._sums.clear()
         self._state: State = "normal"
         self._first, self._first_age = 0, inf  # the signal that names the cause
+        self._alarmed = NONE_ACTIVE  # the causes that have had the evidence for an alarm
         self._ages: dict[str, float] = {}  # of each cause, since it last held
         self._totals: dict[str, float] = {}  # of each group's strength, since all was normal
 
@@ -90,13 +94,15 @@ class Fusion(Stateful):
 
     def judge(self, values: Mapping[str, float], dt: float, page: int = 0) -> Judgement:
         """Take in one tick's signals."""
-        # A change of mode does not excuse a channel that is out already.
-        wide = not self._route and (self._wide or not any("channel:" in c for c in self._ages))
-        if page != self._page or wide != self._wide:
-            self._page, self._wide, (typical, limit) = page, wide, self._limits[page]
-            self._sums.set_limits(
-                typical, typical + (limit - typical) * self._widths if wide else limit
-            )
+        excused = NONE_ACTIVE
+        if not self._route:  # a change of mode does not excuse a group that is out already
+            excused = self._groups.difference(self._ages) if self._was_route else self._excused
+        if page != self._page or excused != self._excused:
+            self._page, self._excused, (typical, limit) = page, excused, self._limits[page]
+            wide = [cause in excused for cause in self._causes]
+            widened = typical + (limit - typical) * UNLEARNED
+            self._sums.set_limits(typical, np.where(wide, widened, limit))
+        self._was_route = self._route
         values = values if self._route else {**values, **self._of_route}
         row = [values[name] for name in self._names]
         score = self._sums.add(row, min(dt, LONGEST_TICK_S))
@@ -111,9 +117,13 @@ class Fusion(Stateful):
             holding = {i: own for i, own in enumerate(self._sums.evidence.tolist()) if own >= HOLDS}
             active = frozenset(word for i in holding for word in (self._names[i], self._causes[i]))
         if self._state != "normal":
-            return Judgement(self._state, score, self._named(row, holding, dt), active)
+            causes = self._named(row, holding, dt)
+            alarmed = (self._causes[i] for i, evidence in holding.items() if evidence >= ALARM)
+            self._alarmed = self._alarmed.union(alarmed).intersection(causes)
+            warnings = tuple(cause for cause in causes[1:] if cause not in self._alarmed)
+            return Judgement(self._state, score, causes, active, warnings)
         if self._ages:
-            self._first_age, self._ages, self._totals = inf, {}, {}
+            self._first_age, self._ages, self._totals, self._alarmed = inf, {}, {}, NONE_ACTIVE
         return Judgement("normal", score, (), active)
 
     def _named(self, row: list[float], holding: dict[int, float], dt: float) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ class Judge(Stateful):
                 return Conclusion("no_data", (SENSOR_LOST,), ("controller",))
             return Conclusion(self.judgement.state)
         self._fusion.watch(t >= self._route_t, _blind_sources(health))
-        self.judgement = state, _, causes, _ = self._fusion.judge(signals, inputs.dt, page)
+        self.judgement = state, _, causes, _, _ = self._fusion.judge(signals, inputs.dt, page)
         if health and not self._has_data(inputs):
             lost = tuple(sorted({*lost, *self._lost.stale(health)}))
             return Conclusion("no_data", (SENSOR_LOST, *causes), lost)

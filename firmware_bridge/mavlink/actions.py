@@ -82,7 +82,12 @@ class Actions:
             self._orders = [order for order in self._orders if order.mode != refused]
 
     def _action_for(self, verdict: Verdict, causes: tuple[str, ...]) -> str:
+        causes = tuple(cause for cause in causes if cause not in verdict.warnings)
         action = self._settings.action_for(verdict.state, *causes)
+        if verdict.warnings:  # another cause's alarm does not make theirs one
+            action = max(
+                action, self._settings.action_for("warning", *verdict.warnings), key=severity
+            )
         judged = [cause for cause in causes if cause != "sensor_lost"]
         if verdict.state == "no_data" and judged and verdict.score >= 1:  # the others' alarm
             return max(action, self._settings.action_for("alarm", *judged), key=severity)

@@ -328,6 +328,28 @@ def test_health_is_watched_in_every_mode_and_the_route_where_there_is_one(
     assert found[-1].state == "alarm" and "channel:control" in found[-1].causes
 
 
+def test_a_cause_is_only_a_warning_until_it_has_an_alarms_evidence_of_its_own():
+    signals = [
+        Signal("a", "state", "motion", "speed"),
+        Signal("b", "state", "channels", "channel:b"),
+    ]
+    fusion = Fusion(signals, {"a": (0, 1), "b": (0, 1)})
+    judged = [fusion.judge({"a": 5, "b": 1.5}, 0.1) for _ in range(20)]
+    assert [(j.state, j.causes, j.warnings) for j in (judged[10], judged[19])] == [
+        ("alarm", ("speed", "channel:b"), ("channel:b",)),
+        ("alarm", ("speed", "channel:b"), ()),
+    ]
+
+
+def test_one_group_that_is_out_does_not_keep_the_others_limits_narrow():
+    signals = [Signal(group, "state", "channels", f"channel:{group}") for group in "ab"]
+    fusion = Fusion(signals, {"a": (0, 1), "b": (0, 1)})
+    for tick in range(300):
+        fusion.watch(tick < 100, ())
+        judged = fusion.judge({"a": 1.2, "b": 1.2 if tick >= 100 else 0}, 0.1)
+    assert judged.causes == ("channel:a",)
+
+
 def test_a_change_of_mode_widens_a_channels_limit_unless_it_is_out_already():
     def state(route_ticks):
         fusion = Fusion([Signal("a", "state", "channels", "channel:imu")], {"a": (0, 1)})

@@ -84,14 +84,16 @@ class Autopilot:
     def answer(self, command, result, target=191):
         self.say(mav.MAVLink_command_ack_message(command, result, 0, 0, SYSTEM, target))
 
-    def run(self, seconds, *status, beating=True, saying=(), also=(), lost=(), **details):
+    def run(
+        self, seconds, *status, beating=True, saying=(), also=(), lost=(), warnings=(), **details
+    ):
         """Let the monitor give the same verdict at 8 Hz. `also` are its further causes."""
         for _ in range(round(seconds * 8)):
             self._clock.now += 0.125
             if beating and self._clock.now % 1 == 0:
                 self.beat()
             self.say(*saying)
-            given = verdict(*status, t=self._clock.now, **details)
+            given = verdict(*status, t=self._clock.now, **details)._replace(warnings=warnings)
             causes = (given.cause, *also) if also else ()
             self._link.send(given._replace(causes=causes, lost=lost))
             self._listen()

@@ -175,6 +175,12 @@ def test_a_lost_position_hides_no_rule_for_another_sensors_alarm(fly, also, scor
     assert autopilot.modes_asked() == modes
 
 
+def test_a_mere_warning_beside_an_alarm_does_not_set_off_its_alarm_rule(fly):
+    autopilot, _ = fly(**table(**MANUAL))
+    autopilot.run(TICK, "alarm", "turning", also=[MOTOR], warnings=(MOTOR,))
+    assert autopilot.modes_asked() == [BRAKE]
+
+
 def test_an_alarm_rule_for_a_lost_sensor_holds_when_there_is_no_data():
     settings = LinkSettings(actions={"alarm": {"sensor_lost": "land", "any": "hold"}})
     actions = [settings.action_for(state, "sensor_lost") for state in ("warning", "no_data")]

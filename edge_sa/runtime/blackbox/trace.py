@@ -170,7 +170,9 @@ def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> I
             verdict = monitor.step(t, samples, shed)
             if made.format < FORMAT:  # judged by other rules, from evidence that is not migrated
                 causes = (cause,) if cause else ()
-                verdict = verdict._replace(state=state, cause=cause, causes=causes, lost=())
+                verdict = verdict._replace(
+                    state=state, cause=cause, causes=causes, lost=(), warnings=()
+                )
             elif (verdict.state, verdict.cause) != (state, cause):
                 differing.append(t)
             yield verdict
