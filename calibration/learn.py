@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import SPOTTER
@@ -77,7 +79,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         raise InputError(f"{names}: too little to learn from: its runs are too short to set limits")
     if missing := [signal.name for signal in signals if signal.cause and signal.name not in limits]:
         log.info("too little was held out for %s, so their limits are wide", ", ".join(missing))
-        values = in_sample_signals(model, validation, ticks)
+        values = in_sample_signals(model, validation, np.ones(len(ticks), bool))
         rough = calibrate(signals, values, ticks.dt, options.false_alarms, 1)
         limits = {**limits, **doubled(rough, missing)}
     report_coverage(manifest, ticks, fitting.unseen, options.false_alarms)

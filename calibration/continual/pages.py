@@ -21,7 +21,7 @@ from edge_sa.calibration.data.ticks import Ticks, tabulate
 from edge_sa.calibration.features.learner import TrainingData
 from edge_sa.calibration.features.light import learn_light
 from edge_sa.calibration.limits.budget import calibrate, widened
-from edge_sa.calibration.limits.heldout import ValidationReplay
+from edge_sa.calibration.limits.heldout import ValidationReplay, in_sample_signals
 from edge_sa.calibration.model import Model, with_page
 from edge_sa.calibration.options import DEFAULTS, Options, checked_name
 from edge_sa.calibration.vocabulary.channels import ChannelData
@@ -201,9 +201,7 @@ def _limits(
 ) -> Limits:
     """A clip may show a manoeuvre only once, so only the camera's signals are held out."""
     signals = signals_of(model.manifest)
-    values = np.full((len(ticks), len(signals)), np.nan)
-    for row, verdict in validation.verdicts(model.bundle(), wanted):
-        values[row] = [verdict.signals[signal.name] for signal in signals]
+    values = in_sample_signals(model, validation, wanted)
     values[np.outer(~unseen, [signal.source == "camera" for signal in signals])] = np.nan
     return calibrate(signals, values, ticks.dt, options.false_alarms, 1)
 

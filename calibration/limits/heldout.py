@@ -107,10 +107,10 @@ def held_out_signals(
     return values
 
 
-def in_sample_signals(model: Model, validation: ValidationReplay, ticks: Ticks) -> Array:
-    """A row of signals for each tick, from the model that was fitted to them all."""
+def in_sample_signals(model: Model, validation: ValidationReplay, wanted: Array) -> Array:
+    """A row of signals for each tick, from the model that was fitted to it. NaN if not `wanted`."""
     names = [signal.name for signal in signals_of(model.manifest)]
-    values = np.full((len(ticks), len(names)), np.nan)
-    for row, verdict in validation.verdicts(model.bundle(), np.ones(len(ticks), bool)):
+    values = np.full((len(wanted), len(names)), np.nan)
+    for row, verdict in validation.verdicts(model.bundle(), wanted):
         values[row] = [verdict.signals[name] for name in names]
     return values
