@@ -16,6 +16,7 @@ Vector = tuple[float, float, float]
 State = Literal["starting", "normal", "warning", "alarm", "standby", "no_data"]
 STATES: tuple[State, ...] = get_args(State)
 
+SENSOR_LOST = "sensor_lost"
 # In order of precedence, which is also that of their numbers on the wire.
 # A channel's cause carries its group's name: "channel:imu".
 CAUSES = (
@@ -31,7 +32,7 @@ CAUSES = (
     "scene",
     "channel",
     "sequence",
-    "sensor_lost",
+    SENSOR_LOST,
 )
 
 # What `Verdict.health` can hold. "stale:channel" carries its group's name: "stale:channel:imu".

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from edge_sa.errors import InputError
-from edge_sa.values import CAUSES
+from edge_sa.values import CAUSES, SENSOR_LOST
 
 PROTOCOLS = ("mavlink", "frames")
 ACTIONS = ("report", "hold", "return", "land")  # from the mildest to the most severe
@@ -58,7 +58,7 @@ class LinkSettings:
         states = ("warning", state) if state in ACTING_STATES else ()
         actions = [self._rule(each, cause) for each in states for cause in causes or [ANY_CAUSE]]
         if state == "no_data":  # a lost sensor is never an alarm itself, and this is worse
-            actions.append(self.actions.get("alarm", {}).get("sensor_lost", "report"))
+            actions.append(self.actions.get("alarm", {}).get(SENSOR_LOST, "report"))
         return max(actions, key=severity, default="report")
 
     def check_groups(self, groups: Collection[str]) -> None:

@@ -11,10 +11,9 @@ from edge_sa.estimation.health import LostSensors
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.state import Stateful
-from edge_sa.values import State
+from edge_sa.values import SENSOR_LOST, State
 
 STARTING_S = 2.0  # after the first tick, after standby, and for the route after a change of mode
-SENSOR_LOST = "sensor_lost"
 
 
 class Conclusion(NamedTuple):

@@ -12,10 +12,9 @@ from edge_sa.bundle.manifest import Limits
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
-from edge_sa.estimation.verdict import SENSOR_LOST
 from edge_sa.monitor import Monitor
 from edge_sa.perception.encoder import Percept
-from edge_sa.values import Array, Frame, Verdict
+from edge_sa.values import SENSOR_LOST, Array, Frame, Verdict
 
 MOST_PICTURED = 24  # alarms
 MOST_CALM = 4  # normal moments

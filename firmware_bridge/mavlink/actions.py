@@ -12,7 +12,7 @@ from edge_sa.firmware_bridge.mavlink.reports import Send, text
 from edge_sa.firmware_bridge.mavlink.vehicles import Mode, Vehicle
 from edge_sa.firmware_bridge.messages import all_causes
 from edge_sa.firmware_bridge.settings import ACTING_STATES, LinkSettings, severity
-from edge_sa.values import Verdict
+from edge_sa.values import SENSOR_LOST, Verdict
 
 ATTEMPTS = 3  # for each mode
 RETRY_S = 0.7  # a heartbeat this long after a command shows whether it worked
@@ -88,7 +88,7 @@ class Actions:
             action = max(
                 action, self._settings.action_for("warning", *verdict.warnings), key=severity
             )
-        judged = [cause for cause in causes if cause != "sensor_lost"]
+        judged = [cause for cause in causes if cause != SENSOR_LOST]
         if verdict.state == "no_data" and judged and verdict.score >= 1:  # the others' alarm
             return max(action, self._settings.action_for("alarm", *judged), key=severity)
         return action

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from math import inf
 
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
-from edge_sa.values import Verdict
+from edge_sa.values import SENSOR_LOST, Verdict
 
 STANDING_S = 60.0  # of an alarm are recorded after its latest onset
 RENEW_S = 300.0  # without a cause, after which it is new again although the alarm stood meanwhile
-LOST = "sensor_lost"
 
 
 class Episode:
@@ -50,7 +49,9 @@ class Trigger:
         onsets = self._alarms.onsets(t, causes if alarm else ())
         if onsets:
             self._standing_until = t + STANDING_S
-        onsets += self._losses.onsets(t, self._lost_under_way(verdict, LOST in causes, heard))
+        onsets += self._losses.onsets(
+            t, self._lost_under_way(verdict, SENSOR_LOST in causes, heard)
+        )
         if onsets:
             self._onset_t = t
         if onsets or (alarm and t <= self._standing_until):
@@ -70,4 +71,4 @@ class Trigger:
             self._under_way = True
         if not (missing and self._under_way):
             return []
-        return [f"{LOST}:{sensor}" for sensor in verdict.lost] or [LOST]
+        return [f"{SENSOR_LOST}:{sensor}" for sensor in verdict.lost] or [SENSOR_LOST]
