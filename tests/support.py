@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from edge_sa.calibration.evaluation import score
@@ -40,6 +41,29 @@ def states(found):
 def changed(stream, kind, change):
     """Apply `change` to the samples of one kind; those for which it gives None are dropped."""
     return filter(None, (change(s) if isinstance(s, kind) else s for s in stream))
+
+
+def after(start, change):
+    return lambda sample: change(sample) if sample.t > start else sample
+
+
+def with_values(**values):
+    def change(s):
+        return s._replace(values=tuple(map(values.get, s.names, s.values)))
+
+    return change
+
+
+def with_manifest(bundle, **fields):
+    return replace(bundle, manifest=replace(bundle.manifest, **fields))
+
+
+def causes(found):
+    return {cause for verdict in found for cause in verdict.causes}
+
+
+def summary(found):
+    return {(verdict.state, verdict.causes, verdict.lost) for verdict in found}
 
 
 def commands_of(page):
