@@ -243,3 +243,9 @@ def test_no_mix_of_dropped_frozen_and_nan_inputs_is_normal(camera_bundle, filmed
             samples.append(pending.pop())
         found.append(monitor.step(t, samples))
     assert "normal" not in states(between(found, start + 5, 18))
+
+
+@pytest.mark.xfail(strict=True, reason="a frozen heading shows only in the next turn")
+def test_a_frozen_heading_is_not_normal_on_a_straight(camera_bundle, filmed):
+    found = verdicts(camera_bundle, spoiled(filmed, {"heading": "frozen"}, 8))
+    assert "normal" not in states(between(found, 13, 18))
