@@ -1,14 +1,16 @@
 """Which sensors the recordings have, and their rates and scales."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from edge_sa.bundle.manifest import GroupInfo, Manifest, OdometryInfo
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.errors import InputError
-from edge_sa.estimation.odometry import VELOCITY_S
-from edge_sa.values import Array
+from edge_sa.estimation.odometry import VELOCITY_S, Track
+from edge_sa.estimation.stillness import FROZEN_S, FROZEN_TIMES
+from edge_sa.values import Array, Odometry
 
 LEAST_S = 20.0  # of engaged time, for each sensor that is learned
 LEAST_SAMPLES = 50
@@ -68,7 +70,7 @@ def _odometry(data: Collection, period_s: float) -> OdometryInfo:
     agrees = known[5] and known[6] and np.mean(misfit < 0.5 * speed) > 0.8 if misfit.size else False
     steps = np.concatenate([np.hypot(*np.diff(t[:, 1:3], axis=0).T) for t in tables])
     x, y, z = np.round(np.nanmedian(np.where(known[1:4], rows[:, 1:4], 0), 0)).tolist()
-    return OdometryInfo(
+    info = OdometryInfo(
         axes=3 if known[3] else 2,
         frame=data.frame,
         geo_origin=data.geo_origin,
@@ -81,6 +83,19 @@ def _odometry(data: Collection, period_s: float) -> OdometryInfo:
         route=False,
         places=False,
     )
+    if not info.yaw:
+        return info
+    still_s = max(_longest_same_yaw(table, info) for table in tables)
+    return replace(info, frozen_yaw_s=max(FROZEN_S, FROZEN_TIMES * still_s))
+
+
+def _longest_same_yaw(table: Array, info: OdometryInfo) -> float:
+    """A coarse heading, or one that is held, stays the same for long without being frozen."""
+    track, longest = Track(info, info.centre), 0.0
+    for row in table.tolist():
+        track.add(Odometry(*row))
+        longest = max(longest, track.same_yaw_s)
+    return longest
 
 
 def _velocities(table: Array, window_s: float) -> Array:

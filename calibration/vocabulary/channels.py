@@ -11,7 +11,7 @@ from edge_sa.calibration.vocabulary.statistics import linear_block, ridge, share
 from edge_sa.cython_ext import ChannelRegression
 from edge_sa.detectors.channels import LEAST_LIMIT
 from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks
-from edge_sa.estimation.stillness import LOOK_S, Stillness
+from edge_sa.estimation.stillness import FROZEN_S, FROZEN_TIMES, LOOK_S, Stillness
 from edge_sa.values import Array
 
 PARENTS = 3  # channels that predict each channel
@@ -20,7 +20,6 @@ NOISE_FLOOR = 0.04  # standard deviations of the channel
 ALL_ROUND = 0.7  # an angle whose mean unit vector is shorter than this goes all the way round
 GLITCHES, GLITCH = 0.005, 10.0  # a share at each end, and a distance in ranges of the rest
 TAIL = 0.995  # the share of ticks at which a fallback is no stricter than the regression
-FROZEN_S, FROZEN_TIMES = 3.0, 5.0  # at least so long, and so many times as long as was ever seen
 GROUP_STILL_S = 1.0  # a whole group that was still for longer may be so for any time
 LEAST_SEEN_S = 5.0  # under way or at rest, to tell how channels behave then
 STATE_FLOOR = 0.2

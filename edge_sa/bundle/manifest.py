@@ -31,6 +31,7 @@ class OdometryInfo:
     places: bool  # whether clusters have a position
     learned: bool = True  # from recordings, and not made from a map alone
     search_m: float = 0.0  # within which relative odometry must have found the route
+    frozen_yaw_s: float = 0.0  # under way without a change, from which it is frozen; 0 is never
 
 
 @dataclass(frozen=True)

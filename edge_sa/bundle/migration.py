@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 
 SEARCH_S = 130.0  # of travel: twice the longest track that is matched against a route
 FROZEN_S, LEAST_SAMPLES = 3.0, 20
+YAW = 4  # its column in the sample
 NAMES = {"dependence": "regression", "sight": "locator", "borrowed": "pretrained"}
 CLASSES = {"edge_sa.perception:Percept": "edge_sa.perception.encoder:Percept"}
 OPENING = "edge_sa.blackbox.trace:Opening"
@@ -31,7 +32,10 @@ def migrated(
     manifest["camera"] = manifest["camera"] and _renamed(manifest["camera"])
     if info := manifest["odometry"]:
         learned, search_m = "too_slow" in manifest["limits"], SEARCH_S * info["speed"]
-        manifest["odometry"] = {**info, "learned": learned, "search_m": search_m}
+        sample = tables.get("sample/odometry")
+        frozen_yaw_s, _ = _frozen(1, None if sample is None else sample[:, [0, YAW]])
+        added = {"learned": learned, "search_m": search_m, "frozen_yaw_s": frozen_yaw_s}
+        manifest["odometry"] = info | added
     tables = _renamed(tables)
     if groups := manifest["groups"].values():
         samples = [tables.get(f"sample/group{number}") for number in range(len(groups))]

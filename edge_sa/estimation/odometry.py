@@ -70,7 +70,7 @@ class Track(Stateful):
 
     STATE = ("jump", "latest_t", "_position", "_height", "_resets", "_reported", "_facing",
              "_yaw", "_times", "_path", "_moved_t", "_height_t", "_yaw_t", "_z",
-             "_stuck_m")  # fmt: skip
+             "_stuck_m", "same_yaw_s")  # fmt: skip
 
     def __init__(self, info: OdometryInfo, centre: tuple[float, float, float]) -> None:
         self._info = info
@@ -86,6 +86,7 @@ class Track(Stateful):
         self._reported = (nan, nan, nan)
         self._facing = 1 + 0j
         self._yaw, self._z, self._stuck_m = nan, nan, 0.0
+        self.same_yaw_s = 0.0  # under way, since the heading last changed
         self._moved_t = self._height_t = self._yaw_t = -inf
         # Distance covered, with every jump left out.
         self._times: list[float] = []
@@ -103,7 +104,7 @@ class Track(Stateful):
             return
         dt = t - self.latest_t
         height = self._next_height(t, dt, z, vz)
-        self._yaw_t = t if isfinite(yaw) else self._yaw_t
+        self._watch_yaw(t, dt, yaw)
         if dt > self.stale_s:
             moved, usual = abs(position - self._position), self._info.speed * dt
             if moved > self._info.jump_m + GAP_SPEED * usual:
@@ -154,6 +155,17 @@ class Track(Stateful):
         """Whether a position has stayed the same although its own velocity says that it moves."""
         moving = self._info.reported_velocity and speed > MOVING * self._info.speed
         return moving and speed * (t - self._moved_t) > self._info.jump_m
+
+    def _watch_yaw(self, t: float, dt: float, yaw: float) -> None:
+        """A heading counts as missing while it is frozen."""
+        if yaw != self._yaw:
+            self.same_yaw_s = 0.0
+        elif dt <= self.stale_s and len(self._times) > 1:
+            velocity, _ = self._velocity(self.latest_t)
+            if abs(velocity) > MOVING * self._info.speed:
+                self.same_yaw_s += dt
+        if isfinite(yaw) and not 0 < self._info.frozen_yaw_s <= self.same_yaw_s:
+            self._yaw_t = t
 
     def _next_height(self, t: float, dt: float, z: float, vz: float) -> float:
         """Without z, or with one that is frozen, it is carried on by vz."""

@@ -14,6 +14,7 @@ from edge_sa.values import Array
 LOOK_S = 0.5  # between two comparisons
 END_STOP = 2.0  # standard deviations; a channel that holds still farther out may be saturated
 ROUNDING = 1e-9
+FROZEN_S, FROZEN_TIMES = 3.0, 5.0  # at least so long, and so many times as long as was ever seen
 
 
 class Stillness(Stateful):

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.survey import survey
 from edge_sa.calibration.learn import learn
 from edge_sa.cli import main
 from edge_sa.errors import InputError
@@ -245,7 +247,21 @@ def test_no_mix_of_dropped_frozen_and_nan_inputs_is_normal(camera_bundle, filmed
     assert "normal" not in states(between(found, start + 5, 18))
 
 
-@pytest.mark.xfail(strict=True, reason="a frozen heading shows only in the next turn")
 def test_a_frozen_heading_is_not_normal_on_a_straight(camera_bundle, filmed):
     found = verdicts(camera_bundle, spoiled(filmed, {"heading": "frozen"}, 8))
-    assert "normal" not in states(between(found, 13, 18))
+    assert all(verdict.lost == ("heading",) for verdict in between(found, 13, 18))
+
+
+@pytest.mark.parametrize(("step_rad", "frozen"), [(1e-9, True), (0.2, False), (100, False)])
+def test_a_coarse_or_held_heading_is_not_frozen(camera_bundle, tmp_path, step_rad, frozen):
+    def drive(seed, step):
+        stream = Drive(seconds=60, seed=seed).stream()
+        return changed(stream, Odometry, lambda s: s._replace(yaw=step * round(s.yaw / step)))
+
+    write_recording(tmp_path / "laps", drive(1, step_rad))
+    (data := Collection()).add(Recording(tmp_path / "laps"))
+    learned = survey(data, "laps").odometry.frozen_yaw_s
+    info = replace(camera_bundle.manifest.odometry, frozen_yaw_s=learned)
+    bundle, stream = with_manifest(camera_bundle, odometry=info), drive(2, max(step_rad, 0.2))
+    found = verdicts(bundle, stream, left_out=["camera"])
+    assert any("heading" in verdict.lost for verdict in found) == frozen
