@@ -35,6 +35,7 @@ CAUSES = (
     SENSOR_LOST,
 )
 
+GLITCH = "glitch"  # the filter distrusts the position just now, which leaves the state as it is
 # What `Verdict.health` can hold. "stale:channel" carries its group's name: "stale:channel:imu".
 HEALTH = (
     "stale:odometry",
@@ -48,6 +49,7 @@ HEALTH = (
     "stale:heading",
     "stale:controller",
     "health_only",
+    GLITCH,
 )
 
 NEIGHBOUR = "neighbour"  # the group of channels that holds another vehicle's x and y

@@ -187,6 +187,15 @@ def test_a_page_or_a_style_that_flickers_is_named_once_in_five_seconds(clock, ca
     ]
 
 
+def test_so_is_a_glitch(clock, caplog):
+    caplog.set_level(logging.INFO)
+    watcher = Supervision()
+    for tick in range(40):
+        clock.now = tick / 10
+        watcher.attend(verdict("normal")._replace(health=("glitch",) * (tick % 2)), None)
+    assert caplog.messages == ["normal", "normal glitch"]
+
+
 def test_the_log_has_priorities_and_a_bounded_rate(capfd, monkeypatch):
     status, now = os.fstat(sys.stderr.fileno()), 0
     monkeypatch.setenv("JOURNAL_STREAM", f"{status.st_dev}:{status.st_ino}")
