@@ -1,7 +1,7 @@
 """Scoring verdicts against labels and true positions. docs/accuracy.md states the rules."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -47,11 +47,17 @@ class Evaluation:
         return [event.delay_s for event in self.events if event.delay_s is not None]
 
 
-def evaluate(bundle_path: Path, recording_path: Path, sources: Sources | None = None) -> Evaluation:
+def evaluate(
+    bundle_path: Path,
+    recording_path: Path,
+    sources: Sources | None = None,
+    causes: Mapping[str, str] | None = None,
+) -> Evaluation:
     """Replay a recording and score it. The position that is scored is the camera's own."""
     recording = Recording(recording_path, sources)
     bundle = Bundle.open(bundle_path)
-    result = score(replay(bundle, recording), recording.labels(), true_positions(recording))
+    verdicts = replay(bundle, recording, causes=causes)
+    result = score(verdicts, recording.labels(), true_positions(recording))
     scored = {"score", *(signal.name for signal in signals_of(bundle.manifest))}  # no readouts
     return replace(result, auc={name: area for name, area in result.auc.items() if name in scored})
 

@@ -1,6 +1,6 @@
 """The monitor: samples in, one verdict for each tick out."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from math import nan
 
 from edge_sa.bundle import TABLES, Bundle
@@ -14,7 +14,7 @@ from edge_sa.estimation.inputs import Sample, Sampler, TickInputs
 from edge_sa.estimation.memory import FIRST, encoder_of
 from edge_sa.estimation.signals import Measurement
 from edge_sa.estimation.state import Stateful
-from edge_sa.estimation.verdict import Conclusion, Judge
+from edge_sa.estimation.verdict import Conclusion, Judge, cause_levels
 from edge_sa.perception.backends import Backend, Runner, default_backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Advice, Frame, Shed, Vector, Verdict
@@ -28,7 +28,8 @@ class Monitor(Stateful):
     `relative` says that the odometry restarts anywhere, if the bundle does not say so already.
     `offset` is where the odometry's zero lies in the bundle's coordinates. Causes in `muted`
     are unavailable: their signals are NaN. Sensors that are `left_out` are neither judged nor
-    missed: "odometry", "height", "heading", "camera" and "channel:GROUP".
+    missed: "odometry", "height", "heading", "camera" and "channel:GROUP". `causes` is the
+    configuration's table of that name, in which "off" mutes a cause and "warning" lowers it.
     """
 
     STATE = ("_sampler", "_estimator", "_detectors", "_judge")
@@ -45,12 +46,15 @@ class Monitor(Stateful):
         offset: Vector = (0.0, 0.0, 0.0),
         muted: Collection[str] = (),
         left_out: Collection[str] = (),
+        causes: Mapping[str, str] | None = None,
         backend: Backend = default_backend,
     ) -> None:
         self.manifest = manifest = bundle.manifest
         left_out = checked_left_out(manifest, left_out)
         self.runners: list[Runner] = []  # the networks that `step` runs
         info, signals, centre = manifest.odometry, signals_of(manifest), (0.0, 0.0, 0.0)
+        causes = {**(causes or {}), **dict.fromkeys(muted, "off")}
+        levels = cause_levels(manifest, signals, causes, left_out)
         relative = bool(info and (relative or info.frame == "relative"))
         if info and (info.places or not relative):
             x, y, z = (a - b for a, b in zip(info.centre, offset, strict=True))
@@ -64,7 +68,7 @@ class Monitor(Stateful):
             self.encoder = encoder_of(bundle, backend) if manifest.camera else None
             self._detectors = [kind(bundle, seed + 2, runner) for kind in detectors_of(manifest)]
             self._estimator = Estimator(bundle, seed, centre, relative, left_out, self._detectors)
-            self._judge = Judge(manifest, signals, limits_of(manifest), left_out)
+            self._judge = Judge(manifest, signals, limits_of(manifest), left_out, levels)
         except (IndexError, KeyError, TypeError, ValueError) as error:
             path = bundle.path / TABLES
             raise InputError(f"{path}: does not fit its manifest: {error}") from None
@@ -72,7 +76,7 @@ class Monitor(Stateful):
         self.signals = [d.described(s) for d in self._detectors for s in d.signals(manifest)]
         readouts = [name for detector in self._detectors for name in detector.readouts]
         self._blank = dict.fromkeys((*(signal.name for signal in signals), *readouts), nan)
-        self._muted = {signal.name: nan for signal in signals if signal.cause in muted}
+        self._muted = {s.name: nan for s in signals if levels.get(s.cause) == "off"}
         self._pages = [FIRST, *(page.name for page in manifest.pages)] if manifest.pages else [""]
 
     @property

@@ -1,6 +1,6 @@
 """A recording through the loop."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import CameraInfo, Manifest
@@ -22,12 +22,16 @@ def replay(
     camera_only: bool = False,
     seed: int = 0,
     left_out: Collection[str] = (),
+    causes: Mapping[str, str] | None = None,
 ) -> Iterator[Verdict]:
     """Yield the verdicts that the vehicle would have given, in constant memory.
 
     A clip from the black box gives those that it did give, if this is the bundle that it ran.
+    `causes` are as for `Monitor`; without them, a clip has those that it had on board.
     """
-    return begin_replay(bundle, recording, camera_only=camera_only, seed=seed, left_out=left_out)[1]
+    return begin_replay(
+        bundle, recording, camera_only=camera_only, seed=seed, left_out=left_out, causes=causes
+    )[1]
 
 
 def begin_replay(
@@ -37,11 +41,12 @@ def begin_replay(
     camera_only: bool = False,
     seed: int = 0,
     left_out: Collection[str] = (),
+    causes: Mapping[str, str] | None = None,
 ) -> tuple[Monitor, Iterator[Verdict]]:
     """`replay`'s verdicts, and the monitor whose `inputs` and `estimate` are of the latest one."""
     manifest, trace = bundle.manifest, recording.path / TRACE
     as_it_was = not (camera_only or seed or left_out) and recording.sources == Sources()
-    if as_it_was and trace.is_file() and (retraced := retrace(bundle, trace)):
+    if as_it_was and trace.is_file() and (retraced := retrace(bundle, trace, causes)):
         return retraced
     sensors, left_out = sensors_of(manifest), set(left_out)
     if camera_only:
@@ -54,6 +59,7 @@ def begin_replay(
         bundle,
         seed=seed,
         left_out=left_out,
+        causes=causes,
         relative=recording.frame == "relative" and not camera_only,
         offset=site_offset(recording.origin, origin),
     )

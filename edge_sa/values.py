@@ -136,7 +136,7 @@ class Verdict(NamedTuple):
     advice: Advice | None = None
     causes: tuple[str, ...] = ()  # all that hold, `cause` first
     lost: tuple[str, ...] = ()  # the sensors behind sensor_lost: "odometry", "channel:imu"
-    warnings: tuple[str, ...] = ()  # the further causes that would be no alarm by themselves
+    warnings: tuple[str, ...] = ()  # lowered causes, and further ones that are no alarm alone
 
 
 class Link(Protocol):

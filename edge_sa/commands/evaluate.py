@@ -13,18 +13,21 @@ from typing import Any
 
 from edge_sa.calibration.evaluation import Evaluation, evaluate
 from edge_sa.commands.sources import add_source_options, chosen_sources
+from edge_sa.runtime.config import load_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
     parser.add_argument("recordings", type=Path, nargs="+", metavar="RECORDING")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="apply its [causes]")
     add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
+    causes = load_config(args.config).levels if args.config else None
     with ProcessPoolExecutor(min(len(args.recordings), os.cpu_count() or 1)) as pool:
-        judge = partial(evaluate, args.bundle, sources=chosen_sources(args))
+        judge = partial(evaluate, args.bundle, sources=chosen_sources(args), causes=causes)
         found = pool.map(judge, args.recordings)
         results = dict(zip(map(str, args.recordings), found, strict=True))
     total = _total(list(results.values()))

@@ -12,6 +12,7 @@ from edge_sa.commands.replay_summary import summary
 from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.errors import InputError
 from edge_sa.replay import begin_replay
+from edge_sa.runtime.config import load_config
 from edge_sa.runtime.verdict_table import VerdictTable
 from edge_sa.terminal import printable
 from edge_sa.values import Verdict
@@ -35,14 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SENSOR",
         help="leave out odometry, height, heading, camera or channel:GROUP on purpose",
     )
+    parser.add_argument("--config", type=Path, metavar="FILE", help="apply its [causes]")
     add_source_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     bundle, recording = Bundle.open(args.bundle), open_recording(args, args.recording)
     _check_outputs(args, [args.bundle, *recording.files])
+    causes = load_config(args.config).levels if args.config else None
     monitor, verdicts = begin_replay(
-        bundle, recording, camera_only=args.camera_only, left_out=args.without
+        bundle, recording, camera_only=args.camera_only, left_out=args.without, causes=causes
     )
     report = None
     if args.report:

@@ -64,17 +64,17 @@ def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool
     with ExitStack() as stack:
         camera = _open_camera(config, needed=not (service and config.link.port))
         backend = stack.enter_context(closing(open_backend(bundle, config.engine)))
-        # The autopilot's position follows the camera's once it is sent there.
-        muted = ["camera_disagrees"] if config.link.vision else []
         relative, absent = bool(config.relative), left_out(bundle.manifest, config)
         if absent:
             log.info("going without %s, as configured", ", ".join(absent))
+        if causes := config.levels:
+            log.info("causes: %s", ", ".join(f"{name} = {to}" for name, to in causes.items()))
         if config.blackbox.enabled:
-            tracer = Tracer(bundle, backend, relative, muted, absent)
+            tracer = Tracer(bundle, backend, relative, left_out=absent, causes=causes)
             monitor = tracer.monitor
         else:
             monitor = Monitor(
-                bundle, relative=relative, muted=muted, left_out=absent, backend=backend
+                bundle, relative=relative, left_out=absent, causes=causes, backend=backend
             )
         budget = Budget(config.realtime.deadline_ms / 1000)
         live = LiveTicks(monitor, camera, budget, persist=service)

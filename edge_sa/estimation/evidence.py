@@ -43,6 +43,7 @@ LASTING = Tier(threshold=0.65, cap=1.0, rise_per_s=0.4, fall_per_s=6.0)
 CEILING = 1.25  # of the evidence, so that a long event is soon over
 HINT, HINT_S = 0.25, 0.33  # the score of a signal that is briefly at its limit
 ALARM, WARNING, CLEAR = 1.0, 0.6, 0.4  # scores: in to each state, and out of both
+LOWERED = 0.9  # the most score from a cause that is lowered to a warning
 HOLDS = 0.35  # evidence from which a cause holds, once there is a warning
 CAUSE_S = 1.5  # a cause is named for this long after it last held
 UNLEARNED = 2.0  # times as wide are the limits of channels, in a mode that has no route
@@ -62,12 +63,16 @@ class Fusion(Stateful):
     STATE = ("_sums", "_page", "_excused", "_was_route", "_state", "_first", "_first_age",
              "_ages", "_totals", "_alarmed")  # fmt: skip
 
-    def __init__(self, signals: Sequence[Signal], *pages: Limits) -> None:
-        """There are limits for each page of the memory."""
+    def __init__(
+        self, signals: Sequence[Signal], *pages: Limits, lowered: Collection[str] = ()
+    ) -> None:
+        """There are limits for each page of the memory. Causes that are `lowered` only warn."""
         voters = [signal for signal in signals if signal.cause and signal.name in pages[0]]
         self._voters = voters = sorted(voters, key=lambda signal: _rank(signal.cause))
         self._names = [signal.name for signal in voters]
         self._causes = [signal.cause for signal in voters]
+        self._lowered = frozenset(lowered)
+        self._can_alarm = np.array([cause not in lowered for cause in self._causes], bool)
         self._limits = [np.reshape([own[n] for n in self._names], (-1, 2)).T for own in pages]
         self._sums, self._page = cusum(voters, *self._limits[0]), 0
         self._of_route = {s.name: -inf for s in voters if not s.cause.startswith(HEALTH_CAUSES)}
@@ -105,9 +110,14 @@ class Fusion(Stateful):
         self._was_route = self._route
         values = values if self._route else {**values, **self._of_route}
         row = [values[name] for name in self._names]
-        score = self._sums.add(row, min(dt, LONGEST_TICK_S))
+        score = alarming = self._sums.add(row, min(dt, LONGEST_TICK_S))
+        if self._lowered:
+            alarming = float(self._sums.evidence[self._can_alarm].max(initial=0.0))
+            score = max(alarming, min(score, LOWERED))
         if score < CLEAR:
             self._state = "normal"
+        elif self._state == "alarm" and alarming < CLEAR:
+            self._state = "warning"
         elif self._state == "warning" and score >= ALARM:
             self._state = "alarm"
         elif self._state == "normal" and score >= WARNING:
@@ -120,7 +130,8 @@ class Fusion(Stateful):
             causes = self._named(row, holding, dt)
             alarmed = (self._causes[i] for i, evidence in holding.items() if evidence >= ALARM)
             self._alarmed = self._alarmed.union(alarmed).intersection(causes)
-            warnings = tuple(cause for cause in causes[1:] if cause not in self._alarmed)
+            lesser = self._lowered | (set(causes[1:]) - self._alarmed)
+            warnings = tuple(cause for cause in causes if cause in lesser)
             return Judgement(self._state, score, causes, active, warnings)
         if self._ages:
             self._first_age, self._ages, self._totals, self._alarmed = inf, {}, {}, NONE_ACTIVE
@@ -130,10 +141,17 @@ class Fusion(Stateful):
         """The first cause that holds, and each that has had the evidence for a warning of its own.
 
         Among groups of channels, the one that has been farthest beyond its limit comes first.
+        In an alarm, lowered causes come last.
         """
-        first, (typical, limit) = min(holding), self._limits[self._page]
+        last = self._lowered if self._state == "alarm" else NONE_ACTIVE
+
+        def place(cause: str) -> tuple[bool, int]:
+            return cause in last, _rank(cause)
+
+        first = min(i for i in holding if self._causes[i] not in last)
+        typical, limit = self._limits[self._page]
         self._first_age += dt
-        if first <= self._first or self._first_age > CAUSE_S:
+        if first <= self._first or self._first_age > CAUSE_S or self._causes[self._first] in last:
             self._first, self._first_age = first, 0.0
         ages = {cause: age + dt for cause, age in self._ages.items() if age + dt <= CAUSE_S}
         strengths: dict[str, float] = {}
@@ -145,9 +163,9 @@ class Fusion(Stateful):
                 strengths[cause] = max(strengths.get(cause, 0.0), strength)
         self._ages, totals = ages, self._totals
         totals |= {cause: totals.get(cause, 0.0) + dt * own for cause, own in strengths.items()}
-        causes = sorted(ages, key=lambda cause: (_rank(cause), -totals.get(cause, 0.0)))
+        causes = sorted(ages, key=lambda cause: (place(cause), -totals.get(cause, 0.0)))
         lead = self._causes[self._first]
-        if causes and _rank(causes[0]) == _rank(lead):
+        if causes and place(causes[0]) == place(lead):
             return tuple(causes)
         return lead, *(cause for cause in causes if cause != lead)
 

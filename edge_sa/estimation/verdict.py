@@ -1,19 +1,22 @@
 """From signals and health to the state and the causes that the controller is told."""
 
 from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
 from edge_sa.bundle.manifest import Limits, Manifest
+from edge_sa.errors import InputError
 from edge_sa.estimation.evidence import Fusion, Judgement
 from edge_sa.estimation.health import LostSensors
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.state import Stateful
-from edge_sa.values import SENSOR_LOST, State
+from edge_sa.values import CAUSES, SENSOR_LOST, State
 
 STARTING_S = 2.0  # after the first tick, after standby, and for the route after a change of mode
+LEVELS = ("alarm", "warning", "off")  # the most that a cause may give
 
 
 class Conclusion(NamedTuple):
@@ -33,8 +36,11 @@ class Judge(Stateful):
         signals: Sequence[Signal],
         limits: Sequence[Limits],
         left_out: Collection[str],
+        levels: Mapping[str, str],
     ) -> None:
-        self._fusion, self._lost = Fusion(signals, *limits), LostSensors(manifest, left_out)
+        lowered = [cause for cause, level in levels.items() if level == "warning"]
+        self._fusion = Fusion(signals, *limits, lowered=lowered)
+        self._lost = LostSensors(manifest, left_out)
         self._route = bool(manifest.odometry and manifest.odometry.route)
         self._route &= "odometry" not in left_out
         # Slow odometry takes up to three of its periods to give a velocity.
@@ -82,6 +88,52 @@ class Judge(Stateful):
         if self._channels_alone and inputs.channels is not None:
             return bool((inputs.channels == inputs.channels).any())
         return inputs.odometry is not None or inputs.view is not None
+
+
+def check_causes(causes: Mapping[str, str], groups: Collection[str] | None = None) -> None:
+    """Refuse a bad entry of `[causes]` by name. Without `groups`, any group's name will do."""
+    names = [cause for cause in CAUSES if cause != SENSOR_LOST]
+    for cause, level in causes.items():
+        if cause == SENSOR_LOST:
+            raise InputError(
+                f"causes.{cause}: can't be muted or lowered; name a sensor that is left out on "
+                "purpose in `without`"
+            )
+        if cause.startswith("channel:"):
+            if groups is not None and (group := cause.removeprefix("channel:")) not in groups:
+                hint = advice(group, groups, "groups") if groups else "it has no channels"
+                raise InputError(f'causes."{cause}": the bundle has no such group; {hint}')
+        elif cause not in names:
+            raise InputError(f"unknown cause {cause}; {advice(cause, names, 'causes')}")
+        if level not in LEVELS:
+            hint = advice(str(level), LEVELS, "levels")
+            raise InputError(f"causes.{cause}: unknown level {level!r}; {hint}")
+
+
+def advice(word: str, choices: Collection[str], plural: str) -> str:
+    """What to write in place of a word that is not among the choices."""
+    close = get_close_matches(word, choices, n=1)
+    return f"did you mean {close[0]}?" if close else f"the {plural} are {', '.join(choices)}"
+
+
+def cause_levels(
+    manifest: Manifest,
+    signals: Sequence[Signal],
+    causes: Mapping[str, str],
+    left_out: Collection[str],
+) -> dict[str, str]:
+    """The level of each of these signals' causes. A group's own entry goes before `channel`."""
+    check_causes(causes, manifest.groups)
+    levels = {
+        s.cause: causes.get(s.cause, causes.get(s.cause.partition(":")[0], "alarm"))
+        for s in signals
+        if s.cause
+    }
+    blind = _blind_sources(tuple(f"stale:{sensor}" for sensor in left_out)) - {"channels"}
+    judged = {s.cause for s in signals if s.cause and s.source not in blind}.difference(left_out)
+    if {levels[cause] for cause in judged} == {"off"}:
+        raise InputError(f"can't mute {', '.join(sorted(judged))}: nothing could be judged")
+    return levels
 
 
 @lru_cache(64)

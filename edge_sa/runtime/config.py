@@ -3,15 +3,16 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
+from edge_sa.detectors.registry import signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.channels import check_predictors
 from edge_sa.estimation.health import checked_left_out, sensors_of
+from edge_sa.estimation.verdict import advice, cause_levels, check_causes
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.firmware_bridge.messages import MAX_ACTIONS
 from edge_sa.runtime.blackbox.settings import BlackBoxSettings
@@ -43,6 +44,7 @@ class Config:
     camera: str | None = None
     relative: bool | None = None  # unless it is set, the bundle or the link decides
     without: list[str] = field(default_factory=list)  # sensors that are left out on purpose
+    causes: Mapping[str, str] = field(default_factory=dict)  # the level of each that is named
     link: LinkSettings = field(default_factory=LinkSettings)
     realtime: RealtimeSettings = field(default_factory=RealtimeSettings)
     engine: EngineSettings = field(default_factory=EngineSettings)
@@ -51,6 +53,18 @@ class Config:
     def __post_init__(self) -> None:
         if self.camera is not None:
             CameraSource.parse(self.camera)
+        check_causes(self.causes)
+        if self.link.vision and self.causes.get("camera_fault") == "off":
+            raise InputError(
+                "causes.camera_fault: link.vision needs it to withhold a faulty camera's "
+                'position; lower it to "warning" instead'
+            )
+
+    @property
+    def levels(self) -> dict[str, str]:
+        """`causes` as `run` applies them."""
+        # The autopilot's position follows the camera's once it is sent there.
+        return {**self.causes, **({"camera_disagrees": "off"} if self.link.vision else {})}
 
 
 def load_config(path: Path) -> Config:
@@ -68,9 +82,7 @@ def _build(cls: type[Settings], table: Mapping[str, Any], prefix: str) -> Settin
     values = {}
     for key, value in table.items():
         if key not in hints:
-            close = get_close_matches(key, hints, n=1)
-            advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(hints)}"
-            raise InputError(f"unknown key {prefix}{key}; {advice}")
+            raise InputError(f"unknown key {prefix}{key}; {advice(key, hints, 'keys')}")
         hint = hints[key]
         expected = _toml_type(hint)
         if type(value) is not expected and (expected, type(value)) != (float, int):
@@ -107,6 +119,7 @@ def check_sources(bundle: Bundle, config: Config) -> None:
     if config.camera is None and not config.link.port:
         raise InputError(f"{bundle.path}: has nothing to watch; name the controller with --link")
     absent = left_out(manifest, config)
+    cause_levels(manifest, signals_of(manifest), config.levels, absent)
     if manifest.groups:
         check_predictors(bundle, absent)
     if config.relative or config.link.protocol == "frames":  # which knows no latitude

@@ -83,7 +83,9 @@ class Actions:
 
     def _action_for(self, verdict: Verdict, causes: tuple[str, ...]) -> str:
         causes = tuple(cause for cause in causes if cause not in verdict.warnings)
-        action = self._settings.action_for(verdict.state, *causes)
+        action = "report"
+        if causes or not verdict.warnings:
+            action = self._settings.action_for(verdict.state, *causes)
         if verdict.warnings:  # another cause's alarm does not make theirs one
             action = max(
                 action, self._settings.action_for("warning", *verdict.warnings), key=severity

@@ -95,7 +95,7 @@ def test_a_missing_or_binary_file_is_named(tmp_path):
 
 @pytest.mark.parametrize("page", ["configuration.md", "mavlink.md"])
 def test_the_manuals_examples_load(file, page):
-    (example,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    example = "".join(re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
     link = read("--config", file(example)).link
     assert link.action_for("alarm", "position_jump") == "land"
     assert link.action_for("alarm", "speed") == "hold"

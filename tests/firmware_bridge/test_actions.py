@@ -181,6 +181,14 @@ def test_a_mere_warning_beside_an_alarm_does_not_set_off_its_alarm_rule(fly):
     assert autopilot.modes_asked() == [BRAKE]
 
 
+@pytest.mark.parametrize(("rule", "modes"), [("report", []), ("hold", [BRAKE])])
+def test_a_lowered_cause_gets_its_own_warning_rule_alone(fly, rule, modes):
+    actions = {"alarm": {"any": "land"}, "warning": {"any": "land", "speed": rule}}
+    autopilot, _ = fly(settings={"actions": actions})
+    autopilot.run(TICK, "warning", "speed", warnings=("speed",))
+    assert autopilot.modes_asked() == modes
+
+
 def test_an_alarm_rule_for_a_lost_sensor_holds_when_there_is_no_data():
     settings = LinkSettings(actions={"alarm": {"sensor_lost": "land", "any": "hold"}})
     actions = [settings.action_for(state, "sensor_lost") for state in ("warning", "no_data")]

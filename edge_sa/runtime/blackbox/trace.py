@@ -7,7 +7,7 @@ import hashlib
 import json
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from math import inf
 from pathlib import Path
@@ -42,6 +42,7 @@ class Opening(NamedTuple):
     relative: bool
     muted: tuple[str, ...]
     left_out: tuple[str, ...] = ()
+    causes: Mapping[str, str] | None = None
 
 
 class Tick(NamedTuple):
@@ -90,10 +91,11 @@ class Tracer:
         relative: bool = False,
         muted: Sequence[str] = (),
         left_out: Sequence[str] = (),
+        causes: Mapping[str, str] | None = None,
     ) -> None:
         self.bundle, self.relative, self._muted = bundle, relative, tuple(muted)
-        self._left_out = tuple(left_out)
-        self.monitor = _tapped(bundle, backend, relative, muted, left_out)
+        self._left_out, self._causes = tuple(left_out), dict(causes or {})
+        self.monitor = _tapped(bundle, backend, relative, muted, left_out, causes)
         self._count, self._snapshot_t, self._taps = 0, -inf, _taps(self.monitor)
         for tap in self._taps:
             tap.kept = []
@@ -115,7 +117,7 @@ class Tracer:
     def opening(self) -> bytes:
         """The first record. Any thread may ask for it."""
         made = identity(self.bundle), __version__, FORMAT, INSTRUCTIONS
-        return pack(Opening(*made, self.relative, self._muted, self._left_out))
+        return pack(Opening(*made, self.relative, self._muted, self._left_out, self._causes))
 
 
 def identity(bundle: Bundle, as_stored: bool = False) -> str:
@@ -133,8 +135,13 @@ def identity(bundle: Bundle, as_stored: bool = False) -> str:
     return digest.hexdigest()
 
 
-def retrace(bundle: Bundle, path: Path) -> tuple[Monitor, Iterator[Verdict]] | None:
-    """A monitor as it was at the trace's start, and its verdicts; or None, and it logs why."""
+def retrace(
+    bundle: Bundle, path: Path, causes: Mapping[str, str] | None = None
+) -> tuple[Monitor, Iterator[Verdict]] | None:
+    """A monitor as it was at the trace's start, and its verdicts; or None, and it logs why.
+
+    If `causes` are given, the trace must have been made with them.
+    """
     trees = _trees(path)
     try:
         opening, snapshot = from_tree(next(trees, None)), next(trees, None)
@@ -144,9 +151,10 @@ def retrace(bundle: Bundle, path: Path) -> tuple[Monitor, Iterator[Verdict]] | N
             raise ValueError("it was made with a later version of edge-sa")
         if opening.bundle != identity(bundle, as_stored=opening.format < FORMAT):
             raise ValueError("it was made with another bundle")
-        monitor = _tapped(
-            bundle, default_backend, opening.relative, opening.muted, opening.left_out
-        )
+        if causes is not None and causes != (opening.causes or {}):
+            raise ValueError("it was made with other levels of the causes")
+        options = opening.relative, opening.muted, opening.left_out, opening.causes
+        monitor = _tapped(bundle, default_backend, *options)
         monitor.load(from_tree(snapshot))
         if not sum(1 for _ in trees):  # damage must be found before the first verdict is given
             raise ValueError("it has no tick")
@@ -188,10 +196,20 @@ def _verdicts(monitor: Monitor, taps: list[Tap], path: Path, made: Opening) -> I
 
 
 def _tapped(
-    bundle: Bundle, backend: Backend, relative: bool, muted: Sequence[str], left_out: Sequence[str]
+    bundle: Bundle,
+    backend: Backend,
+    relative: bool,
+    muted: Sequence[str],
+    left_out: Sequence[str],
+    causes: Mapping[str, str] | None,
 ) -> Monitor:
     return Monitor(
-        bundle, relative=relative, muted=muted, left_out=left_out, backend=lambda m: Tap(backend(m))
+        bundle,
+        relative=relative,
+        muted=muted,
+        left_out=left_out,
+        causes=causes,
+        backend=lambda m: Tap(backend(m)),
     )
 
 

@@ -13,6 +13,7 @@ INTRODUCTION = """\
 # After a change, run `sudo edge-sa install`: it checks this file, and the service takes it up
 # when the vehicle next stands by.
 """
+CAUSES_COMMENT = "# The most that a cause may give: alarm, warning or off. channel is every group."
 COMMENTS = {
     "camera": "A device's number or path, csi:N, or a GStreamer pipeline. Add a mode as :WxH@FPS.",
     "relative": "The odometry restarts anywhere at each power-up.",
@@ -53,8 +54,10 @@ EXAMPLES = {  # for keys whose default TOML can't write
 def config_text(config: Config) -> str:
     """`load_config` reads this back as the same configuration."""
     values, defaults = asdict(config), asdict(Config())
+    causes = [line for item in values.pop("causes").items() for line in _assignments(*item)]
     tables = [name for name, value in values.items() if isinstance(value, dict)]
     lines = list(_keys({k: v for k, v in values.items() if k not in tables}, defaults, ""))
+    lines += ["", "[causes]", "", CAUSES_COMMENT, *(causes or ['#weaving = "warning"'])]
     for table in tables:
         lines += ["", f"[{table}]", *_keys(values[table], defaults[table], f"{table}.")]
     return INTRODUCTION + "\n".join(lines) + "\n"
@@ -71,11 +74,11 @@ def _keys(values: Mapping[str, Any], defaults: Mapping[str, Any], prefix: str) -
             yield from (f"#{line}" for line in _assignments(key, EXAMPLES.get(prefix + key, value)))
 
 
-def _assignments(key: str, value: object) -> Iterator[str]:
+def _assignments(name: str, value: object, prefix: str = "") -> Iterator[str]:
+    key = prefix + (name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _literal(name))
     if isinstance(value, Mapping):
-        for name, item in value.items():
-            bare = re.fullmatch(r"[\w-]+", name, re.ASCII)
-            yield from _assignments(f"{key}.{name if bare else _literal(name)}", item)
+        for inner, item in value.items():
+            yield from _assignments(inner, item, f"{key}.")
     else:
         yield f"{key} = {_literal(value)}"
 
