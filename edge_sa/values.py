@@ -66,7 +66,11 @@ class Shed(IntEnum):
 
 
 class Odometry(NamedTuple):
-    """The vehicle's own estimate of its pose. `resets` changes when that estimate restarts."""
+    """The vehicle's own estimate of its pose. `resets` changes when that estimate restarts.
+
+    `accuracy` is the source's own horizontal 1-sigma error: the root of the sum of the variances
+    of x and y. It is infinite if the source gives a position, but says that it has no valid fix.
+    """
 
     t: float
     x: float
@@ -77,6 +81,7 @@ class Odometry(NamedTuple):
     vy: float = nan
     vz: float = nan
     resets: int = 0
+    accuracy: float = nan
 
 
 class Channels(NamedTuple):

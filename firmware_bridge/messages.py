@@ -52,6 +52,7 @@ _FIELDS = {
 }
 # Follows a verdict's fields, but not from the first release. Firmware takes 43 bytes of body.
 _ALL_CAUSES = struct.Struct("<B3H")  # lost, lost groups, cause groups, causes
+_ACCURACY = struct.Struct("<f")  # may follow the odometry's fields
 _ACTION = struct.Struct("<BBf")  # group, channel, value
 
 Action = tuple[int, int, float]
@@ -145,14 +146,18 @@ def reasons(verdict: Verdict | Report) -> tuple[str, ...]:
 
 
 def encode_odometry(odometry: Odometry) -> bytes:
-    t, x, y, *rest, resets = odometry
-    return encode(Kind.ODOMETRY, ticks(t), *_split(x, y), *map(float32, rest), int(resets) % 256)
+    t, x, y, *rest, resets, accuracy = odometry
+    fields = ticks(t), *_split(x, y), *map(float32, rest), int(resets) % 256
+    tail = _ACCURACY.pack(float32(accuracy)) if accuracy > 0 else b""
+    return encode(Kind.ODOMETRY, *fields, tail=tail)
 
 
 def decode_odometry(message: Message, t: float, reboots: int) -> Odometry:
     """A reboot restarts the controller's estimate too, so it changes `resets`."""
     _, base_x, base_y, x, y, z, yaw, vx, vy, vz, resets = message.fields
-    return Odometry(t, base_x + x, base_y + y, z, yaw, vx, vy, vz, resets + 256 * reboots)
+    odometry = Odometry(t, base_x + x, base_y + y, z, yaw, vx, vy, vz, resets + 256 * reboots)
+    accuracy = _ACCURACY.unpack_from(message.tail)[0] if len(message.tail) >= _ACCURACY.size else 0
+    return odometry._replace(accuracy=accuracy) if accuracy > 0 else odometry
 
 
 def encode_group(number: int, group: str, names: tuple[str, ...]) -> bytes:

@@ -16,10 +16,12 @@ from edge_sa.commands.sources import add_source_options, chosen_sources
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording, write_recording
 from edge_sa.recording.footage import Footage
+from edge_sa.recording.formats.series import as_odometry
 from edge_sa.recording.writer import check_new
 from edge_sa.values import Array, Odometry
 
 NEAR_S = 10.0  # how far clocks that claim to agree are searched
+ACCURACY = Odometry._fields.index("accuracy")  # the columns before it are the ones aligned
 INTRINSICS = (4, 8, 9, 12)  # fx, fy, cx and cy, with as much distortion as OpenCV takes
 
 
@@ -75,7 +77,7 @@ def main(args: argparse.Namespace) -> None:
     if args.output:
         frame, origin = ("site", None) if args.markers else (recording.frame, recording.origin)
         rest = (s for s in recording.stream(camera=False) if not isinstance(s, Odometry))
-        poses = (Odometry._make((*row[:-1].tolist(), int(row[-1]))) for row in odometry)
+        poses = (as_odometry(*row.tolist()) for row in odometry)
         merged = heapq.merge(rest, poses, key=itemgetter(0))
         write_recording(args.output, merged, recording.labels(), frame, origin, footage)
         print(f"wrote {args.output}")
@@ -100,7 +102,7 @@ def _check(args: argparse.Namespace) -> None:
 def _align_clocks(args: argparse.Namespace, footage: Footage, odometry: Array) -> None:
     roughly_known = footage.timed or args.video_start is not None
     most_s = args.max_offset or (NEAR_S if roughly_known else inf)
-    offset = clock_offset(footage.frames(), odometry, most_s)
+    offset = clock_offset(footage.frames(), odometry[:, :ACCURACY], most_s)
     footage.shift += offset.seconds
     print(
         f"camera clock: {offset.seconds:+.3f} s, correlation {offset.correlation:.2f}; the video "
@@ -113,8 +115,9 @@ def _follow_markers(
 ) -> Array:
     lens = Lens(args.fov, args.intrinsics or ())
     seen = list(marker_fixes(footage.frames(), markers, lens, args.dictionary))
-    corrected, misfit_m = correct(odometry, seen, args.mount)
+    corrected, misfit_m = correct(odometry[:, :ACCURACY], seen, args.mount)
     print(f"markers: seen in {len(seen)} frames, typically {misfit_m:.2f} m from the new track")
     if lost := len(odometry) - len(corrected):
         print(f"left out {lost} positions between resets of the odometry, with too few markers")
-    return corrected
+    kept = np.searchsorted(odometry[:, 0], corrected[:, 0])
+    return np.column_stack([corrected, odometry[kept, ACCURACY]])

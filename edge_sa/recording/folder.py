@@ -8,15 +8,17 @@ from operator import itemgetter
 from pathlib import Path
 
 from edge_sa.errors import InputError
+from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
 from edge_sa.recording.base import Label, Origin, Sensors
 from edge_sa.recording.clock import check_seconds, in_order
-from edge_sa.recording.table import ALIASES, NoHeader, Table, normalised
+from edge_sa.recording.table import ALIASES, NoHeader, Row, Table, normalised
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 COORDINATE_FRAMES = ("site", "relative", "geo")
 RESERVED_NAMES = ("odometry", "vehicle", "frames", "labels")
 ORIGIN_KEYS = ("latitude", "longitude", "altitude")
-ODOMETRY_UNITS = {"m": ("x", "y", "z"), "rad": ("yaw",), "m_s": ("vx", "vy", "vz")}
+ODOMETRY_UNITS = {"m": ("x", "y", "z", "accuracy"), "rad": ("yaw",), "m_s": ("vx", "vy", "vz")}
+ODOMETRY_NUMBERS = (*Odometry._fields[1:], "hdop")
 
 log = logging.getLogger(__name__)
 
@@ -132,9 +134,18 @@ def _timed_table(
 def _odometry_table(path: Path | None) -> Table | None:
     with_units = {f"{n}_{unit}": n for unit, names in ODOMETRY_UNITS.items() for n in names}
     table = _timed_table(path, "x", "y", aliases=ALIASES | with_units)
-    if table and (unused := [name for name in table.columns if name not in Odometry._fields]):
+    if not table:
+        return None
+    if unused := [name for name in table.columns if name not in ("t", *ODOMETRY_NUMBERS, "fix")]:
         log.warning("%s: unused columns: %s", path, ", ".join(unused))
+    if unknown := {_fix(table, row) for row in table.first_rows} - {"", *FIX_ERROR_M}:
+        known = ", ".join(FIX_ERROR_M)
+        log.warning("%s: the fix %r counts as unknown; write one of %s", path, min(unknown), known)
     return table
+
+
+def _fix(table: Table, row: Row) -> str:
+    return normalised(row.cells[table.columns["fix"]]) if "fix" in table.columns else ""
 
 
 def _channel_tables(files: dict[str, Path]) -> Iterator[tuple[str, tuple[Table, tuple[str, ...]]]]:
@@ -171,15 +182,15 @@ def _engagement(table: Table) -> Iterator[Engagement]:
 
 
 def _odometry(table: Table) -> Iterator[Odometry]:
-    present = [name for name in Odometry._fields[1:] if name in table.columns]
+    present = [name for name in ODOMETRY_NUMBERS if name in table.columns]
     columns = [table.columns[name] for name in present]
     # An absent field is read from the NaN that follows the row's values.
-    spread = itemgetter(*(present.index(n) if n in present else -1 for n in Odometry._fields[1:]))
+    spread = itemgetter(*(present.index(n) if n in present else -1 for n in ODOMETRY_NUMBERS))
     resets = 0
     for t, _, row in in_order(table, steady=True):
-        x, y, z, yaw, vx, vy, vz, count = spread([*table.numbers(row, columns), nan])
+        *pose, count, reported, hdop = spread([*table.numbers(row, columns), nan])
         resets = int(count) if isfinite(count) else resets
-        yield Odometry(t, x, y, z, yaw, vx, vy, vz, resets)
+        yield Odometry._make((t, *pose, resets, accuracy_of(_fix(table, row), hdop, reported)))
 
 
 def _channels(group: str, table: Table, names: tuple[str, ...]) -> Iterator[Channels]:

@@ -146,8 +146,8 @@ def summarise(recording: Recording, needs: Needs) -> dict[str, Any]:
 
 
 def _widen(ranges: dict[str, list[float]], sample: Odometry) -> None:
-    for name, value in zip(Odometry._fields[1:-1], sample[1:-1], strict=True):
-        if isfinite(value):
+    for name, value in zip(Odometry._fields[1:], sample[1:], strict=True):
+        if name != "resets" and isfinite(value):
             if not (ends := ranges.get(name)):
                 ranges[name] = [value, value]
             elif value < ends[0]:

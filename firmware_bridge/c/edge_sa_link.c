@@ -201,12 +201,14 @@ void esa_update(esa_link *link, bool engaged, uint32_t now_us) {
   }
 }
 
-void esa_send_odometry(esa_link *link, const esa_odometry *odometry, uint32_t sampled_us) {
+void esa_send_odometry_with_accuracy(esa_link *link, const esa_odometry *odometry,
+                                     uint32_t sampled_us, const float *accuracy) {
   frame out;
   begin(&out, ODOMETRY);
   put32(&out, sampled_us);
   put_words(&out, odometry, ODOMETRY_WORDS);
   put8(&out, odometry->resets);
+  put_words(&out, accuracy, accuracy ? 1 : 0);
   finish(link, &out);
 }
 

@@ -146,7 +146,15 @@ esa_event esa_receive(esa_link *link, uint8_t byte, uint32_t now_us);
  * ends advice that is stale. */
 void esa_update(esa_link *link, bool engaged, uint32_t now_us);
 
-void esa_send_odometry(esa_link *link, const esa_odometry *odometry, uint32_t sampled_us);
+/* `accuracy` is the position's horizontal 1-sigma error in metres: INFINITY without a valid fix,
+ * and NAN, 0 or a null pointer if it is not known. */
+void esa_send_odometry_with_accuracy(esa_link *link, const esa_odometry *odometry,
+                                     uint32_t sampled_us, const float *accuracy);
+
+static inline void esa_send_odometry(esa_link *link, const esa_odometry *odometry,
+                                     uint32_t sampled_us) {
+  esa_send_odometry_with_accuracy(link, odometry, sampled_us, 0);
+}
 
 /* `group` counts from 0 in the order given to esa_init. */
 void esa_send_channels(esa_link *link, uint8_t group, const float *values, uint8_t count,

@@ -18,6 +18,7 @@ LONE_FIXES = 10  # global positions, after which no local one is expected
 ESTIMATOR_MESSAGES = ("ESTIMATOR_STATUS", "EKF_STATUS_REPORT")  # with the same flags
 HAS_POSITION = mav.ESTIMATOR_POS_HORIZ_REL | mav.ESTIMATOR_POS_HORIZ_ABS
 RESET_S = 1.0  # ArduPilot clears those flags for half of this at a jump, which must be passed on
+ACCURACY_S = 3.0  # for which the estimator's own figure holds
 ZERO = (0.0, 0.0, 0.0)
 
 # Best first. Once one has come, those after it are not used until the next boot: ArduPilot goes on
@@ -84,10 +85,16 @@ class Decoder:
                 inf if message.flags & HAS_POSITION else min(self._invalid_from, now)
             )
             self._position_invalid = now - self._invalid_from >= RESET_S
+        if (accuracy := _reported_accuracy(message)) > 0:
+            self._accuracy, self._accuracy_at = accuracy, now
+        if now - self._accuracy_at > ACCURACY_S:
+            self._accuracy = nan
         attitude = self.attitude if abs(t - self._attitude_t) < FRESH_S else None
         reading = read_channels(self.vehicle, message, attitude, t) or self._odometry(
             message, t, attitude.yaw if attitude else nan
         )
+        if isinstance(reading, Odometry):
+            reading = reading._replace(accuracy=inf if self._invalid_from < inf else self._accuracy)
         return [reading] if reading else []
 
     def _forget_boot(self) -> None:
@@ -98,6 +105,7 @@ class Decoder:
         self._fixes = 0
         self._invalid_from = inf
         self._position_invalid = False
+        self._accuracy, self._accuracy_at = nan, -inf
         self._rank = len(POSITION_MESSAGES)
         self._reset_counter: int | None = None
         self._resets = 256 * self.reboots
@@ -153,6 +161,15 @@ class Decoder:
         if math.isnan(yaw) and m.hdg != NO_HEADING:
             yaw = math.radians(m.hdg / 100)
         return Odometry(t, *world, swap_yaw(yaw), *velocity, self._resets)
+
+
+def _reported_accuracy(m: Message) -> float:
+    """Return the estimator's horizontal error. EKF_STATUS_REPORT's "variances" are test ratios."""
+    if m.get_type() == "ESTIMATOR_STATUS":
+        return float(m.pos_horiz_accuracy)
+    if m.get_type() == "ODOMETRY" and (variance := m.pose_covariance[0] + m.pose_covariance[6]) > 0:
+        return math.sqrt(variance)
+    return nan
 
 
 def _world_velocity(m: Message) -> Vector:

@@ -21,7 +21,7 @@ FRAME_S = 0.1
 def parts(stream, late_s=0.0):
     samples = list(stream)
     frames = [s._replace(t=s.t + late_s) for s in samples if isinstance(s, Frame)]
-    return frames, np.array([s for s in samples if isinstance(s, Odometry)])
+    return frames, np.array([s[:9] for s in samples if isinstance(s, Odometry)])
 
 
 def errors(rows):
@@ -110,7 +110,7 @@ def test_a_marker_on_the_floor_has_its_top_away_from_where_it_faces():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_markers_at_least_halve_a_metre_of_drift(seen, seed):
-    odometry = np.array(hall.odometry(40, seed))
+    odometry = np.array(hall.odometry(40, seed))[:, :9]
     before, after = errors(odometry), errors(correct(odometry, seen, hall.MOUNT).odometry)
     print(f"mean {before.mean():.2f} to {after.mean():.2f} m", end=", ")
     print(f"most {before.max():.2f} to {after.max():.2f} m")
@@ -120,6 +120,7 @@ def test_markers_at_least_halve_a_metre_of_drift(seen, seed):
 
 def test_each_stretch_between_resets_is_placed_by_its_own_markers(seen):
     odometry = np.array(hall.odometry(20, 0) + hall.odometry(40, 1, turn=2.5, shift=30j)[400:])
+    odometry = odometry[:, :9]
     odometry[:, 3], odometry[400:, 8], odometry[-3:, 8] = 5 + 0.02 * odometry[:, 0], 1, 2
     wrong = [s._replace(x=s.x + 3) if n % 9 == 0 else s for n, s in enumerate(seen)]
     rows = correct(odometry, wrong, hall.MOUNT).odometry

@@ -30,7 +30,7 @@ def logs(tmp_path_factory):
 
 
 def track(recording):
-    return np.reshape([s for s in recording.stream() if isinstance(s, Odometry)], (-1, 9))
+    return np.reshape([s[:9] for s in recording.stream() if isinstance(s, Odometry)], (-1, 9))
 
 
 def errors(rows, start):

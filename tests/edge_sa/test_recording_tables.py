@@ -122,7 +122,7 @@ def test_pauses_and_repeated_times_are_kept(tmp_path, caplog):
 def test_empty_cells_are_unknown_and_resets_carry_on(tmp_path):
     first, second = read(tmp_path, "t,x,y,yaw,resets\n0,1,2,0.5,3\n1,,N/A,,\n")
     assert (first.yaw, first.resets, second.resets) == (0.5, 3, 3)
-    assert all(map(isnan, (first.z, *second[1:-1])))
+    assert all(map(isnan, (first.z, *second[1:8])))
 
 
 def test_channels_are_sorted_and_text_is_left_out(tmp_path, caplog):

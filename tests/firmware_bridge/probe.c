@@ -27,8 +27,9 @@ int update(int engaged, uint32_t now_us) {
 
 void send_examples(void) {
   const esa_odometry odometry = {{500000, 4649776, 0.25f, 0.5f, NAN}, 1.5f, 2, -1, NAN, 3};
-  const float values[] = {-0.125f, 2.5f};
+  const float values[] = {-0.125f, 2.5f}, accuracy = 0.75f;
   esa_send_odometry(&link, &odometry, 1500000);
+  esa_send_odometry_with_accuracy(&link, &odometry, 1500000, &accuracy);
   esa_send_channels(&link, 0, values, 2, 1500000);
   esa_acknowledge(&link);
 }

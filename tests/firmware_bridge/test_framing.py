@@ -88,6 +88,7 @@ def test_python_writes_the_specified_vectors():
         "hello": messages.encode(Kind.HELLO, 1),
         "status": messages.encode(Kind.STATUS, 1500000, True),
         "odometry": messages.encode_odometry(odometry),
+        "accurate_odometry": messages.encode_odometry(odometry._replace(accuracy=0.75)),
         "group": messages.encode_group(0, "drive", ("steering_rad", "speed")),
         "channels": messages.encode_channels(1.5, 0, (-0.125, 2.5)),
         "acknowledge": messages.encode(Kind.ACKNOWLEDGE, 258),
@@ -108,8 +109,9 @@ def test_python_reads_the_specified_vectors():
     assert messages.decode_verdict(decoded(VECTORS["short_verdict"]), {0: "drive"}) == short
     np.testing.assert_equal(
         messages.decode_odometry(decoded(VECTORS["odometry"]), 7.0, 0),
-        (7.0, 500000.25, 4649776.5, nan, 1.5, 2, -1, nan, 3),
+        (7.0, 500000.25, 4649776.5, nan, 1.5, 2, -1, nan, 3, nan),
     )
+    assert messages.decode_odometry(decoded(VECTORS["accurate_odometry"]), 7.0, 0).accuracy == 0.75
     assert messages.decode_advice(decoded(VECTORS["advice"])) == (0.75, ACTIONS)
     assert messages.decode_advice(decoded(VECTORS["stop"])) == (0, [])
     assert messages.decode_channels(decoded(VECTORS["channels"])) == (-0.125, 2.5)
@@ -125,7 +127,7 @@ def test_c_reads_and_writes_the_specified_vectors(library):
     assert rows[1].tolist() == [*shared, 0, 0, 1, 2**11]
     library.c.update(True, 1500000)
     library.c.send_examples()
-    names = ("hello", "status", "group", "odometry", "channels", "acknowledge")
+    names = ("hello", "status", "group", "odometry", "accurate_odometry", "channels", "acknowledge")
     assert library.sent() == b"".join(VECTORS[name] for name in names)
 
 

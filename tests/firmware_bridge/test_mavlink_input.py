@@ -41,7 +41,7 @@ def test_ned_becomes_enu_at_the_samples_own_time(fly, clock):
     clock.now += 0.4
     autopilot.say(local(5100, 1, 2, -3, (4, 5, -6)))
     expected = (1000.1, 2, 1, 3, math.radians(60), 5, 4, 6, 0)
-    assert only(Odometry, link)[-1] == pytest.approx(expected)
+    assert only(Odometry, link)[-1][:9] == pytest.approx(expected)
 
 
 def test_only_the_autopilot_is_believed(connect, terminal):

@@ -15,7 +15,15 @@ from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
 from edge_sa.recording.formats.events import add_command, add_text
-from edge_sa.recording.formats.series import Contents, PoseSource, Series, changes, from_ned, poses
+from edge_sa.recording.formats.series import (
+    Contents,
+    PoseSource,
+    Series,
+    changes,
+    fix_accuracy,
+    from_ned,
+    poses,
+)
 from edge_sa.recording.quiet import quiet
 from edge_sa.values import Array
 
@@ -100,7 +108,10 @@ def _add_tracks(contents: Contents, messages: _Messages, in_use: float | None) -
     if found := messages.series("POS", "Lat", "Lng", "Alt"):
         contents.add_fixes("POS", 10, found)
     if found := messages.series("GPS", "Lat", "Lng", "Alt", "Status", instance="I"):
-        contents.add_fixes("GPS", 11, found, found.values[:, 3] >= FIX_3D)
+        hdop = found.beside(messages.series("GPS", "HDop", instance="I"))
+        reported = found.beside(messages.series("GPA", "HAcc", instance="I"))
+        types = found.values[:, 3]
+        contents.add_fixes("GPS", 11, found, types >= FIX_3D, fix_accuracy(types, hdop, reported))
 
 
 def _estimate(messages: _Messages, prefix: str) -> Series | None:

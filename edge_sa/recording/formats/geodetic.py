@@ -68,12 +68,12 @@ def tied(
         if fit is None:
             return None
         rotation, shift = fit
-        x, y, z, yaw, vx, vy, vz, resets = values[rows].T
+        x, y, z, yaw, vx, vy, vz, *rest = values[rows].T
         place, velocity = rotation * (x + 1j * y) + shift, rotation * (vx + 1j * vy)
         rises = world[:, 2] - own[:, 2]
         z = z + (np.nanmedian(rises) if np.isfinite(rises).any() else 0.0)
         yaw = np.angle(rotation * np.exp(1j * yaw))
-        columns = place.real, place.imag, z, yaw, velocity.real, velocity.imag, vz, resets
+        columns = place.real, place.imag, z, yaw, velocity.real, velocity.imag, vz, *rest
         values[rows] = np.column_stack(columns)
     return local._replace(values=values)
 

@@ -8,6 +8,7 @@ import gpxpy
 from gpxpy.gpx import GPXException
 
 from edge_sa.errors import InputError
+from edge_sa.recording.accuracy import accuracy_of
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.series import Contents, Rows
 
@@ -30,7 +31,8 @@ def read(path: Path, *, sources: Sources) -> Contents:
         t = time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp() if time else nan
         latitude = nan if point.type_of_gpx_fix == "none" else point.latitude
         altitude = nan if point.elevation is None else point.elevation
-        rows.add(t, order, (latitude, point.longitude, altitude))
+        accuracy = accuracy_of(point.type_of_gpx_fix or "", point.horizontal_dilution or nan)
+        rows.add(t, order, (latitude, point.longitude, altitude, accuracy))
     if len((found := rows.series()).t):
-        contents.add_fixes("trkpt", 0, found)
+        contents.add_fixes("trkpt", 0, found, accuracy=found.values[:, 3])
     return contents

@@ -13,8 +13,15 @@ from edge_sa.recording.base import Sensors, Sources, choose
 from edge_sa.recording.clock import LONE_S
 from edge_sa.recording.formats.boots import SHUTDOWN_S, mend
 from edge_sa.recording.formats.geodetic import first_fix, projected, tied
-from edge_sa.recording.formats.series import POSE, Contents, PoseSource, Series, changes
-from edge_sa.values import Channels, Engagement, Odometry, Reading
+from edge_sa.recording.formats.series import (
+    POSE,
+    Contents,
+    PoseSource,
+    Series,
+    as_odometry,
+    changes,
+)
+from edge_sa.values import Channels, Engagement, Reading
 
 BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
 ODOMETRY, FIXES, ENGAGEMENT, CAMERA = ":odometry", ":fixes", ":engagement", ":camera"
@@ -75,8 +82,7 @@ class Log(Sensors):
     def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
         streams: list[Iterator[Reading]] = [iter(self._engagement)]
         if vehicle and self._odometry:
-            rows = _rows(self._odometry)
-            streams.append(Odometry._make((t, *row[:-1], int(row[-1]))) for t, row in rows)
+            streams.append(as_odometry(t, *row) for t, row in _rows(self._odometry))
         if vehicle:
             streams += map(self._group_stream, self._groups)
         return streams

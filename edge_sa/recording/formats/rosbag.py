@@ -18,9 +18,18 @@ from edge_sa.recording.formats.events import add_text
 from edge_sa.recording.formats.geodetic import bearing, rotated
 from edge_sa.recording.formats.rosimages import BagImages, is_depth
 from edge_sa.recording.formats.rostypes import TF, TYPES, deserialised, stamp
-from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series, from_ned, poses
+from edge_sa.recording.formats.series import (
+    Contents,
+    PoseSource,
+    Rows,
+    Series,
+    from_ned,
+    poses,
+    positive,
+)
 from edge_sa.recording.limits import BAG_SAMPLES
 from edge_sa.recording.table import normalised
+from edge_sa.values import Array
 
 ODOMETRY, POSE, BODY_TRANSFORM, GPS, TRANSFORM, ORDER = range(6)  # the ranks of sources
 ORDERS = re.compile(r"goal|initialpose|setpoint|target")  # poses at which the vehicle is not
@@ -77,7 +86,9 @@ class _BagCollector:
             self._rows["imu", name].add(t, order, values)
         elif kind == "NavSatFix":
             fix = message.latitude, message.longitude, message.altitude, message.status.status
-            self._rows["fix", name].add(t, order, fix)
+            known = message.position_covariance_type != message.COVARIANCE_TYPE_UNKNOWN
+            variances = message.position_covariance[[0, 4]] if known else UNKNOWN[:2]
+            self._rows["fix", name].add(t, order, (*fix, *variances))
         else:
             rank = ORDER if ORDERS.search(name) else ODOMETRY if kind == "Odometry" else POSE
             self._add_pose(name, rank, message, t, order)
@@ -89,14 +100,18 @@ class _BagCollector:
             self._add_pose(f"{topic}:{parent}:{child}", rank, edge, t, order)
 
     def _add_pose(self, name: str, rank: int, message: Any, t: float, order: int) -> None:
+        variances = UNKNOWN[:2]
         if hasattr(message, "transform"):
             position, q = message.transform.translation, message.transform.rotation
         else:
             pose = getattr(message.pose, "pose", message.pose)
             position, q = pose.position, pose.orientation
+            if hasattr(message.pose, "covariance"):
+                variances = message.pose.covariance[[0, 7]]
         velocity = _xyz(message.twist.twist.linear) if hasattr(message, "twist") else UNKNOWN
         self._poses[name] = rank, message.header.frame_id
-        self._rows["pose", name].add(t, order, (*_xyz(position), q.w, *_xyz(q), *velocity))
+        row = *_xyz(position), q.w, *_xyz(q), *velocity, *variances
+        self._rows["pose", name].add(t, order, row)
 
     def contents(self) -> Contents:
         contents = self._contents
@@ -106,7 +121,7 @@ class _BagCollector:
             if kind == "pose":
                 contents.tracks[name] = _track(series, *self._poses[name])
             elif kind == "fix":
-                contents.add_fixes(name, GPS, series, series.values[:, 3] >= 0)
+                contents.add_fixes(name, GPS, series, series.values[:, 3] >= 0, _accuracy(series))
             elif kind == "imu":  # into the forward-right-down axes that "imu" has on MAVLink
                 turned = series.with_values(series.values * ((1, -1, -1) * 2))
                 contents.groups["imu" if imus == 1 else normalised(name)] = GROUPS["imu"], turned
@@ -120,8 +135,13 @@ def _xyz(vector: Any) -> tuple[float, float, float]:
     return vector.x, vector.y, vector.z
 
 
+def _accuracy(series: Series) -> Array:
+    """The last two columns are the horizontal variances."""
+    return np.asarray(np.sqrt(positive(series.values[:, -2:]).sum(1)))
+
+
 def _track(series: Series, rank: int, frame: str) -> PoseSource:
-    position, quaternions, twist = np.split(series.values, (3, 7), axis=1)
+    position, quaternions, twist, _ = np.split(series.values, (3, 7, 10), axis=1)
     yaw = bearing(rotated(quaternions, (1, 0, 0)))
     velocity = rotated(quaternions, twist) * (1 if twist.any() else nan)  # zeros are not filled in
     if frame.endswith("_ned"):
@@ -129,5 +149,5 @@ def _track(series: Series, rank: int, frame: str) -> PoseSource:
     else:
         names = ("x", "y", "z", "vx", "vy", "vz", "yaw")
         columns = dict(zip(names, (*position.T, *velocity.T, yaw), strict=True))
-    placed = poses(series.t, series.order, **columns)
+    placed = poses(series.t, series.order, **columns, accuracy=_accuracy(series))
     return PoseSource(rank, "site" if FIXED_FRAME.fullmatch(frame) else "relative", placed)

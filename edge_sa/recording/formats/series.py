@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from edge_sa.recording.accuracy import FIX_TYPES, accuracy_of
 from edge_sa.recording.base import LoggedEvent, Origin
 from edge_sa.recording.footage import Footage
 from edge_sa.values import Array, Odometry
@@ -30,6 +31,15 @@ class Series(NamedTuple):
         """The values of the latest row at each place in the file, or of the first before that."""
         latest = np.maximum(np.searchsorted(self.order, order, "right") - 1, 0)
         return np.asarray(self.values[latest])
+
+    def beside(self, other: "Series | None") -> Array:
+        """The first value of the row of `other` that is next to each row and has its time."""
+        found = np.full(len(self.t), nan)
+        if other and len(other.t):
+            after = np.searchsorted(other.order, self.order)
+            for near in np.clip([after - 1, after], 0, len(other.t) - 1):
+                found = np.where(other.t[near] == self.t, other.values[near, 0], found)
+        return found
 
     def with_values(self, *columns: Array) -> "Series":
         return Series(self.t, self.order, np.column_stack(columns).astype(float))
@@ -83,11 +93,13 @@ class Contents:
     reboots: int = 0
     events: list[tuple[float, LoggedEvent]] = field(default_factory=list)
 
-    def add_fixes(self, name: str, rank: int, rows: Series, valid: Any = True) -> None:
+    def add_fixes(
+        self, name: str, rank: int, rows: Series, valid: Any = True, accuracy: Any = nan
+    ) -> None:
         """Rows begin with latitude, longitude and altitude. Receivers say 0, 0 without a fix."""
         x, y, z = rows.values.T[:3]
         real = (abs(x) <= 90) & (abs(y) <= 180) & ((x != 0) | (y != 0))
-        series = poses(rows.t, rows.order, real & valid, x=x, y=y, z=z)
+        series = poses(rows.t, rows.order, real & valid, x=x, y=y, z=z, accuracy=accuracy)
         self.tracks[name] = PoseSource(rank, "fixes", series)
 
 
@@ -99,6 +111,23 @@ def poses(t: Array, order: Array, valid: Any = True, **columns: Any) -> Series:
     values[~(abs(values) < LARGEST)] = nan
     values[~np.broadcast_to(valid, t.shape), 0] = nan
     return Series(t, order, values)
+
+
+def as_odometry(*row: float) -> Odometry:
+    """From a time and the columns of `POSE`."""
+    *pose, resets, accuracy = row
+    return Odometry._make((*pose, int(resets), accuracy))
+
+
+def positive(errors: Array) -> Array:
+    """Sources write 0 or -1 for an error or a variance that they don't know."""
+    return np.where(errors > 0, errors, nan)
+
+
+def fix_accuracy(types: Array, hdop: Array, reported: Array) -> Array:
+    """Of an autopilot's raw GPS rows."""
+    fixes = [FIX_TYPES.get(number, "") for number in types.tolist()]
+    return np.array(list(map(accuracy_of, fixes, hdop.tolist(), reported.tolist())))
 
 
 def from_ned(

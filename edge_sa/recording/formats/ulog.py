@@ -17,7 +17,16 @@ from edge_sa.geodesy import project
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
 from edge_sa.recording.formats.events import add_command, add_text
-from edge_sa.recording.formats.series import Contents, PoseSource, Series, changes, from_ned, poses
+from edge_sa.recording.formats.series import (
+    Contents,
+    PoseSource,
+    Series,
+    changes,
+    fix_accuracy,
+    from_ned,
+    poses,
+    positive,
+)
 from edge_sa.recording.formats.trimmed import open_trimmed
 from edge_sa.recording.quiet import quiet
 from edge_sa.values import Array
@@ -85,12 +94,18 @@ def _add_tracks(contents: Contents, topics: dict[str, Fields]) -> None:
     if LOCAL in topics:
         contents.tracks[LOCAL] = PoseSource(0, "north", _local(topics[LOCAL]))
     if found := _series(topics.get(GLOBAL), "lat", "lon", "alt"):
-        contents.add_fixes(GLOBAL, 1, found)
+        contents.add_fixes(GLOBAL, 1, found, accuracy=_error(topics[GLOBAL], "eph"))
     gps = topics.get(GPS)
     if old := _series(gps, "lat", "lon", "alt", "fix_type"):  # up to PX4 1.14
         old = old.with_values(old.values / (1e7, 1e7, 1e3, 1))
     if found := _series(gps, "latitude_deg", "longitude_deg", "altitude_msl_m", "fix_type") or old:
-        contents.add_fixes(GPS, 2, found, found.values[:, 3] >= FIX_3D)
+        types = found.values[:, 3]
+        accuracy = fix_accuracy(types, _error(topics[GPS], "hdop"), _error(topics[GPS], "eph"))
+        contents.add_fixes(GPS, 2, found, types >= FIX_3D, accuracy)
+
+
+def _error(topic: Fields, name: str) -> Array:
+    return positive(topic.get(name, np.zeros(len(topic["timestamp"]))))
 
 
 def _local(topic: Fields) -> Series:
@@ -100,6 +115,7 @@ def _local(topic: Fields) -> Series:
     vz = np.where(topic["v_z_valid"], topic["vz"], nan)
     heading = topic["heading" if "heading" in topic else "yaw"]
     columns = from_ned((topic["x"], topic["y"], z), (vx, vy, vz), heading)
+    columns["accuracy"] = _error(topic, "eph")
     counters = [topic[name] for name in topic if name.endswith("_reset_counter")]
     series = poses(t, t, topic["xy_valid"] != 0, **columns, resets=changes(0 * t, *counters))
     if reference := _series(topic, "ref_lat", "ref_lon", "ref_alt", "xy_global"):
