@@ -12,6 +12,7 @@ from statistics import median
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
 from edge_sa.errors import InputError
+from edge_sa.estimation.verdict import check_causes
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.link import log as link_log
@@ -65,6 +66,10 @@ def _examine(args: argparse.Namespace, config: Config) -> Iterator[Check]:
             config.link.check_groups(manifest.groups)
         except InputError as error:
             yield FAIL, "actions", str(error)
+        try:
+            check_causes(config.causes, manifest.groups)
+        except InputError as error:
+            yield FAIL, "causes", str(error)
     yield from checkup.check_gpu(config.engine, bundle)
     yield from checkup.check_permissions(config)
     yield from checkup.check_consoles(config.link.port)

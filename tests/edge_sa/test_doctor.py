@@ -55,6 +55,12 @@ def test_an_old_library_fails_with_its_fix(doctor, monkeypatch):
     assert "FAIL onnxruntime 1.9.0 is too old; pip install --upgrade onnxruntime" in output
 
 
+def test_a_level_for_a_group_that_the_bundle_lacks_fails(doctor, tmp_path):
+    (tmp_path / "edge-sa.toml").write_text('causes."channel:controls" = "off"')
+    status, output = doctor(BUNDLE, "--config", tmp_path / "edge-sa.toml")
+    assert status == 1 and "no such group; did you mean control?" in output
+
+
 def test_a_missing_gpu_fails_only_where_it_is_asked_for(doctor, tmp_path):
     status, output = doctor()
     if "ok gpu" in output:
