@@ -11,6 +11,7 @@ GENERATED = Path("build/cython")
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast", "-Wno-psabi"]
 FLAGS += ["-fstrict-overflow", "-fno-wrapv"]  # Python's own flags keep some loops from vectorising
 FLAGS += ["-DCYTHON_INLINE=__attribute__((always_inline))inline"]  # so that sizes become constants
+FLAGS += ["-DCYTHON_CCOMPLEX=0"]  # C's own complex product is a call that checks for infinities
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
 
@@ -45,6 +46,7 @@ setup(
             "wraparound": False,
             "initializedcheck": False,
             "cdivision": True,
+            "cpow": True,
             "auto_pickle": False,
             "binding": False,  # plain C methods, which Python calls faster
         },

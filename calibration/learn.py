@@ -6,13 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import SPOTTER
 from edge_sa.bundle.tables import Tables
-from edge_sa.calibration.data import route
-from edge_sa.calibration.data.runs import Collection, Run
-from edge_sa.calibration.data.sample import sample_tables, summary_tables
+from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.sample import sample_tables, summary_of
 from edge_sa.calibration.data.survey import survey
 from edge_sa.calibration.data.ticks import Ticks, neighbour_states, tabulate
 from edge_sa.calibration.features.advice import action_columns
@@ -20,15 +18,23 @@ from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.features.lanes import add_lanes, model_from_map
 from edge_sa.calibration.features.learner import TrainingData, learners
 from edge_sa.calibration.features.styles import learn_styles
+from edge_sa.calibration.limits import false_alarms, sensitivity
 from edge_sa.calibration.limits.budget import calibrate, doubled, widened
 from edge_sa.calibration.limits.coverage import report_coverage
-from edge_sa.calibration.limits.heldout import ValidationReplay, held_out_signals, in_sample_signals
+from edge_sa.calibration.limits.heldout import (
+    MOSTLY_ALONE,
+    HeldOut,
+    ValidationReplay,
+    held_out_signals,
+    in_sample_signals,
+)
 from edge_sa.calibration.limits.positioning import tune_positioning
-from edge_sa.calibration.model import Model
+from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
+from edge_sa.calibration.vocabulary.route import find_route, graph_tables
 from edge_sa.detectors.registry import chosen_options, signals_of
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
@@ -70,21 +76,48 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         validation = ValidationReplay(data, ticks, model.bundle())
     if video and manifest.odometry and manifest.odometry.places:
         model = tune_positioning(model, validation, ticks, fitting.unseen)
-    values = held_out_signals(model, validation, ticks, fitting.labels, refit, fitting.unseen)
+    held = held_out_signals(model, validation, ticks, fitting.labels, refit, fitting.unseen)
     signals = signals_of(manifest)
-    limits = calibrate(signals, values, ticks.dt, options.false_alarms, len(recordings))
+    limits = calibrate(signals, held.usual, ticks.dt, options.false_alarms, len(recordings))
     if video and not video.other_passes:
         limits = widened(limits, signals)
     if not any(signal.cause and signal.name in limits for signal in signals):
         raise InputError(f"{names}: too little to learn from: its runs are too short to set limits")
-    if missing := [signal.name for signal in signals if signal.cause and signal.name not in limits]:
+    if missing := [s.name for s in signals if s.cause and not s.assumed and s.name not in limits]:
         log.info("too little was held out for %s, so their limits are wide", ", ".join(missing))
         values = in_sample_signals(model, validation, np.ones(len(ticks), bool))
         rough = calibrate(signals, values, ticks.dt, options.false_alarms, 1)
         limits = {**limits, **doubled(rough, missing)}
-    report_coverage(manifest, ticks, fitting.unseen, options.false_alarms)
-    model = model.with_tables(summary_tables(ticks, fitting.labels, fitting.unseen))
-    return replace(model, manifest=replace(model.manifest, limits=limits))
+    model = replace(model, manifest=replace(model.manifest, limits=limits))
+    summary = summary_of(ticks, fitting.labels, fitting.unseen)
+    summary = _assessed(summary, model, data, ticks, held, options.false_alarms)
+    return model.with_tables(SUMMARY.write(summary))
+
+
+def _assessed(
+    summary: Summary, model: Model, data: Collection, ticks: Ticks, held: HeldOut, budget: float
+) -> Summary:
+    """Try the model out, and tell the user what it raised and what it can find."""
+    assert summary.held_out_s is not None
+    alarms = false_alarms.false_alarms(model.manifest, held, ticks, budget)
+    seconds = float(ticks.dt[np.isfinite(held.values).any(1)].sum())
+    whole = len(np.unique(held.parts)) == len(data.paths)
+    log.info(
+        "false alarms, with each %s judged by a model of the others: %s",
+        "recording" if whole else "part of the recordings",
+        false_alarms.tally(len(alarms), seconds),
+    )
+    if held.alone.mean() > MOSTLY_ALONE:
+        log.info("  the route itself is not tested, as most of it was passed only once")
+    for line in false_alarms.describe(alarms, data.paths, ticks):
+        log.info("  %s", line)
+    report_coverage(model.manifest, ticks, float(summary.held_out_s), budget)
+    smallest = sensitivity.sensitivity(model.bundle(), data.runs, ticks)
+    if len(smallest):
+        log.info("events added to the odometry, at %d places:", len(smallest))
+    for line in sensitivity.describe(smallest):
+        log.info("  %s", line)
+    return summary._replace(alarms=np.array([len(alarms), seconds]), smallest=smallest)
 
 
 def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest, Ticks, Tables]:
@@ -102,7 +135,12 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
     if info and tracked:
         ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
-    manifest, tables = _find_route(manifest, ticks, data.runs, options)
+    if info:
+        try:
+            info = find_route(ticks, info, bool(manifest.camera), options.route)
+        except InputError as error:
+            raise InputError(f"{names}: {error}") from None
+        manifest = replace(manifest, odometry=info)
     added = [*options.added, "lanes"] if options.map or options.step_response else options.added
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
     features = *chosen_options(manifest, added, options.dropped), *filter(implied.get, implied)
@@ -110,7 +148,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     actions = tuple(dict.fromkeys(options.actions))
     manifest = replace(manifest, features=features, styles=styles, actions=actions)
     action_columns(manifest)
-    return manifest, ticks, tables
+    return manifest, ticks, graph_tables(ticks, info)
 
 
 def _with_maps_and_styles(model: Model, options: Options) -> Model:
@@ -145,33 +183,3 @@ def _with_detectors(
         refits += [refit] if refit else []
         model = replace(model.with_tables(tables), networks={**model.networks, **(networks or {})})
     return model, lambda labels: {k: v for refit in refits for k, v in refit(labels).items()}
-
-
-def _find_route(
-    manifest: Manifest, ticks: Ticks, runs: list[Run], options: Options
-) -> tuple[Manifest, Tables]:
-    """Decide whether places matter, and bring `ticks` into one frame if they do."""
-    if not (info := manifest.odometry):
-        return manifest, {}
-    relative = info.frame == "relative"
-    placed = replace(ticks, motions=route.align(ticks, runs, info.speed)) if relative else ticks
-    tracks = route.tracks_of(placed, info.speed)
-    located = sum(map(bool, placed.motions)) / sum(map(bool, ticks.motions))
-    _, again = route.repeated(tracks, info.speed)
-    share = located * again.mean() if tracks else 0.0
-    is_route = located >= route.MOSTLY and route.is_route(tracks, again)
-    is_route = is_route if options.route == "auto" else options.route == "yes"
-    if is_route and not tracks:
-        raise InputError(f"{runs[0].path}: holds no route; learn it with --route no")
-    log.info(
-        "%.0f%% of the distance is covered more than once; judging %s",
-        100 * share,
-        "the route" if is_route else "how the vehicle moves, not where (--route yes overrides)",
-    )
-    places = bool(is_route or (manifest.camera and located >= route.MOSTLY))
-    if places:
-        ticks.motions = placed.motions
-    search_m = route.search_distance(tracks, info.speed) if is_route else 0.0
-    info = replace(info, route=bool(is_route), places=places, search_m=search_m)
-    manifest = replace(manifest, odometry=info)
-    return manifest, schema.ROUTE.write(route.route_table(tracks, info.speed)) if places else {}

@@ -36,6 +36,8 @@ class Summary(NamedTuple):
     frames: Array | None = None
     unseen: Array | None = None  # whether each of those was held out
     losses: Array | None = None
+    alarms: Array | None = None  # how many the held-out replay raised, and in how many seconds
+    smallest: Array | None = None  # a row of the events that raise one, for each place tried
 
 
 SUMMARY = Section("learned", Summary)

@@ -6,6 +6,9 @@ import platform
 from typing import TYPE_CHECKING
 
 from .specs import Block as Block
+from .specs import Drift as Drift
+from .specs import RouteFit as RouteFit
+from .specs import RouteNodes as RouteNodes
 from .specs import Transitions as Transitions
 
 VARIANTS: list[str] = importlib.import_module("._baseline", __name__).runnable_variants()

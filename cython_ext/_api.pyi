@@ -6,7 +6,7 @@ constructor raises ValueError for a table of the wrong shape or with an impossib
 
 from collections.abc import Sequence
 
-from .specs import Array, Block, Transitions
+from .specs import Array, Block, Drift, RouteFit, Transitions
 
 class Stateful:
     """A kernel that remembers. What one build saves, any build can load into a kernel that was
@@ -57,6 +57,63 @@ class SwitchingFilter(Stateful):
     def use(self, particles: int) -> None: ...
     def cluster_weights(self) -> Array: ...
     def hypotheses(self) -> list[tuple[int, int, float, int, float]]: ...
+
+class RouteGraph:
+    """`nodes` has the columns of `RouteNodes`, and `edges` rows of start, end and passes."""
+
+    size: int
+    spacing: float
+    def __init__(self, nodes: Array, edges: Array, spacing: float) -> None: ...
+
+class RouteFilter(Stateful):
+    """Particles on a route's graph. On an empty one they only tell whether to trust the odometry.
+
+    A jump of `jump_m` is a glitch however noisy the position is, and a glitch is taken for true
+    after `patience_s`. A filter that is `searching` tries every node and both directions,
+    against the hypothesis that the vehicle is on none.
+    """
+
+    placed: bool  # on the graph, which relative odometry is not at first
+    lost: float  # log probability of that hypothesis
+    def __init__(
+        self,
+        graph: RouteGraph,
+        drift: Drift,
+        jump_m: float,
+        patience_s: float,
+        searching: bool = False,
+    ) -> None: ...
+    def step(
+        self,
+        dt: float,
+        position: complex,
+        height: float,
+        speed: float,
+        jump: complex,
+        jump_up: float,
+        variance: float,
+        seen: complex,
+        gap: bool,
+    ) -> bool:
+        """`jump` is the part of the move that the velocity does not explain, `variance` adds to
+        the position's, and `seen` is NaN or a camera's position. After a `gap` the vehicle may be
+        at any node near the position. Return whether the particles were weighed."""
+    def fit(
+        self, direction: complex, lag_m: float, turn: float, facing: complex, waited_s: float
+    ) -> RouteFit:
+        """How these fit the graph, with the latest step's position and speed. The direction is
+        that of `lag_m` back."""
+    def frame(self) -> tuple[complex, complex, float]:
+        """The likeliest rotation, shift and lift that take the odometry to the graph. In fixed
+        coordinates they only undo a glitch."""
+    def agreement(self, radius: float) -> float:
+        """The probability of being this close to the likeliest place."""
+    def restart(self) -> None: ...
+    def place(self, rotation: complex, shift: complex) -> None:
+        """Go on from this frame."""
+    def unplace(self) -> None: ...
+    def adopt(self, search: RouteFilter) -> None:
+        """Go on with the best particles of a search that has had the same steps."""
 
 class ClusterScores(Stateful):
     """A feature group is (size, dof): consecutive values, given those before, as one Student's t.

@@ -3,12 +3,15 @@
 cimport cython
 from libc.float cimport FLT_MAX
 from libc.math cimport (
-    INFINITY, M_PI, NAN, ceil, exp, expm1, fabs, hypot, isfinite, log, log2, remainder, sqrt
+    INFINITY, M_PI, NAN, atan2, ceil, cos, exp, expm1, fabs, floor, hypot, isfinite, log, log1p,
+    log2, remainder, sin, sqrt,
 )
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
+
+from .specs import Drift, RouteFit, RouteNodes
 
 include "simd.pyx"
 include "memory.pyx"
@@ -17,6 +20,9 @@ include "unscented.pyx"
 include "chain.pyx"
 include "block.pyx"
 include "switching.pyx"
+include "graph.pyx"
+include "particles.pyx"
+include "route.pyx"
 include "gaussians.pyx"
 include "neural_gas.pyx"
 include "shrink.pyx"

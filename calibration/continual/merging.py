@@ -4,11 +4,13 @@ A model keeps each page's tables apart, as `page1/NAME` and so on, so that a pag
 """
 
 import re
+from math import hypot
 
 import numpy as np
 
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.route_graph import joined
 from edge_sa.bundle.tables import Tables, section
 from edge_sa.cython_ext import Transitions
 from edge_sa.detectors import registry  # noqa: F401 (its detectors declare their sections)
@@ -32,8 +34,13 @@ def merged(manifest: Manifest, tables: Tables) -> Tables:
     first = {name: table for name, table in tables.items() if not re.match(r"page\d+/", name)}
     pages = [section(tables, f"page{i}") for i in range(1, len(manifest.pages) + 1)]
     whole, size = dict(first), len(schema.CHAIN.read(first).prior)
-    for name in (*per_cluster(first), *filter(schema.ROUTE.holds, first)):
+    for name in per_cluster(first):
         whole[name] = np.concatenate([first[name], *(page[name] for page in pages if name in page)])
+    if manifest.odometry and (site := manifest.odometry.site):
+        graph, reach = schema.GRAPH.read(first), hypot(site.radius_m, site.spacing_m)
+        for own in filter(None, map(schema.GRAPH.find, pages)):
+            graph = joined(graph, own, reach)
+        whole |= schema.GRAPH.write(graph)
     numbers = {"": 0} | {page.name: i for i, page in enumerate(manifest.pages, 1)}
     rows = [np.c_[np.zeros((size, 2)), np.arange(size)]]
     for number, (info, page) in enumerate(zip(manifest.pages, pages, strict=True), 1):

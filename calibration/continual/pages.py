@@ -14,7 +14,6 @@ from edge_sa.bundle.manifest import Limits, Page
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.continual.merging import FRAMES, PLACES, merged, per_cluster
 from edge_sa.calibration.continual.surprises import find_surprises
-from edge_sa.calibration.data import route
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.calibration.data.survey import LEAST_S
 from edge_sa.calibration.data.ticks import Ticks, tabulate
@@ -26,6 +25,7 @@ from edge_sa.calibration.model import Model, with_page
 from edge_sa.calibration.options import DEFAULTS, Options, checked_name
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
+from edge_sa.calibration.vocabulary.route import graph_tables
 from edge_sa.detectors.registry import signals_of
 from edge_sa.detectors.weaving import SIDEWAYS
 from edge_sa.errors import InputError
@@ -96,7 +96,8 @@ def _motion_page(
     tables: dict[str, Array] = {}
     if "motion" in surprises:
         fitting = Fitting(ticks, manifest, options, channels, None, surprises["motion"])
-        fitted = _without_regression(fitting.tables(fitting.labels)) | _route(model, ticks)
+        fitted = _without_regression(fitting.tables(fitting.labels))
+        fitted |= graph_tables(ticks, manifest.odometry, surprises["motion"])
         scene, tables = _inherited(model, fitting, validation, fitted)
         tables |= fitted
         if scene:
@@ -143,7 +144,9 @@ def _scene_page(
     alone = replace(manifest, pages=(), features=tuple(f for f in manifest.features if f in ALONE))
     video = VideoLearner(ticks, alone, options.steps, options.seed)
     fitting = Fitting(ticks, alone, options, _channels(model, ticks), video)
-    own = fitting.model(PLACES.write(np.arange(fitting.size)) | _route(model, ticks))
+    own = fitting.model(
+        PLACES.write(np.arange(fitting.size)) | dict(graph_tables(ticks, manifest.odometry))
+    )
     shared = SIDEWAYS.write(SIDEWAYS.find(model.tables))
     shared |= schema.FROZEN.write(schema.FROZEN.find(model.tables))
     trial = replace(own, tables=shared | dict(own.tables))
@@ -182,13 +185,6 @@ def _without_regression(tables: dict[str, Array]) -> dict[str, Array]:
 def _channels(model: Model, ticks: Ticks) -> ChannelData | None:
     first = schema.REGRESSION.find(model.tables)
     return ChannelData(ticks, model.manifest, first) if model.manifest.groups else None
-
-
-def _route(model: Model, ticks: Ticks) -> dict[str, Array]:
-    info = model.manifest.odometry
-    if not (info and info.places):
-        return {}
-    return schema.ROUTE.write(route.route_table(route.tracks_of(ticks, info.speed), info.speed))
 
 
 def _limits(

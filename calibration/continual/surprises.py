@@ -6,7 +6,7 @@ from scipy.ndimage import binary_dilation
 from edge_sa.bundle import Bundle
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.heldout import ValidationReplay
-from edge_sa.detectors.registry import signals_of
+from edge_sa.detectors.registry import limits_of, signals_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.evidence import HOLDS, LONGEST_TICK_S, WARNING, cusum
 from edge_sa.monitor import Monitor
@@ -24,18 +24,19 @@ def find_surprises(
 ) -> dict[str, Array]:
     """Mark the ticks of each surprised level. This also puts `ticks` in the site's coordinates."""
     manifest = bundle.manifest
-    judged = [signal for signal in signals_of(manifest) if signal.name in manifest.limits]
+    first, *later = limits_of(manifest)
+    judged = [signal for signal in signals_of(manifest) if signal.name in first]
     signals = [signal for signal in judged if signal.cause and signal.cause not in UNLEARNED]
-    typical, limit = np.array([manifest.limits[signal.name] for signal in signals]).T
+    typical, limit = np.array([first[signal.name] for signal in signals]).T
     evidence = np.zeros((len(ticks), len(signals)))
     for rows in ticks.spans():
         monitor, sums = Monitor(bundle, relative=relative), cusum(signals, typical, limit)
-        pages = {page.name: page.limits for page in manifest.pages}
+        pages = {page.name: own for page, own in zip(manifest.pages, later, strict=True)}
         for row in rows.tolist():
             verdict = monitor.step(ticks.t[row], validation.samples[row])
             ticks.motions[row] = monitor.estimate.motion
             if monitor.judgement.state != "starting":
-                limits = pages.get(verdict.page, manifest.limits)
+                limits = pages.get(verdict.page, first)
                 sums.set_limits(*np.array([limits[signal.name] for signal in signals]).T)
                 values = [verdict.signals[signal.name] for signal in signals]
                 sums.add(values, min(ticks.dt[row], LONGEST_TICK_S))

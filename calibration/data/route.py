@@ -1,145 +1,162 @@
-"""Whether the vehicle repeats a route, what that route is, and where each run lies on it."""
+"""The tracks that the vehicle drove, and how often it passed each place."""
 
-from collections import Counter
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial import KDTree
 
-from edge_sa.calibration.data.runs import Run
+from edge_sa.bundle.manifest import OdometryInfo
+from edge_sa.bundle.route_graph import ways_of
 from edge_sa.calibration.data.ticks import Ticks
-from edge_sa.estimation.alignment import SPACING, WINDOWS, Alignment, spaced
-from edge_sa.estimation.odometry import Motion
 from edge_sa.values import Array
 
-MOSTLY = 0.7  # share of the distance that must be covered twice, on a route
-REPEATED = 0.97  # the same, between each run's first and last repeated place
-SAME_LINE = 1.0  # strides between two passes that count as the same
-SAME_WAY = 0.5  # the same for their directions, as unit vectors
-OTHER_PASS = 20  # points along the track before a place can be passed again
-PASSES = 3  # over each place that the stored route keeps
-SEARCHES, SEARCHED = 8, 2000  # trials of finding the route, on so many of its points
-CLOSURE = 0.06  # of a lap's length: the most drift with which it is still seen to close
+SPACING_S = 0.5  # of travel at the typical speed, between a track's points
+MOST_NODES = 400_000  # the spacing grows where there would be more, so that a bundle stays small
+LINE_FLOOR = 0.26  # metres at 1 m/s; a vehicle four times as fast keeps a line half as well
+SAME_LINE_S = 2.0  # of travel: the farthest that two passes of one place are ever apart
+RADIUS = 8.0  # times the median distance between passes, within which they are of one place
+SAME_WAY = 0.7  # the distance between their directions, as unit vectors
+# In points along a track.
+OTHER_PASS = 20  # before a place can be passed again
+GLITCH = 41  # a jump that lasts for less than half of these is one
+SHORTEST = 6  # of a reversal that is not noise
+SEAM = 12  # between a track's end and a start, which is bridged
+ENDS = 4  # at least half a point apart, which give the direction at either end
+LONGEST_BRIDGE = 400  # across a gap in the odometry, such as a tunnel
+GAP_SPEED = 3.0  # times the typical one; a faster crossing of a gap is no travel
 
 
-def tracks_of(ticks: Ticks, stride: float) -> list[Array]:
-    """Each run's positions, evenly spaced along its length."""
-    tracks = []
-    for _, pairs in groupby(zip(ticks.run, ticks.motions, strict=True), lambda pair: pair[0]):
-        points: list[complex] = []
-        for _, motion in pairs:
-            if motion:
-                last = points[-1] if points else None
-                points += spaced(last, motion.position, SPACING * stride)
-        if len(points) > 2:
-            tracks.append(np.array(points))
-    return tracks
+class Tracks(NamedTuple):
+    """Evenly spaced points along each unbroken stretch, numbered through."""
+
+    parts: list[Array]
+    unseen_m: Array  # how far each point of a bridged gap is from a recorded one
+    point_of: Array  # each tick; -1 for one that is on no track
+    tick_of: Array  # each point
+
+    @property
+    def points(self) -> Array:
+        return np.concatenate([np.zeros(0, complex), *self.parts])
+
+    @property
+    def ways(self) -> Array:
+        return np.concatenate([np.zeros(0, complex), *map(ways_of, self.parts)])
 
 
-def repeated(tracks: list[Array], stride: float) -> tuple[Array, Array]:
-    """All points of the tracks, and whether another pass went the same way through each."""
-    if not tracks:
-        return np.zeros(0, complex), np.zeros(0, bool)
-    points = np.concatenate(tracks)
-    scaled = np.c_[points / (SAME_LINE * stride), _directions(tracks) / SAME_WAY].view(float)
-    _, nearest = KDTree(scaled).query(scaled, 12, distance_upper_bound=1.0)
-    apart = np.abs(nearest - np.arange(len(points))[:, None]) > OTHER_PASS
-    return points, (apart & (nearest < len(points))).any(1)
+def line_floor(speed: float) -> float:
+    """The least spread across the route: a few tidy laps understate how much runs differ."""
+    return float(LINE_FLOOR * speed**0.5)
 
 
-def passed_again(ticks: Ticks, stride: float) -> Array:
-    """Whether, at each tick, the vehicle is under way where another pass went too."""
-    tracks = tracks_of(ticks, stride)
-    if not tracks:
-        return np.zeros(len(ticks), bool)
-    points, again = repeated(tracks, stride)
-    place = np.nan_to_num(ticks.table("place", 2, False))
-    nearest = KDTree(np.c_[points.real, points.imag]).query(place[:, :2])[1]
-    return np.asarray(again[nearest] & (np.hypot(place[:, 2], place[:, 3]) > 0.9))
+def spacing_of(ticks: Ticks, info: OdometryInfo) -> float:
+    """Metres between a track's points."""
+    distance = np.nansum(np.abs(ticks.column("velocity")) * ticks.dt)
+    return max(info.speed * max(SPACING_S, info.period_s), float(distance) / MOST_NODES)
 
 
-def is_route(tracks: list[Array], again: Array) -> bool:
-    """Whether nearly all was repeated, leaving aside the ways to and from the route."""
-    ends = np.cumsum([len(track) for track in tracks])[:-1]
-    between = np.concatenate([np.trim_zeros(part) for part in np.split(again, ends)])
-    return bool(again.any() and again.mean() >= MOSTLY and between.mean() >= REPEATED)
+def tracks_of(ticks: Ticks, speed: float, spacing: float, kept: Array | None = None) -> Tracks:
+    """Of the `kept` ticks, or all."""
+    position, parts, unseen, tick_of = without_glitches(ticks, spacing), [], [], []
+    point_of, count = np.full(len(ticks), -1), 0
+    stretches = [
+        (rows, _without_wander(position[rows], spacing))
+        for rows in _stretches(ticks, position, speed, spacing, kept)
+    ]
+    stretches = [(rows, path) for rows, path in stretches if len(path) > ENDS]
+    starts = np.reshape([position[rows[path[[0, ENDS]]]] for rows, path in stretches], (-1, 2))
+    for rows, path in stretches:
+        line = _closed(position[rows[path]], starts, spacing)
+        along = np.r_[0, np.cumsum(np.abs(np.diff(line)))]
+        at = np.linspace(0, along[-1], round(along[-1] / spacing) + 1)
+        parts.append(np.interp(at, along, line))
+        after = np.searchsorted(along, at).clip(1, len(along) - 1)
+        unseen.append(np.maximum(np.minimum(at - along[after - 1], along[after] - at) - spacing, 0))
+        tick_of.append(rows[path[after.clip(max=len(path) - 1)]])
+        before = np.searchsorted(path, np.arange(len(rows)), "right") - 1
+        reached = along[before] + np.abs(position[rows] - line[before])
+        point_of[rows] = count + np.round(reached / at[1]).clip(0, len(at) - 1)
+        count += len(at)
+    return Tracks(
+        parts, np.concatenate([[], *unseen]), point_of, np.concatenate([[], *tick_of]).astype(int)
+    )
 
 
-def route_table(tracks: list[Array], stride: float) -> Array:
-    """The tracks end to end, less the passes that add nothing, as rows of x and y."""
-    if not tracks:
-        return np.array([[0.0, 0.0], [stride, 0.0]])
-    points = np.concatenate(tracks)
-    cells = np.c_[np.round(points / (4 * stride)), np.round(_directions(tracks))]
-    passes: Counter[tuple[complex, ...]] = Counter()
-    kept = []
-    for cell, inside in groupby(range(len(points)), lambda i: tuple(cells[i].tolist())):
-        passes[cell] += 1
-        if passes[cell] <= PASSES:
-            kept += list(inside)
-    return np.column_stack([points[kept].real, points[kept].imag])
+def _closed(line: Array, starts: Array, spacing: float) -> Array:
+    """A lap often ends just short of where one began, and then goes on to there.
+
+    `starts` has rows of a track's first position and a later one.
+    """
+    way = np.exp(1j * np.angle(line[-1] - line[-1 - ENDS]))
+    gaps = (starts[:, 0] - line[-1]) / way
+    ahead = (gaps.real > 0) & (np.abs(gaps.imag) < spacing + gaps.real / 2)
+    ahead &= np.abs(np.exp(1j * np.angle(starts[:, 1] - starts[:, 0])) - way) < SAME_WAY
+    ahead &= np.abs(gaps) < SEAM * spacing
+    return np.append(line, starts[ahead, 0][np.argsort(np.abs(gaps[ahead]))[:1]])
 
 
-def search_distance(tracks: list[Array], stride: float) -> float:
-    """Metres within which the route is found by its shape: twice the worst of some trials."""
-    track, worst = max(tracks, key=len)[:SEARCHED], max(WINDOWS) // 2
-    route = route_table(tracks, stride) @ [1, 1j]
-    route = route if len(route) <= PASSES * SEARCHED else track
-    for start in np.linspace(0, len(track), SEARCHES, endpoint=False).astype(int):
-        alignment, count = Alignment(route, stride, relative=True), 0
-        for point in track[start : start + SEARCHED // 4].tolist():
-            count += 1
-            if alignment.follow(Motion(point, 0, 0j, 0, 0j, 0, 0j), None, False):
-                break
-        worst = max(worst, count)
-    return 2 * worst * SPACING * stride
+def without_glitches(ticks: Ticks, spacing: float) -> Array:
+    """Each tick's position, less the jumps that are undone within a short way."""
+    position, leaps = ticks.column("position"), ticks.column("leaps")
+    for rows in ticks.spans():
+        if len(rows := rows[np.isfinite(position[rows])]) and leaps[rows].any():
+            way = np.cumsum(np.abs(ticks.column("velocity", rows)) * ticks.dt[rows]) / spacing
+            point = way.astype(int)
+            each = leaps[rows][np.searchsorted(point, np.arange(point[-1] + 1))]
+            x, y = (median_filter(part, GLITCH, mode="mirror") for part in (each.real, each.imag))
+            lasting = gaussian_filter1d(x + 1j * y, 2.0)
+            position[rows] += np.interp(way, np.arange(len(each)), lasting) - leaps[rows]
+    return position
 
 
-def align(ticks: Ticks, runs: list[Run], stride: float) -> list[Motion | None]:
-    """The motions of runs that each have their own coordinates, in those of the longest."""
-    tracks = tracks_of(ticks, stride)
-    if not tracks:
-        return [None] * len(ticks)
-    route = _laps(max(tracks, key=len))
-    placed: list[Motion | None] = []
-    pairs = zip(ticks.run, ticks.motions, strict=True)
-    for _, recording in groupby(pairs, lambda pair: runs[pair[0]].path):
-        motions = [motion for _, motion in recording]
-        # Forwards until it is located, back to the start to undo the drift, and forwards again.
-        forwards = Alignment(route, stride, relative=True)
-        found = next((i for i, m in enumerate(motions) if m and forwards.follow(m, None, True)), 0)
-        if not forwards.located:
-            placed += [None] * len(motions)
-            continue
-        for motion in filter(None, motions[found::-1]):
-            _follow(forwards, motion)
-        placed += [motion and _follow(forwards, motion) for motion in motions]
-    return placed
+def _stretches(
+    ticks: Ticks, position: Array, speed: float, spacing: float, kept: Array | None
+) -> Iterator[Array]:
+    """The ticks of each track, which goes on across gaps."""
+    kept = np.ones(len(ticks), bool) if kept is None else kept
+    rows = np.flatnonzero(kept & np.isfinite(position))
+    steps, seconds = np.abs(np.diff(position[rows])), np.diff(ticks.t[rows])
+    joined = np.diff(np.cumsum(~(kept & ticks.resumes))[rows]) == 0
+    joined &= steps < np.minimum(
+        GAP_SPEED * speed * seconds + 2 * spacing, LONGEST_BRIDGE * spacing
+    )
+    yield from filter(len, np.split(rows, np.flatnonzero(~joined) + 1))
 
 
-def _follow(alignment: Alignment, motion: Motion) -> Motion | None:
-    alignment.release()  # a recording of normal driving is never beside its route
-    return alignment.follow(motion, None, True)
+def _without_wander(position: Array, spacing: float) -> Array:
+    """The numbers of those that make headway. A standing vehicle's wander goes to and fro."""
+    places, path = position.tolist(), [0]
+    for i, place in enumerate(places):
+        if abs(place - places[path[-1]]) >= spacing / 2:
+            path.append(i)
+    kept = np.array(path)
+    while len(kept) > 2:
+        steps = np.diff(position[kept])
+        turns = np.flatnonzero((steps[1:] * steps[:-1].conjugate()).real < 0) + 1
+        along = np.r_[0, np.cumsum(np.abs(steps))]
+        brief = [(a, b) for a, b in pairwise(turns) if along[b] - along[a] < SHORTEST * spacing / 2]
+        if not brief:
+            break
+        kept = np.delete(kept, np.ravel(brief))
+    return kept
 
 
-def _laps(track: Array) -> Array:
-    """One lap with its drift spread evenly, repeated; or the track itself if no lap closes."""
-    directions, spacing = _directions([track]), abs(track[1] - track[0])
-    for start in range(0, len(track) - OTHER_PASS, OTHER_PASS):
-        gaps = np.abs(track[start:] - track[start])
-        steps = np.arange(len(gaps))
-        closes = (gaps < CLOSURE * spacing * steps) & (steps > OTHER_PASS)
-        closes &= np.abs(directions[start:] - directions[start]) < SAME_WAY
-        if closes.any():
-            first = int(closes.argmax())
-            end = first + int(gaps[first : first + first // 5].argmin())
-            lap = (
-                track[start : start + end] - (track[start + end] - track[start]) * steps[:end] / end
-            )
-            return np.tile(lap, 2 + 2 * max(WINDOWS) // end)
-    return track
+def apart(tracks: Tracks, speed: float) -> Array:
+    """How far each point is beside the nearest other pass that goes the same way, or inf."""
+    points, ways = tracks.points, tracks.ways
+    if not len(points):
+        return np.zeros(0)
+    scaled = np.c_[points / (SAME_LINE_S * speed), ways / SAME_WAY].view(float)
+    _, near = KDTree(scaled).query(scaled, 24, distance_upper_bound=1.0)
+    other = (np.abs(near - np.arange(len(points))[:, None]) > OTHER_PASS) & (near < len(points))
+    nearest = near[np.arange(len(points)), other.argmax(1)].clip(max=len(points) - 1)
+    return np.where(other.any(1), np.abs(((points - points[nearest]) / ways[nearest]).imag), np.inf)
 
 
-def _directions(tracks: list[Array]) -> Array:
-    steps = np.concatenate([np.gradient(track) for track in tracks])
-    return np.asarray(np.exp(1j * np.angle(steps)))
+def radius_of(distances: Array, speed: float, relative: bool) -> float:
+    """Within which two passes are of the same place."""
+    near = distances[np.isfinite(distances)]
+    usual = RADIUS * float(np.median(near)) if len(near) else 0.0
+    return max(min(usual, SAME_LINE_S * speed), 4 * line_floor(speed), speed * relative)

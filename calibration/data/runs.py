@@ -37,6 +37,7 @@ class Run:
 
     path: Path
     samples: list[Odometry | Channels | Thumbnail] = field(default_factory=list)
+    resumes: bool = False  # whether only a silence parts it from the run before
 
     @property
     def seconds(self) -> float:
@@ -85,6 +86,11 @@ class Collection:
         frame, origin = (info.frame, info.geo_origin) if info else ("", None)
         return cls(frame=frame, geo_origin=origin, camera=camera, shape=shape)
 
+    @property
+    def paths(self) -> list[Path]:
+        """Of the recordings that have a run."""
+        return [*dict.fromkeys(run.path for run in self.runs)]
+
     def add(self, recording: Recording) -> None:
         """Read a recording."""
         if recording.has_odometry:
@@ -119,7 +125,7 @@ class Collection:
         for sample in stream:
             if run.samples and sample.t - run.samples[-1].t > GAP_S:
                 yield run
-                run = Run(path)
+                run = Run(path, resumes=True)
             if isinstance(sample, Engagement):
                 engaged, mode = sample.engaged, sample.mode
                 if not engaged:

@@ -10,7 +10,7 @@ from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.runs import Run, Thumbnail
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.coverage import held_out_seconds
-from edge_sa.calibration.model import SUMMARY, Summary
+from edge_sa.calibration.model import Summary
 from edge_sa.runtime.selfcheck import ABSENT
 from edge_sa.values import Array, Channels, Odometry
 
@@ -46,8 +46,8 @@ def sample_tables(runs: list[Run], manifest: Manifest) -> Tables:
     return tables
 
 
-def summary_tables(ticks: Ticks, labels: Array, unseen: Array) -> Tables:
-    """The model's `Summary`."""
+def summary_of(ticks: Ticks, labels: Array, unseen: Array) -> Summary:
+    """The part that the recordings alone give."""
     rows = np.arange(len(ticks))[:: ceil(len(ticks) / MOST_TRACK)]
     seconds = np.bincount(labels[labels >= 0], ticks.dt[labels >= 0])
     summary = Summary(seconds, np.array(held_out_seconds(ticks, unseen)))
@@ -61,4 +61,4 @@ def summary_tables(ticks: Ticks, labels: Array, unseen: Array) -> Tables:
         rows = rows[:: ceil(len(rows) / max(most, 1))]
         frames = np.array([ticks.frames[row] for row in rows])
         summary = summary._replace(frames=frames, unseen=unseen[rows])
-    return SUMMARY.write(summary)
+    return summary

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ LEAST_S = 20.0  # of engaged time, for each sensor that is learned
 LEAST_SAMPLES = 50
 TICK_S = 0.1  # without a camera; longer if every sensor is slower
 LEAST_SPEED = 0.05  # m/s: the scale for a vehicle that never moves
+BOTH_AXES = 1.3  # a round Gaussian's distance over one coordinate, at their 90% quantiles
 MOST_GROUPS, MOST_CHANNELS = 12, 32  # and channels in each
 
 
@@ -49,11 +51,19 @@ def survey(data: Collection, names: str) -> Manifest:
         )
     return Manifest(
         tick_s=round(periods.get("frames") or max(TICK_S, min(periods.values())), 4),
-        odometry=_odometry(data, periods["odometry"]) if data.frame else None,
+        odometry=_odometry(data, max(periods["odometry"], *_periods(data))) if data.frame else None,
         camera=data.camera,
         groups=groups,
         modes=tuple(sorted(data.modes)),
     )
+
+
+def _periods(data: Collection) -> list[float]:
+    """The odometry's in each recording. The longest counts, or that recording would be stale."""
+    gaps: dict[Path, list[float]] = defaultdict(list)
+    for run in data.runs:
+        gaps[run.path] += [gap for gap in np.diff(run.odometry()[:, 0]).tolist() if gap > 0]
+    return [float(np.median(own)) if sum(own) >= LEAST_S else 0.0 for own in gaps.values()]
 
 
 def _odometry(data: Collection, period_s: float) -> OdometryInfo:
@@ -82,11 +92,30 @@ def _odometry(data: Collection, period_s: float) -> OdometryInfo:
         yaw=bool(known[4] and data.camera),
         route=False,
         places=False,
+        step_m=float(np.quantile(np.concatenate([[0], *map(_jitter, tables)]), 0.9)),
+        accuracy_m=_usual_accuracy(data),
     )
     if not info.yaw:
         return info
     still_s = max(_longest_same_yaw(table, info) for table in tables)
     return replace(info, frozen_yaw_s=max(FROZEN_S, FROZEN_TIMES * still_s))
+
+
+def _usual_accuracy(data: Collection) -> float:
+    """Or 0, if the source reports none."""
+    reported = [s.accuracy for run in data.runs for s in run.samples if isinstance(s, Odometry)]
+    known = np.extract(np.isfinite(reported), reported)
+    return float(np.median(known)) if len(known) else 0.0
+
+
+def _jitter(table: Array) -> Array:
+    """How far each position is from where the two before it lead.
+
+    It is taken across the way, as a time stamp that is a little wrong moves it along.
+    """
+    steps, dt = np.diff(table[:, 1:3] @ [1, 1j]), np.maximum(np.diff(table[:, 0]), 1e-6)
+    errors, ways = steps[1:] - steps[:-1] * dt[1:] / dt[:-1], steps[1:] + steps[:-1]
+    return np.asarray(BOTH_AXES * np.abs((errors * np.exp(-1j * np.angle(ways))).imag))
 
 
 def _longest_same_yaw(table: Array, info: OdometryInfo) -> float:

@@ -12,6 +12,7 @@ from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import NEIGHBOUR, Array, Channels, Odometry
 
 LONGEST_GAP_S = 2.0  # in a neighbour's track; in a longer one it is not there
+MOST_HELD = 0.75  # share of the time that may be held out at once
 MOST_FRAMES = 16_000  # that are held in memory to train on
 
 
@@ -20,6 +21,8 @@ class Ticks:
     """Each field has an entry for every tick of every run."""
 
     run: Array
+    recording: Array
+    resumes: Array  # whether it goes on from the tick before, if only after a silence
     t: Array
     dt: Array
     motions: list[Motion | None]
@@ -62,6 +65,21 @@ class Ticks:
         """Cut into `count` unbroken parts of equal time."""
         elapsed = np.cumsum(self.dt)
         return np.minimum(elapsed * count // elapsed[-1], count - 1).astype(int)  # type: ignore[no-any-return]
+
+    def held_out_parts(self, count: int) -> Array:
+        """The part that each tick is held out with: its recording, if there are others to learn
+        from. One that is most of the data is cut into `count` unbroken parts of equal time."""
+        seconds = np.bincount(self.recording, self.dt)
+        folds, rows = self.recording.copy(), self.recording == seconds.argmax()
+        if seconds.max() > MOST_HELD * seconds.sum():
+            elapsed = np.cumsum(self.dt[rows])
+            folds[rows] = len(seconds) + np.minimum(elapsed * count // elapsed[-1], count - 1)
+        return folds
+
+    def column(self, name: str, rows: Array | None = None) -> Array:
+        """One of `Motion`'s fields for each tick, which is NaN without odometry."""
+        motions = self.motions if rows is None else [self.motions[row] for row in rows]
+        return np.array([getattr(motion, name) if motion else np.nan for motion in motions])
 
     def table(self, method: str, *arguments: object) -> Array:
         """A row from one of `Motion`'s methods for each tick, which is NaN without odometry."""
@@ -111,4 +129,8 @@ def tabulate(runs: list[Run], manifest: Manifest) -> Ticks:
             rows.append((number, t, t - last))
             last = t
     numbers, times, steps = np.array(rows).T
-    return Ticks(numbers.astype(int), times, steps.copy(), motions, np.array(channels), frames)
+    numbers, paths = numbers.astype(int), [*dict.fromkeys(run.path for run in runs)]
+    recording = np.array([paths.index(run.path) for run in runs])[numbers]
+    resumes = np.array([run.resumes for run in runs])[numbers] | (np.diff(numbers, prepend=-1) == 0)
+    rest = times, steps.copy(), motions, np.array(channels), frames
+    return Ticks(numbers, recording, resumes, *rest)

@@ -8,21 +8,21 @@ import numpy as np
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest, OdometryInfo
 from edge_sa.bundle.tables import Tables
+from edge_sa.calibration.data.route import LINE_FLOOR
 from edge_sa.calibration.data.runs import Collection, Run
 from edge_sa.calibration.data.sample import SAMPLE_S, sample_tables
 from edge_sa.calibration.data.survey import TICK_S
 from edge_sa.calibration.features.lane_map import LaneMap
 from edge_sa.calibration.model import Model
-from edge_sa.calibration.vocabulary.motion import LINE_FLOOR
 from edge_sa.cython_ext import Block, Transitions
 from edge_sa.detectors.lanes import LANES, VOTERS, LaneTables
 from edge_sa.detectors.registry import signals_of
 from edge_sa.errors import InputError
-from edge_sa.estimation.alignment import SPACING
 from edge_sa.recording import Recording
 from edge_sa.values import COMMAND, Array, Odometry
 
 ROUTE_WIDTH = 10 * LINE_FLOOR  # metres at 1 m/s, and twice that at 4 m/s
+LINES = 4.0  # standard deviations of the passes' lines, by which a route's lane is wider
 LONGEST_DELAY_S, DELAY_STEP_S, SPAN_S = 2.0, 0.01, 0.5
 LEAST_FIT = 0.8  # share of the motion that the commands must explain
 SLOWEST_PERIOD_S = 0.5  # of the odometry that a map's model allows for
@@ -36,11 +36,10 @@ def add_lanes(model: Model, lanes: LaneMap | None, step_response: Recording | No
     if lanes is None:
         if not (info and info.route):
             raise InputError("lanes need a route that the recordings repeat, or a --map")
-        points = schema.ROUTE.read(model.tables)
-        width = np.full(len(points) - 1, ROUTE_WIDTH * info.speed**0.5)
-        segments = np.c_[points[:-1], points[1:], width]
-        lengths = np.hypot(*np.diff(points, axis=0).T) / (SPACING * info.speed)
-        segments = segments[(lengths > 0.5) & (lengths < 1.5)]
+        graph = schema.GRAPH.read(model.tables)
+        ends = graph.nodes[graph.edges[:, :2].astype(int), :2].reshape(-1, 4)
+        lines = graph.columns.line[graph.edges[:, 0].astype(int)]
+        segments = np.c_[ends, ROUTE_WIDTH * info.speed**0.5 + LINES * lines]
     else:
         frame = "geo" if lanes.origin else "site"
         if not info or info.frame != frame:

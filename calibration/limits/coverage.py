@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_sa.bundle.manifest import Manifest, OdometryInfo
-from edge_sa.calibration.data import route
 from edge_sa.calibration.data.ticks import Ticks
-from edge_sa.estimation.alignment import SPACING
+from edge_sa.calibration.vocabulary.route import passes_of, repeated
 from edge_sa.values import Array
 
 CONFIDENT = 3.0  # no event in a time T bounds the rate by 3 / T, with 95% confidence
@@ -29,13 +28,13 @@ class Stretch(NamedTuple):
         return f"from {first} to {last}: {self.metres:.0f} m passed only once"
 
 
-def report_coverage(manifest: Manifest, ticks: Ticks, unseen_frames: Array, budget: float) -> None:
+def report_coverage(manifest: Manifest, ticks: Ticks, held_out_s: float, budget: float) -> None:
     """Log what the limits rest on, and the longest stretches that were passed only once."""
-    log.info("false alarms: %s", evidence(held_out_seconds(ticks, unseen_frames), budget))
+    log.info("%s", evidence(held_out_s, budget))
     info = manifest.odometry
     if not (info and info.places):
         return
-    for stretch in passed_once(route.tracks_of(ticks, info.speed), info)[:MOST_PLACES]:
+    for stretch in passed_once(ticks, info)[:MOST_PLACES]:
         log.info("more laps would help %s", str(stretch))
 
 
@@ -45,21 +44,23 @@ def held_out_seconds(ticks: Ticks, unseen_frames: Array) -> float:
 
 
 def evidence(seconds: float, budget: float | None) -> str:
-    """The rate of false alarms that so much held-out data can show, against the one aimed at."""
+    """The least rate of false alarms that so much held-out data could show, against the aim."""
     proven = CONFIDENT * 3600 / seconds
-    text = f"{seconds:.0f} s of held-out data can show under {float(f'{proven:.2g}'):g}"
+    text = f"{seconds:.0f} s of held-out data could at best show under {float(f'{proven:.2g}'):g}"
     if budget is None:
         return f"{text} an hour"
     rest = f", and the rest is extrapolated (showing it takes {proven / budget:.0f} times the data)"
     return f"the limits aim at {budget:g} an hour; {text}{rest * (proven > budget)}"
 
 
-def passed_once(tracks: list[Array], info: OdometryInfo) -> list[Stretch]:
+def passed_once(ticks: Ticks, info: OdometryInfo) -> list[Stretch]:
     """Those that no other pass covers, longest first."""
-    points, again = route.repeated(tracks, info.speed)
+    assert info.site
+    passes = passes_of(ticks, info)
+    points, again = passes.tracks.points, repeated(passes)
     stretches = np.split(np.arange(len(points)), np.flatnonzero(np.diff(again)) + 1)
     once = [rows for rows in stretches if len(rows) >= SHORTEST_POINTS and not again[rows[0]]]
     return [
-        Stretch(points[rows] + complex(*info.centre[:2]), len(rows) * SPACING * info.speed)
+        Stretch(points[rows] + complex(*info.centre[:2]), len(rows) * info.site.spacing_m)
         for rows in sorted(once, key=len, reverse=True)
     ]

@@ -1,14 +1,18 @@
 """Signals on data that their tables were not fitted to, from the monitor that will fly."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import label
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.runs import Collection, Thumbnail
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.model import Model
+from edge_sa.calibration.vocabulary.route import graph_tables, went_alone
+from edge_sa.detectors.motion import GLITCH_S
 from edge_sa.detectors.registry import signals_of
 from edge_sa.estimation.inputs import Sample
 from edge_sa.estimation.memory import encoder_of
@@ -21,7 +25,18 @@ from edge_sa.values import Array, Verdict
 FOLDS = 5
 LEAD_IN_S = 15.0  # replayed before held-out ticks, so that the filters have settled
 RELATIVE_LEAD_IN_S = 90.0  # and so that the route has been found
-SUPPORT = 0.25  # of a cluster's ticks that must lie outside a fold for its place to be judged
+MOSTLY_ALONE = 0.6
+LASTING_S = 60.0  # after which a jump is no glitch
+RARE = 3  # fewer lasting jumps than this are faults of the recordings, and not the site's habit
+
+
+class HeldOut(NamedTuple):
+    """A row for each tick. A signal is NaN unless the tick was held out from its source."""
+
+    values: Array  # of the signals
+    usual: Array  # the same, but for what says nothing of how normal passes differ
+    parts: Array  # with which it was held out
+    alone: Array  # whether no other part went there
 
 
 class ValidationReplay:
@@ -76,12 +91,9 @@ def held_out_signals(
     labels: Array,
     refit: Callable[[Array], Tables],
     unseen_frames: Array,
-) -> Array:
-    """A row of signals for each tick, each NaN unless the tick was held out from its source.
-
-    The camera's signals come from the frames that the network never saw. The rest come from
-    stretches of time, each in turn left out of `refit`.
-    """
+) -> HeldOut:
+    """The camera's signals come from the frames that the network never saw. The rest come from
+    each recording in turn, with tables that `refit` has fitted to the others."""
     signals = signals_of(model.manifest)
     names, sources = [s.name for s in signals], np.array([s.source for s in signals])
     values = np.full((len(ticks), len(signals)), np.nan)
@@ -92,19 +104,33 @@ def held_out_signals(
 
     if model.manifest.camera:
         record(model.bundle(), unseen_frames, sources == "camera")
-    if (sources == "camera").all():
-        return values
-    folds, counts = ticks.folds(FOLDS), np.bincount(labels + 1)
-    for fold in range(FOLDS):
-        held = folds == fold
-        refitted = model.with_tables(refit(np.where(held, -1, labels)))
-        record(refitted.bundle(), held, sources != "camera")
-        info = model.manifest.odometry
+    parts, info = ticks.held_out_parts(FOLDS), model.manifest.odometry
+    alone = np.zeros(len(ticks), bool)
+    for part in np.unique(parts) if (sources != "camera").any() else ():
+        held = parts == part
+        tables = {**refit(np.where(held, -1, labels)), **graph_tables(ticks, info, ~held)}
+        record(model.with_tables(tables).bundle(), held, sources != "camera")
         if info and info.route:
-            # A place that only this fold visits says nothing about how passes differ.
-            alone = np.bincount(labels[~held] + 1, minlength=len(counts)) < SUPPORT * counts
-            values[np.ix_(held & alone[labels + 1], sources == "place")] = np.nan
-    return values
+            alone |= went_alone(ticks, info, held)
+    place = sources == "place"
+    if alone.mean() > MOSTLY_ALONE:  # the few places that one lap passes twice are no fair sample
+        values[:, place] = np.nan
+    usual = values.copy()
+    usual[np.ix_(alone, place)] = np.nan
+    if info:
+        jump = usual[:, names.index("jump")]
+        jump[_rare_jumps(jump, ticks, parts)] = np.nan
+    return HeldOut(values, usual, parts, alone)
+
+
+def _rare_jumps(seconds: Array, ticks: Ticks, parts: Array) -> Array:
+    """The ticks of the jumps that were never undone, if there are few."""
+    episodes, count = label(seconds > GLITCH_S)
+    lasting = np.bincount(episodes, ticks.dt, count + 1) > LASTING_S
+    ends = (np.diff(ticks.run, append=-1) != 0) | (np.diff(parts, append=-1) != 0)
+    lasting[episodes[ends]] = True
+    lasting[0] = False
+    return np.asarray(lasting[episodes] & (lasting.sum() < RARE))
 
 
 def in_sample_signals(model: Model, validation: ValidationReplay, wanted: Array) -> Array:

@@ -9,7 +9,6 @@ import torch
 from edge_sa.bundle import DECODER, ENCODER, schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import BACKBONE
-from edge_sa.calibration.data import route
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.calibration.vision.cluster_networks import with_networks
@@ -19,6 +18,7 @@ from edge_sa.calibration.vision.optimiser import Losses, as_array, as_tensor
 from edge_sa.calibration.vision.pretrained import Backbone, Head
 from edge_sa.calibration.vision.training import BATCH, LENGTH, Frames, train
 from edge_sa.calibration.vocabulary.clustering import Clusters
+from edge_sa.calibration.vocabulary.route import passed_again
 from edge_sa.calibration.vocabulary.statistics import moments
 from edge_sa.cython_ext import Block
 from edge_sa.errors import InputError
@@ -188,7 +188,7 @@ def _hold_out(ticks: Ticks, rows: Array, manifest: Manifest, seed: int) -> tuple
     will be like. Without enough of those, stretches so short that no place is left unlearned."""
     again = np.ones(len(rows), bool)
     if manifest.odometry and manifest.odometry.places:
-        again = route.passed_again(ticks, manifest.odometry.speed)[rows]
+        again = passed_again(ticks, manifest.odometry)[rows]
     length = min(round(STRETCH_S / manifest.tick_s), len(rows) // LEAST_STRETCHES)
     if again.mean() < 2 * HELD_OUT:
         again[:], length = True, 0

@@ -11,17 +11,20 @@ import numpy as np
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.tables import Tables
+from edge_sa.calibration.data.route import line_floor
 from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.calibration.vocabulary.graph import (
+    CORNER,
+    COURSE_FLOOR,
+    FACING_FLOOR,
+    TURN_FLOOR,
+)
 from edge_sa.calibration.vocabulary.statistics import linear_block, moments
 from edge_sa.estimation.motion import pace_groups, place_groups
 from edge_sa.estimation.odometry import MOVING
 from edge_sa.values import Array
 
 POSITION_FLOOR, SPEED_FLOOR = 0.2, 0.12
-DIRECTION_FLOOR, FACING_FLOOR = 0.1, 0.15  # of unit vectors
-LINE_FLOOR = 0.26  # metres at 1 m/s; a vehicle four times as fast keeps a line half as well
-TURN_FLOOR = 0.06  # rad/s
-CORNER = 0.25  # rad/s: lines differ in corners, so the floors are doubled from this rate of turn on
 ALONG_ROUTE = 3.0  # extra variance along a cluster, as its ends are no less normal than its middle
 VELOCITY_MEMORY_S = 1.0  # the filter's velocity settles on the cluster's over this long
 NOWHERE = 1e6  # the mean of a cluster that has no samples, so that nothing matches it
@@ -74,8 +77,8 @@ class MotionData:
         if info.places:
             mean, cov = moments(self._place, labels, size)
             facing = [FACING_FLOOR * corner] * 2 * info.yaw
-            floors = np.hstack([*[DIRECTION_FLOOR * corner] * 2, floors, *facing])
-            cov = self._place_cov(mean, cov, LINE_FLOOR * speed**0.5 * corner, floors)
+            floors = np.hstack([*[COURSE_FLOOR * corner] * 2, floors, *facing])
+            cov = self._place_cov(mean, cov, line_floor(speed) * corner, floors)
             tables |= schema.PLACE.write(schema.Gaussians(np.where(empty, NOWHERE, mean), cov))
         return tables
 

@@ -7,11 +7,34 @@ from typing import Any
 
 import msgspec
 
+from edge_sa.cython_ext import Drift
 from edge_sa.errors import InputError
 from edge_sa.values import COMMAND, Vector
 
 Limits = Mapping[str, tuple[float, float]]  # each signal's typical value and its limit
 ASPECT_TOLERANCE = 0.05
+LINE_S, OFFSET_S = 0.15, 120.0  # seconds of travel beside the route, and of the offset's memory
+ALONG, ACROSS, HEADING_RAD, SLIP = 0.08, 0.03, 0.003, 0.02  # see `Drift`; the first two in spacings
+
+
+@dataclass(frozen=True)
+class RouteInfo:
+    """What holds for the whole of a route's graph."""
+
+    spacing_m: float  # between its nodes
+    radius_m: float  # within which passes are of the same place
+    drift: Drift
+    traffic: bool = False  # whether the vehicle may have to stop anywhere
+    wait_s: float = 0.0  # that is usual wherever it may stop
+
+    @classmethod
+    def assumed(cls, speed: float, spacing_m: float, step_m: float) -> "RouteInfo":
+        """Before any two passes were compared: that of a wheeled vehicle with plain GPS."""
+        line_m = max(LINE_S * speed, step_m / 2)
+        drift = Drift(
+            line_m, 2 * line_m, OFFSET_S, ALONG * spacing_m, ACROSS * spacing_m, HEADING_RAD, SLIP
+        )
+        return cls(spacing_m, 2 * speed, drift)
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,9 @@ class OdometryInfo:
     learned: bool = True  # from recordings, and not made from a map alone
     search_m: float = 0.0  # within which relative odometry must have found the route
     frozen_yaw_s: float = 0.0  # under way without a change, from which it is frozen; 0 is never
+    step_m: float = 0.0  # the position's jitter: how much two steps in a row usually differ at most
+    accuracy_m: float = 0.0  # that the source usually reports, if it does
+    site: RouteInfo | None = None  # if there are places
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from edge_sa.bundle.manifest import RouteInfo
+from edge_sa.bundle.migration_route import graph_of
+from edge_sa.bundle.schema import UNCHECKED
 from edge_sa.values import Array
 
 FORMAT = 2  # of models, bundles and the black box's traces
@@ -15,11 +19,15 @@ Item = TypeVar("Item")
 SEARCH_S = 130.0  # of travel: twice the longest track that is matched against a route
 FROZEN_S, LEAST_SAMPLES = 3.0, 20
 YAW = 4  # its column in the sample
+GLITCH_S, SPACING_S = 1.0, 0.5
+OFFSET_S, DRIFT_S = 0.4, 3600.0  # seconds of travel, and the time over which that offset changes
+ROUTE_SIGNALS = re.compile(
+    "jump|too_.*|turn.*|course|facing|off_route|wrong_way|sway|sideways.*|db2|hellinger2"
+)
 NAMES = {"dependence": "regression", "sight": "locator", "borrowed": "pretrained"}
 CLASSES = {"edge_sa.perception:Percept": "edge_sa.perception.encoder:Percept"}
 OPENING = "edge_sa.blackbox.trace:Opening"
 TRACK = ("latest_t", "_position", "_height", "_resets", "_reported", "_yaw", "_times", "_path")
-ALIGNMENT = ("located", "rotation", "shift", "slack", "_track", "_updates", "_P", "_pivot")
 
 
 def migrated(
@@ -37,12 +45,35 @@ def migrated(
         added = {"learned": learned, "search_m": search_m, "frozen_yaw_s": frozen_yaw_s}
         manifest["odometry"] = info | added
     tables = _renamed(tables)
+    if info:
+        _with_graph(manifest, tables)
     if groups := manifest["groups"].values():
         samples = [tables.get(f"sample/group{number}") for number in range(len(groups))]
         rows = [_frozen(len(info["names"]), own) for info, own in zip(groups, samples, strict=True)]
         limits = [limit for row in rows for limit in row[:-1]] + [row[-1] for row in rows]
         tables["frozen"] = np.array([(limit, 0) for limit in limits], "<f4")
     return manifest, tables, _renamed(networks)
+
+
+def _with_graph(manifest: dict[str, Any], tables: dict[str, Array]) -> None:
+    """The route's signals keep their limits, but the self-check no longer knows their values."""
+    info = manifest["odometry"]
+    speed, pages = info["speed"], manifest.get("pages", ())
+    for limits in (manifest["limits"], *(page["limits"] for page in pages)):
+        limits["jump"] = 0.0, max(GLITCH_S, 2 * info["period_s"])
+    if (expected := tables.get("expected/signals")) is not None:
+        changed = [bool(ROUTE_SIGNALS.fullmatch(name)) for name in manifest["limits"]]
+        tables["expected/signals"] = np.where(changed, UNCHECKED, expected)
+    if not info["places"]:
+        return
+    site = RouteInfo.assumed(speed, speed * SPACING_S, 0.0)
+    drift = site.drift._replace(offset_m=OFFSET_S * speed, offset_s=DRIFT_S)
+    info["site"] = asdict(replace(site, radius_m=site.spacing_m, drift=drift))
+    for prefix in ("", *(f"page{number}/" for number in range(1, len(pages) + 1))):
+        if f"{prefix}route" in tables:
+            graph = graph_of(tables, prefix, info["axes"], site.spacing_m)
+            tables |= {f"{prefix}graph/{k}": v.astype("<f4") for k, v in graph._asdict().items()}
+            del tables[f"{prefix}route"]
 
 
 def _frozen(channels: int, sample: Array | None) -> list[float]:
@@ -102,8 +133,9 @@ def _snapshot(changes: list[Any], made: list[Any]) -> list[Any]:
     sampler, estimator = part("_t", ("_t", "_engaged")), []
     if track := part("_times", TRACK):
         sampler.append(("_track", tree(*track)))
-    if alignment := part("_updates", ALIGNMENT):
-        estimator.append(("_motion", tree(("_alignment", tree(*alignment)), ("_fresh", True))))
+    if (alignment := dict(part("_updates", ("located", "rotation", "shift")))).get("located"):
+        frame = ["tuple", alignment["rotation"], alignment["shift"]]
+        estimator.append(("_motion", tree(("_localiser", tree(("start", frame))))))
     return tree(("_sampler", tree(*sampler)), ("_estimator", tree(*estimator)))
 
 

@@ -8,9 +8,12 @@ from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
+from edge_sa.bundle.route_graph import Graph
 from edge_sa.bundle.tables import Tables, prefixed, section
 from edge_sa.cython_ext import Block, Transitions
 from edge_sa.values import Array
+
+UNCHECKED = -1e300  # in place of an expected signal that is not known
 
 Content = TypeVar("Content")
 PER_CLUSTER: list["Section[Any]"] = []
@@ -123,7 +126,7 @@ CHAIN = Section("chain", Transitions)
 MOTION, VIDEO, GROUP = (Section(n, Block, per_cluster=True) for n in ("motion", "video", "group"))
 PACE, PLACE = (Section(name, Gaussians, per_cluster=True) for name in ("pace", "place"))
 ARCS = array_section("arcs", per_cluster=True)  # acceleration over speed, and rate of turn
-ROUTE = array_section("route")  # evenly spaced points
+GRAPH = Section("graph", Graph)
 LATENT = Section("latent", DiagonalGaussians)
 LOCATOR = Section("locator", LocatorModel, per_cluster=True)
 REGRESSION = Section("regression", Regression)

@@ -7,11 +7,12 @@ from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.schema import Section
 from edge_sa.cython_ext import LaneInformation
-from edge_sa.detectors.motion import COURSE, angles
 from edge_sa.detectors.protocol import NOTHING, Detector, Findings
+from edge_sa.detectors.route import COURSE, angles
 from edge_sa.estimation.channels import STALE_S
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.signals import Measurement, Quantity, Signal
 from edge_sa.perception.backends import Backend
 from edge_sa.values import COMMAND, Array, Channels
@@ -62,7 +63,7 @@ class Lanes(Detector):
                 values = dict(zip(sample.names, sample.values, strict=False))
                 self._command = complex(*(values.get(name, nan) for name in self._names))
                 self._command_t = sample.t
-        motion, kernel = estimate.motion, self._kernel
+        motion, kernel = _undrifted(estimate), self._kernel
         if not motion:
             return NOTHING
         command = self._command * (motion.facing if len(self._names) == 1 else 1)
@@ -80,7 +81,7 @@ class Lanes(Detector):
         return Findings(signals)
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
-        if not (motion := estimate.motion):
+        if not (motion := _undrifted(estimate)):
             return {}
         start = self._segments[:, :2] @ [1, 1j] - motion.position
         along = (self._segments[:, 2:4] - self._segments[:, :2]) @ [1, 1j]
@@ -88,3 +89,9 @@ class Lanes(Detector):
         way = angles(motion.direction, along[abs(start + share * along).argmin()])
         offset = Measurement(self._kernel.tracking_error, self._kernel.half_width)
         return {"lane_against": way, "lane_off": offset, "lane_askew": offset}
+
+
+def _undrifted(estimate: Estimate) -> Motion | None:
+    """A lane is narrower than a day's drift."""
+    motion = estimate.motion
+    return motion.placed(1, estimate.fit.route.offset) if motion and estimate.fit else None

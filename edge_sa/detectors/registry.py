@@ -18,6 +18,7 @@ from edge_sa.detectors import (
     motion,
     neighbour,
     reckoning,
+    route,
     style,
     video,
     weaving,
@@ -53,6 +54,7 @@ class Entry(NamedTuple):
 # docs/accuracy.md has the figures behind the defaults.
 REGISTRY = (
     Entry("motion", motion.MotionDetector, "sensors", ("odometry",)),
+    Entry("route", route.RouteDetector, "sensors", ("a route",)),
     Entry("video", video.VideoDetector, "sensors", ("a camera",)),
     Entry("locator", locator.LocatorDetector, "sensors", ("a camera with places",)),
     Entry("channels", channels.ChannelDetector, "sensors", ("channels",)),

@@ -70,7 +70,7 @@ class Manner(Stateful):
     STATE = ("_sideways", "_t", "_smooth")
 
     def __init__(self, speed: float) -> None:
-        self._sideways, self._speed = Sideways(speed, None), speed
+        self._sideways, self._speed = Sideways(), speed
         self._t = 0.0
         self._smooth: tuple[float, float, float] | None = None  # speed, course and turn
 
@@ -91,7 +91,7 @@ class Manner(Stateful):
         usual_turn, jerk = _trailing(turn, usual_turn, dt, TURN_S)
         self._smooth = usual_speed, usual_course, usual_turn
         wander = abs(turn) * exp(-((motion.turn / CORNER) ** 2))
-        sideways, _ = self._sideways.step(dt, motion, -1)
+        sideways, _ = self._sideways.step(dt, motion, 0j)
         return speed, max(gain, 0.0), abs(turn), wander, jerk, sideways
 
 

@@ -1,26 +1,23 @@
 """Motion across the expected direction: the second half of the G-MJPF (Slavic, 6.2)."""
 
-from cmath import exp as turned
 from collections import deque
 from itertools import pairwise
 from math import exp, inf
 
-from edge_sa.bundle import Bundle, schema
+from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.schema import Section
-from edge_sa.bundle.tables import Tables
 from edge_sa.detectors.protocol import NOTHING, Detector, Findings
 from edge_sa.estimation.auxiliary import AuxiliaryFilter, Vocabulary
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.odometry import MOVING, Motion
+from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.signals import Measurement, Quantity, Signal, Source
 from edge_sa.estimation.state import Stateful
 from edge_sa.perception.backends import Backend
 
 MEMORY_S = 2.0  # of the sideways error, so that a slow change of line fades from it
 OWN_WAY_S = 1.5  # without a route, the expected direction is the vehicle's own over this long
-REACH_S = 1.5  # along a cluster's arc, either way from its middle
 SWINGS = 4  # from side to side, in a row
 LONGEST_SWING_S = 4.0
 UNEVEN = 3.0  # the most that they differ by, as a factor, in time and in size
@@ -37,24 +34,14 @@ class Sideways(Stateful):
 
     STATE = ("_way", "_error")
 
-    def __init__(self, speed: float, tables: Tables | None) -> None:
-        """With a route's `tables`, the expected direction is that of a cluster's arc."""
-        self._slowest, self._way, self._error = MOVING * speed, 0j, 0.0
+    def __init__(self) -> None:
+        self._way, self._error = 0j, 0.0
         self.astray = False  # over 45 degrees from the expected direction
-        self._arcs: list[tuple[complex, complex, float]] = []
-        if tables:
-            mean = schema.MOTION.read(tables).mean
-            place, velocity = (mean[:, i : i + 2] @ [1, 1j] for i in (0, mean.shape[1] // 2))
-            rates = schema.ARCS.read(tables).reshape(len(mean), 2)[:, 1].tolist()
-            self._arcs = list(zip(place.tolist(), velocity.tolist(), rates, strict=True))
 
-    def step(self, dt: float, motion: Motion, cluster: int) -> tuple[float, float]:
-        """Advance by a tick."""
-        if self._arcs:
-            middle, velocity, rate = self._arcs[cluster]
-            speed = max(abs(velocity), self._slowest)
-            ahead_s = ((motion.position - middle) * velocity.conjugate()).real / speed**2
-            self._way = velocity / speed * turned(1j * rate * min(max(ahead_s, -REACH_S), REACH_S))
+    def step(self, dt: float, motion: Motion, way: complex) -> tuple[float, float]:
+        """Advance by a tick. `way` is the route's direction, or 0 without one."""
+        if way:
+            self._way = way
         else:
             self._way += (motion.direction - self._way) * (1 - exp(-dt / OWN_WAY_S))
         relative = motion.velocity * self._way.conjugate()
@@ -101,7 +88,7 @@ class Weaving(Detector):
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         info, tables = bundle.manifest.odometry, bundle.tables
         assert info
-        self._sideways = Sideways(info.speed, tables if info.route else None)
+        self._sideways, self._on_route = Sideways(), info.route
         self._swings = Swings(REVERSAL * info.speed**0.5)
         self._filter = AuxiliaryFilter(SIDEWAYS.read(tables), bundle.manifest.tick_s, seed)
         self._sway, self._limits = 0.0, bundle.manifest.page_limits
@@ -110,7 +97,7 @@ class Weaving(Detector):
     def signals(manifest: Manifest) -> list[Signal]:
         assert manifest.odometry
         source: Source = "place" if manifest.odometry.route else "motion"
-        least = LEAST_SWAY * manifest.odometry.speed**0.5
+        least = max(LEAST_SWAY * manifest.odometry.speed**0.5, manifest.odometry.step_m / 2)
         return [
             Signal("sway", "state", source, "weaving", least, SWAY),
             Signal("sideways", "state", source),
@@ -122,7 +109,8 @@ class Weaving(Detector):
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         if not (motion := estimate.motion):
             return NOTHING
-        error, _ = state = self._sideways.step(inputs.dt, motion, estimate.cluster)
+        way = estimate.fit.route.way if estimate.fit and self._on_route else 0j
+        error, _ = state = self._sideways.step(inputs.dt, motion, way)
         if self._sideways.astray:  # turning round does not count as sway
             self._swings.clear()
         self._filter.step(inputs.dt, state)

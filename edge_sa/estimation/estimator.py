@@ -98,7 +98,7 @@ class Estimator(Stateful):
         )
         self._owners = [(owner, next(each)) for owner in more if owner.block]
         self._kernel, self._particles = kernel, manifest.particles
-        self._motion = MotionEstimator(info, tables, relative) if info else None
+        self._motion = MotionEstimator(manifest, tables, relative) if info else None
         if manifest.groups and left_out:
             check_predictors(bundle, left_out)
         self._channels = ChannelEstimator(bundle) if manifest.groups else None

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_sa.bundle.manifest import Limits
 from edge_sa.cython_ext import Cusum
-from edge_sa.estimation.signals import Signal
+from edge_sa.estimation.signals import STRONGEST, Signal
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import CAUSES, Array, State
 
@@ -36,8 +36,7 @@ class Judgement(NamedTuple):
 
 
 # Signals are measured from 0 at their typical value to 1 at their limit.
-STRONGEST = 4.0  # more counts no faster, so that one bad sample is no alarm
-VAGUE = 1.8  # the same for the cause `sequence`, so that a more telling one comes first
+VAGUE = 1.8  # the most that the cause `sequence` counts, so that a more telling one comes first
 SHARP = Tier(threshold=1.0, cap=STRONGEST, rise_per_s=1.0, fall_per_s=4.0)
 LASTING = Tier(threshold=0.65, cap=1.0, rise_per_s=0.4, fall_per_s=6.0)
 CEILING = 1.25  # of the evidence, so that a long event is soon over
@@ -53,7 +52,7 @@ LONGEST_TICK_S = 0.25  # the most that one tick counts for
 
 def cusum(signals: Sequence[Signal], typical: Array, limit: Array) -> Cusum:
     """The evidence sums, as both the monitor and its calibration use them."""
-    strongest = np.array([VAGUE if s.cause == "sequence" else STRONGEST for s in signals])
+    strongest = np.array([VAGUE if s.cause == "sequence" else s.strongest for s in signals])
     return Cusum(typical, limit, strongest, (SHARP, LASTING), CEILING, HINT, HINT_S)
 
 
@@ -114,6 +113,12 @@ class Fusion(Stateful):
         if self._lowered:
             alarming = float(self._sums.evidence[self._can_alarm].max(initial=0.0))
             score = max(alarming, min(score, LOWERED))
+        if self._state == "alarm" and alarming < CLEAR:
+            # It goes on while another signal gathers evidence, so one event is one alarm.
+            typical, limit = self._limits[page]
+            rising = self._can_alarm & (row > typical + LASTING.threshold * (limit - typical))
+            if rising.any():
+                self._sums.evidence[rising], score, alarming = CLEAR, max(score, CLEAR), CLEAR
         if score < CLEAR:
             self._state = "normal"
         elif self._state == "alarm" and alarming < CLEAR:

@@ -8,7 +8,7 @@ from edge_sa.bundle.manifest import Manifest
 from edge_sa.estimation.channels import ChannelTicks
 from edge_sa.estimation.evidence import Judgement
 from edge_sa.estimation.health import sensors_of
-from edge_sa.estimation.odometry import Jump, Motion, Track
+from edge_sa.estimation.odometry import Motion, Track
 from edge_sa.estimation.state import Stateful
 from edge_sa.modes import mode_key, route_modes
 from edge_sa.perception.encoder import Percept
@@ -34,7 +34,6 @@ class TickInputs(NamedTuple):
     route_mode: bool  # whether the vehicle is in a mode in which it should do what it learned
     health: tuple[str, ...]  # of the controller, and of parts of the odometry
     odometry: Motion | None  # in its own coordinates, less the site's centre
-    jump: Jump  # the odometry's latest
     percept: Percept | None  # of a new frame
     view: Array | None  # the latest frame's latent, while that is fresh
     channels: Array | None  # each one's value, and then the pace
@@ -87,12 +86,12 @@ class Sampler(Stateful):
         if percept := self._add(t, samples):
             self._frame_t, self._view = percept.t, percept.latent
         view = self._view if t - self._frame_t <= self._stale_s else None
-        motion, jump = (track.motion(t), track.jump) if track else (None, Jump())
+        motion = track.motion(t) if track else None
         row = self._channels.row(t, motion) if self._channels else None
         route_mode = not (self._mode and self._route_modes) or self._mode in self._route_modes
         state = restarted, self._engaged, route_mode, self._health(t, motion)
         return TickInputs(
-            t, max(dt, 0.0), samples, shed, before, *state, motion, jump, percept, view, row
+            t, max(dt, 0.0), samples, shed, before, *state, motion, percept, view, row
         )
 
     def _health(self, t: float, motion: Motion | None) -> tuple[str, ...]:

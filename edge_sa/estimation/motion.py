@@ -1,32 +1,33 @@
-"""Where the odometry lies on the route, and which clusters fit it."""
+"""What the odometry tells the filter: where it lies on the route, and which clusters fit it."""
 
 from math import nan
 from typing import NamedTuple
 
 from edge_sa.bundle import schema
-from edge_sa.bundle.manifest import OdometryInfo
+from edge_sa.bundle.manifest import Manifest, RouteInfo
+from edge_sa.bundle.route_graph import NO_GRAPH
 from edge_sa.bundle.tables import Tables
-from edge_sa.cython_ext import BlockFilter, ClusterScores
-from edge_sa.estimation.alignment import Alignment
+from edge_sa.cython_ext import BlockFilter, ClusterScores, RouteFit, RouteGraph
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.odometry import Jump, Motion
+from edge_sa.estimation.localiser import UNSEEN, Localiser
+from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import Array
 
 POSITION_DOF, MOTION_DOF = 8.0, 2.0  # position decides the cluster; odd motion barely does
 RESTART_GAP_S = 2.0  # in a shorter silence, wheel odometry has not started again
+ALARM_S, LONGEST_GLITCH_S = 3.0, 120.0  # past twice its limit a glitch is an alarm for so long
 
 
 class MotionFit(NamedTuple):
-    """Residuals are in standard deviations from the cluster that fits best."""
+    """The odometry against what was learned."""
 
     motion: Motion  # in the site's coordinates once located, and in the odometry's own before
+    route: RouteFit
     pace_cluster: int
-    pace: list[float]  # residuals of `Motion.pace`
+    pace: list[float]  # residuals of `Motion.pace`, in standard deviations
     cluster: int = -1  # while it is not located
-    place: list[float] | None = None  # residuals of `Motion.place`
     likelihood: float = nan  # its logarithm
-    slack: float = 1.0  # see `Alignment`
 
 
 def place_groups(axes: int, yaw: bool) -> list[tuple[int, float]]:
@@ -44,63 +45,76 @@ class MotionEstimator(Stateful):
     """After `step`, `evidence` has each cluster's log likelihood if the motion is located, and
     `restart` says that it does not follow on from the last."""
 
-    STATE = ("located", "_alignment", "_jump", "_fresh", "_last")
+    STATE = ("located", "_localiser", "_fresh", "_last", "_shift")
 
-    def __init__(self, info: OdometryInfo, tables: Tables, relative: bool) -> None:
-        self.located, self.restart = not (relative and info.places), False
+    def __init__(self, manifest: Manifest, tables: Tables, relative: bool) -> None:
+        info = manifest.odometry
+        assert info
+        self._info, self._relative, self._searches = info, relative, relative and info.places
+        self.located, self.restart, self._fresh = not self._searches, False, False
         self.evidence: Array | None = None
-        self._info, self._relative, self._jump, self._fresh = info, relative, Jump(), False
         self._last: Motion | None = None
-        self._pace = ClusterScores(*schema.PACE.read(tables), pace_groups(info.axes))
-        self._place, self._alignment = self._pace, None
+        self._shift = 0j  # by which the latest position was moved
+        self._pace = self._place = ClusterScores(*schema.PACE.read(tables), pace_groups(info.axes))
         if info.places:
             groups = place_groups(info.axes, info.yaw)
             self._place = ClusterScores(*schema.PLACE.read(tables), groups)
-            if info.route or relative:
-                route = schema.ROUTE.read(tables).astype(float) @ [1, 1j]
-                self._alignment = Alignment(route, info.speed, relative)
+        site = info.site or RouteInfo.assumed(info.speed, info.speed, info.step_m)
+        graph = schema.GRAPH.read(tables) if info.route or self._searches else NO_GRAPH
+        limit_s = max(own.get("jump", (0, LONGEST_GLITCH_S / 2))[1] for own in manifest.page_limits)
+        self._localiser = Localiser(
+            RouteGraph(*graph, site.spacing_m),
+            site.drift._replace(relative=relative),
+            info,
+            min(2 * limit_s + ALARM_S + 3 * info.period_s, LONGEST_GLITCH_S),
+        )
 
     def step(self, inputs: TickInputs, fix: complex | None, block: BlockFilter) -> MotionFit | None:
         """Place the odometry, helped by a visual `fix`, and give `block` its observation."""
-        jumped, resumed, was_located = inputs.jump != self._jump, not self._fresh, self.located
-        self._jump, self._fresh = inputs.jump, inputs.odometry is not None
-        if self._alignment and self._starts_afresh(inputs, jumped, resumed):
-            self._alignment.clear()
-            self.located = self._alignment.located
-        self._last = inputs.odometry or self._last
-        fit = inputs.odometry and self._fit(inputs.odometry, fix, inputs)
-        self.restart = jumped or resumed or not was_located
-        self.evidence = self._place.scores if fit and self.located else None
-        block.y[...] = fit.motion.state(self._info.axes) if fit and self.located else nan
-        if self._alignment:
-            block.noise[:2] = self._alignment.correction**2
+        motion, last, resumed, was_located = (
+            inputs.odometry,
+            self._last,
+            not self._fresh,
+            self.located,
+        )
+        if inputs.restarted or (motion and last and self._starts_afresh(inputs, motion, last)):
+            self._localiser.restart()
+        self._fresh, self._last = motion is not None, motion or last
+        fit = motion and self._fit(motion, UNSEEN if fix is None else fix, inputs)
+        self.located = self._localiser.filter.placed or not self._searches
+        self.evidence, block.y[...] = None, nan
+        if motion and fit and self.located:
+            shift = fit.motion.position - motion.position
+            corrected, self._shift = abs(shift - self._shift), shift
+            self.restart = resumed or not was_located or corrected > self._info.jump_m
+            self.restart |= last is not None and last.leaps != motion.leaps
+            self.evidence, block.y[...] = self._place.scores, fit.motion.state(self._info.axes)
         return fit
 
-    def _starts_afresh(self, inputs: TickInputs, jumped: bool, resumed: bool) -> bool:
-        """Wheel odometry may have started again after a jump or a silence. Unless it says so,
-        neither is a reason to forget being off the route."""
-        last, motion = self._last, inputs.odometry
-        if not (self._relative and last):
-            return jumped
-        if (jumped or resumed) and motion and motion.resets != last.resets:
-            return True
-        silence_s = motion.measured_t - last.measured_t if resumed and motion else 0.0
+    def _starts_afresh(self, inputs: TickInputs, motion: Motion, last: Motion) -> bool:
+        """Wheel odometry may have started again after a silence. Unless it says so, that is no
+        reason to forget being off the route."""
+        if not self._relative or (self._fresh and motion.leaps == last.leaps):
+            return False
+        silence_s = motion.measured_t - last.measured_t
         long = silence_s > RESTART_GAP_S + 4 * self._info.period_s
-        return (jumped or long) and "off_route" not in inputs.before.active
+        return motion.resets != last.resets or (long and "off_route" not in inputs.before.active)
 
-    def _fit(self, motion: Motion, fix: complex | None, inputs: TickInputs) -> MotionFit:
-        info, place, slack = self._info, self._place, 1.0
+    def _fit(self, motion: Motion, seen: complex, inputs: TickInputs) -> MotionFit:
+        info, localiser = self._info, self._localiser
+        ahead = inputs.t - motion.measured_t  # what is carried on from a sample is no evidence
+        measured = motion.placed(1, -ahead * motion.velocity, -ahead * motion.climb)
+        route = localiser.step(inputs.dt, measured, seen, inputs.engaged and inputs.route_mode)
+        leapt_off = self._searches and min(route.glitch, route.free) > 0.5
+        if leapt_off and "off_route" not in inputs.before.active:  # it may have started again
+            localiser.unplace()
         self._pace.sample[...] = motion.pace(info.axes)
         pace = self._pace.match(), self._pace.residual.tolist()
-        if alignment := self._alignment:
-            trusted = inputs.route_mode and inputs.before.state in ("starting", "normal")
-            alignment.watched = inputs.engaged and inputs.route_mode
-            placed = alignment.follow(motion, fix, trusted)
-            self.located, motion, slack = placed is not None, placed or motion, alignment.slack
-        if not self.located:
-            return MotionFit(motion, *pace)
+        if self._searches and not localiser.filter.placed:
+            return MotionFit(motion, route._replace(node=-1), *pace)
+        if self._searches or route.glitch:
+            motion = motion.placed(*localiser.filter.frame())
         if not info.places:
-            return MotionFit(motion, *pace, pace[0], None, place.best_score)
-        place.sample[...] = motion.place(info.axes, info.yaw)
-        cluster = place.match()
-        return MotionFit(motion, *pace, cluster, place.residual.tolist(), place.best_score, slack)
+            return MotionFit(motion, route, *pace, pace[0], self._pace.best_score)
+        self._place.sample[...] = motion.place(info.axes, info.yaw)
+        return MotionFit(motion, route, *pace, self._place.match(), self._place.best_score)

@@ -1,20 +1,25 @@
 """Generalised states from unevenly timed odometry (Slavic 3.1 to 3.3)."""
 
 from bisect import bisect_left
-from math import atan2, cos, hypot, inf, isfinite, nan, sin
+from math import atan2, cos, exp, hypot, inf, isfinite, nan, sin
 from typing import NamedTuple
 
 from edge_sa.bundle.manifest import OdometryInfo
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import Odometry
 
-VELOCITY_S = 0.5  # velocity is the mean over this long, whatever the sample rate
+VELOCITY_S, LONGEST_VELOCITY_S = 0.5, 2.5  # velocity is a mean over so long, whatever the rate
+VELOCITY_ERROR = 0.08  # of the typical speed; it is over longer where jitter would make more
+JUMP_STEPS = 2.5  # times the jitter: a step that differs more from those before is a jump
+USELESS = 10.0  # times its usual accuracy, or the shortest jump: a position is then invalid
 TURN_S = 0.75  # between the two velocities that give the rate of turn
 MOVING = 0.3  # of the typical speed; below it, the direction of travel fades away
+STANDING = 0.1  # the same, below which it waits
 STALE_S = 0.5  # or four sample periods, if that is longer
-JUMP_HOLD_S = 1.0  # how long a jump is reported, or for three samples if that is longer
 GAP_SPEED = 3.0  # times the typical speed; faster than this across a gap is a jump
 CLIMBING_M_S, STUCK_M = 0.2, 2.0  # z is frozen if it stays the same over such a climb or descent
+REGAINED_STEPS, REGAIN_PERIODS = 10.0, 2.0  # the error after a gap, in jitters, and its fading
+HARDEST_M_S2 = 5.0  # of acceleration, beyond which a step is not explained
 FARTHEST_M = 1e8  # from the site; a sample beyond it is invalid
 FASTEST_M_S = 1e4
 
@@ -31,13 +36,16 @@ class Motion(NamedTuple):
     facing: complex  # of length 1
     measured_t: float = nan  # of the latest sample; the position is carried on from there
     resets: int = 0  # as in `Odometry`
+    leaps: complex = 0j  # the sum of all steps that the velocity did not explain, as measured
+    leaps_up: float = 0.0
+    variance: float = 0.0  # of the position on each axis, beyond what is usual
 
-    def placed(self, rotation: complex, shift: complex) -> "Motion":
-        """The same motion in other horizontal coordinates."""
-        position, height, velocity, climb, direction, turn, facing, measured_t, resets = self
+    def placed(self, rotation: complex, shift: complex, lift: float = 0.0) -> "Motion":
+        """The same motion in other coordinates."""
+        position, height, velocity, climb, direction, turn, facing, *rest = self
         place, way = rotation * position + shift, rotation * direction
         velocity, facing = rotation * velocity, rotation * facing
-        return Motion(place, height, velocity, climb, way, turn, facing, measured_t, resets)
+        return Motion._make((place, height + lift, velocity, climb, way, turn, facing, *rest))
 
     def state(self, axes: int) -> tuple[float, ...]:
         """Position, then velocity: the state of the filter's odometry block."""
@@ -57,33 +65,35 @@ class Motion(NamedTuple):
         return (*common, f.real, f.imag) if yaw else common
 
 
-class Jump(NamedTuple):
-    """A step of the position that the velocity does not explain."""
-
-    t: float = -inf
-    metres: float = 0.0
-    expected_m: float = 0.0
+def window_of(info: OdometryInfo) -> float:
+    """The seconds over which velocity is a mean."""
+    steady_s = min(info.step_m / (VELOCITY_ERROR * info.speed), LONGEST_VELOCITY_S)
+    return max(VELOCITY_S, info.period_s, steady_s)
 
 
 class Track(Stateful):
     """Takes samples at any rate, and gives the motion at any tick."""
 
-    STATE = ("jump", "latest_t", "_position", "_height", "_resets", "_reported", "_facing",
-             "_yaw", "_times", "_path", "_moved_t", "_height_t", "_yaw_t", "_z",
-             "_stuck_m", "same_yaw_s")  # fmt: skip
+    STATE = ("latest_t", "_position", "_height", "_resets", "_reported", "_facing", "_yaw",
+             "_times", "_path", "_moved_t", "_height_t", "_yaw_t", "_z", "_stuck_m", "same_yaw_s",
+             "_leaps", "_leaps_up", "_rate", "_variance", "_regained", "_usual_m")  # fmt: skip
 
     def __init__(self, info: OdometryInfo, centre: tuple[float, float, float]) -> None:
         self._info = info
         self._centre, self._ground = complex(centre[0], centre[1]), centre[2]
-        self._window = max(VELOCITY_S, info.period_s)
+        self._window = window_of(info)
+        self._least_jump_m = min(max(JUMP_STEPS * info.step_m, info.speed**0.5), info.jump_m)
+        self._usual_m = info.accuracy_m or inf
         self.stale_s = max(STALE_S, 4 * info.period_s)
         self.clear()
 
     def clear(self) -> None:
         """Forget all samples."""
-        self.jump, self.latest_t = Jump(), -inf
+        self.latest_t = -inf
         self._position, self._height, self._resets = 0j, 0.0, 0
         self._reported = (nan, nan, nan)
+        self._leaps, self._leaps_up, self._variance, self._regained = 0j, 0.0, 0.0, 0.0
+        self._rate = complex(nan, nan)  # of the last step, whether or not that was a jump
         self._facing = 1 + 0j
         self._yaw, self._z, self._stuck_m = nan, nan, 0.0
         self.same_yaw_s = 0.0  # under way, since the heading last changed
@@ -94,9 +104,13 @@ class Track(Stateful):
 
     def add(self, sample: Odometry) -> None:
         """Take in a sample, unless it is invalid, frozen, or no newer than the last."""
-        t, x, y, z, yaw, vx, vy, vz, resets = sample
+        t, x, y, z, yaw, vx, vy, vz, resets, accuracy = sample
         position = complex(x, y) - self._centre
         if not (t > self.latest_t and hypot(position.real, position.imag) < FARTHEST_M):
+            return
+        if not self._info.accuracy_m:  # the recordings had none, so the best so far is the usual
+            self._usual_m = min(self._usual_m, accuracy)
+        if accuracy == inf or accuracy > USELESS * max(self._usual_m, self._least_jump_m):
             return
         if position != self._position:
             self._moved_t = t
@@ -105,10 +119,12 @@ class Track(Stateful):
         dt = t - self.latest_t
         height = self._next_height(t, dt, z, vz)
         self._watch_yaw(t, dt, yaw)
+        self._watch_accuracy(dt, accuracy)
         if dt > self.stale_s:
-            moved, usual = abs(position - self._position), self._info.speed * dt
-            if moved > self._info.jump_m + GAP_SPEED * usual:
-                self.jump = Jump(t, moved, usual)
+            reach = self._info.jump_m + GAP_SPEED * self._info.speed * dt
+            if abs(position - self._position) > reach:
+                velocity = self._velocity(self.latest_t)[0] if len(self._times) > 1 else 0j
+                self._leaps += position - self._position - velocity * dt
             self._times, self._path = [t], [(0j, 0.0)]
         else:
             step, rise = self._step(t, position - self._position, height - self._height, resets)
@@ -142,9 +158,8 @@ class Track(Stateful):
             self._facing = direction / abs(direction)
         ahead = t - latest
         position, height = self._position + velocity * ahead, self._height + climb * ahead
-        return Motion(
-            position, height, velocity, climb, direction, turn, self._facing, latest, self._resets
-        )
+        source = latest, self._resets, self._leaps, self._leaps_up, self._variance
+        return Motion(position, height, velocity, climb, direction, turn, self._facing, *source)
 
     def stale_parts(self) -> list[str]:
         """Those that the latest samples lack: "height" and "heading"."""
@@ -155,6 +170,15 @@ class Track(Stateful):
         """Whether a position has stayed the same although its own velocity says that it moves."""
         moving = self._info.reported_velocity and speed > MOVING * self._info.speed
         return moving and speed * (t - self._moved_t) > self._info.jump_m
+
+    def _watch_accuracy(self, dt: float, accuracy: float) -> None:
+        """A receiver's first fixes after a gap are poor, whatever it says of them."""
+        info = self._info
+        self._regained *= exp(-dt / (REGAIN_PERIODS * max(info.period_s, VELOCITY_S)))
+        if max(STALE_S, 2.5 * info.period_s) < dt < inf:
+            self._regained = (REGAINED_STEPS * info.step_m) ** 2
+        worse = (accuracy**2 - self._usual_m**2) / 2 if accuracy > self._usual_m else 0.0
+        self._variance = self._regained + worse
 
     def _watch_yaw(self, t: float, dt: float, yaw: float) -> None:
         """A heading counts as missing while it is frozen."""
@@ -182,15 +206,26 @@ class Track(Stateful):
         return self._height + vz * dt if climbs else self._height
 
     def _step(self, t: float, step: complex, rise: float, resets: int) -> tuple[complex, float]:
-        """The step itself or, after noting a jump, the one that was expected."""
-        dt = t - self.latest_t
-        allowed = self._info.jump_m + self._info.speed * dt
-        if hypot(abs(step), rise) < allowed and resets == self._resets:
+        """The step itself or, after noting a jump, the one that was expected.
+
+        A jump differs from the velocity, and from the step before. A sample that is lost or
+        stamped twice makes none.
+        """
+        dt, restarted = t - self.latest_t, resets != self._resets
+        before, self._rate = self._rate * dt, step / dt
+        if hypot(abs(step - before), rise) < self._least_jump_m and not restarted:
             return step, rise
-        velocity, climb = self._velocity(self.latest_t) if len(self._times) > 1 else (0j, 0.0)
-        if hypot(abs(step - velocity * dt), rise - climb * dt) > allowed:
-            self.jump = Jump(t, hypot(abs(step), rise), hypot(abs(velocity), climb) * dt)
-        elif resets == self._resets:
+        known = len(self._times) > 1
+        velocity, climb = self._velocity(self.latest_t) if known else (0j, 0.0)
+        allowed = self._least_jump_m + HARDEST_M_S2 * dt * (dt + self._window) / 2
+        allowed += 0.0 if known else GAP_SPEED * self._info.speed * dt
+        error = step - velocity * dt
+        late_s = (error * velocity.conjugate()).real / (abs(velocity) ** 2 or 1.0)
+        error -= velocity * min(max(late_s, -dt), max(dt, self._info.period_s))
+        if hypot(abs(error), rise - climb * dt) > allowed:
+            self._leaps += step - velocity * dt
+            self._leaps_up += rise - climb * dt
+        elif not restarted:
             return step, rise
         return velocity * dt, climb * dt
 

@@ -4,6 +4,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 HEADROOM = 1.25  # a signal at its most is so many times its limit, which alarms in 3 s
+STRONGEST = 4.0  # so that one bad sample is no alarm
 MOST_KLDA = 18.0  # that its smoothing allows among ten clusters
 
 Level = Literal["observation", "state", "cluster"]
@@ -43,6 +44,7 @@ class Signal(NamedTuple):
     fixed: bool = False  # the limit is always the least, whatever the recordings held
     most: float = inf  # that it can be
     assumed: float = 0.0  # the limit where a bundle has none, if twice the least won't do
+    strongest: float = STRONGEST  # times its limit; more counts no faster
 
     def usable_limit(self, stored: tuple[float, float] | None) -> tuple[float, float] | None:
         """A typical value and a limit that it can exceed, unless its scale is unknown."""

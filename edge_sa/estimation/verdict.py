@@ -70,7 +70,7 @@ class Judge(Stateful):
             if "stale:controller" in health:
                 return Conclusion("no_data", (SENSOR_LOST,), ("controller",))
             return Conclusion(self.judgement.state)
-        self._fusion.watch(t >= self._route_t, _blind_sources(health))
+        self._fusion.watch(t >= self._route_t, blind_sources(health))
         self.judgement = state, _, causes, _, _ = self._fusion.judge(signals, inputs.dt, page)
         if health and not self._has_data(inputs):
             lost = tuple(sorted({*lost, *self._lost.stale(health)}))
@@ -129,7 +129,7 @@ def cause_levels(
         for s in signals
         if s.cause
     }
-    blind = _blind_sources(tuple(f"stale:{sensor}" for sensor in left_out)) - {"channels"}
+    blind = blind_sources(tuple(f"stale:{sensor}" for sensor in left_out)) - {"channels"}
     judged = {s.cause for s in signals if s.cause and s.source not in blind}.difference(left_out)
     if {levels[cause] for cause in judged} == {"off"}:
         raise InputError(f"can't mute {', '.join(sorted(judged))}: nothing could be judged")
@@ -137,7 +137,7 @@ def cause_levels(
 
 
 @lru_cache(64)
-def _blind_sources(health: tuple[str, ...]) -> frozenset[str]:
+def blind_sources(health: tuple[str, ...]) -> frozenset[str]:
     """Those whose unknown signals keep their evidence. A channel's is unknown only while stale."""
     blind = {"channels"}
     if "stale:odometry" in health:

@@ -10,9 +10,10 @@ from plotly.graph_objects import Bar, Figure, Scatter
 from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.tables import section
 from edge_sa.calibration.continual.merging import FRAMES
-from edge_sa.calibration.data.route import tracks_of
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.coverage import Stretch, evidence, passed_once
+from edge_sa.calibration.limits.false_alarms import tally
+from edge_sa.calibration.limits.sensitivity import describe
 from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.detectors.channels import parents_of
 from edge_sa.detectors.registry import signals_of
@@ -20,7 +21,6 @@ from edge_sa.estimation.memory import FIRST, scenes_of
 from edge_sa.estimation.odometry import Motion
 from edge_sa.report import maps
 from edge_sa.report.comparison import Chart
-from edge_sa.report.history import NO_MOTION
 from edge_sa.report.page import COLOURS, FAINT, INK, SERIES, figure, write_page
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
 from edge_sa.report.planes import NOWHERE, feature_plane, site_plane
@@ -53,6 +53,8 @@ def write_model_report(path: Path, model: Model, name: str, budget: float | None
         clusters=size,
         seconds=None if seconds is None else float(np.nansum(seconds)),
         evidence=evidence(float(learned.held_out_s), budget) if learned.held_out_s else "",
+        alarms="" if learned.alarms is None else tally(*learned.alarms),
+        smallest=[] if learned.smallest is None else describe(learned.smallest),
         once=once,
         maps=_maps(bundle, learned, seconds, [points for points, _ in once]),
         shares=None if seconds is None else _shares(seconds),
@@ -70,13 +72,17 @@ def _seconds(model: Model, own: Array, size: int) -> Array:
 
 
 def _passed_once(model: Model, learned: Summary) -> list[Stretch]:
+    """From the model's thinned track, as if that had been driven at the typical speed."""
     info = model.manifest.odometry
     if not (info and info.places) or learned.track is None:
         return []
-    x, y, _, _, run, _ = learned.track.T
-    motions: list[Motion | None] = [NO_MOTION._replace(position=p) for p in (x + 1j * y).tolist()]
-    blank = np.zeros(len(run))
-    return passed_once(tracks_of(Ticks(run, blank, blank, motions, blank, []), info.speed), info)
+    place, run = learned.track[:, :2] @ [1, 1j], learned.track[:, 4].astype(int)
+    dt, follows = (
+        np.abs(np.diff(place, prepend=place[0])) / info.speed,
+        np.diff(run, prepend=-1) == 0,
+    )
+    motions: list[Motion | None] = [Motion(p, 0, info.speed, 0, 0j, 0, 0j) for p in place.tolist()]
+    return passed_once(Ticks(run, run, follows, np.cumsum(dt), dt, motions, dt, []), info)
 
 
 def _maps(

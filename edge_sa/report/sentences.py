@@ -9,6 +9,7 @@ from edge_sa.report.history import History
 LEADS = {
     **dict.fromkeys(("too_slow", "too_slow_here"), "Too slow"),
     **dict.fromkeys(("too_fast", "too_fast_here"), "Too fast"),
+    "wait": "The vehicle has stood for too long",
     "unlocated": "The route has not been found",
     "frozen": "The picture stands still",
     "covered": "The picture looks covered",
@@ -23,9 +24,8 @@ LEADS = {
     "flow_db2": "The picture does not move as it usually does here",
     "cut": "The view changed at once",
     "video_klda": "The views come in an unusual order",
-    "klda": "The places come in an unusual order",
+    "order": "The places come in an unusual order",
     "db1": "The motion does not follow from the moment before",
-    "db2": "The motion does not fit this part of the route",
     "position_jump": "The position jumped",
     "camera_fault": "The camera is not working as it did",
     "camera_disagrees": "The camera and the odometry disagree",

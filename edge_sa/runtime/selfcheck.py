@@ -116,6 +116,8 @@ def check_bundle(bundle: Bundle, backend: Backend = default_backend) -> None:
     stored = schema.EXPECTED.read(bundle.tables).signals
     for name, value, expected in zip(limits, found, stored, strict=True):
         typical, limit = limits[name]
+        if expected == schema.UNCHECKED:
+            continue
         if abs(value - expected) > SIGNAL_TOLERANCE * max(limit - typical, abs(expected - typical)):
             raise InputError(
                 f"{bundle.path}: its sample gives {name} {value:.4g}, not {expected:.4g}"

@@ -8,6 +8,7 @@ import cmath
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from random import Random
 from statistics import fmean
@@ -21,8 +22,9 @@ from edge_sa.replay import replay
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
-from tests.benchmarks import camera_studies, motion_studies
+from tests.benchmarks import camera_studies, motion_studies, routes
 from tests.benchmarks.baseline import Baseline
+from tests.benchmarks.corridor import Corridor
 from tests.benchmarks.figures import at_least, at_most, print_row
 from tests.benchmarks.manual import PAGE, SEEDS, Manual
 from tests.benchmarks.recordings import altered, public
@@ -116,13 +118,14 @@ SETS = {
     "donkey": donkey,
     "cyberzoo": partial(positioning, 0.15, None),
     "rover": partial(positioning, 8, 2.5),
+    **routes.SETS,
 }
 
 
-STUDIES = motion_studies.STUDIES | camera_studies.STUDIES
+STUDIES = motion_studies.STUDIES | camera_studies.STUDIES | routes.STUDIES
 
 
-def measure(name, seed, added=(), dropped=()):
+def measure(name, seed, added=(), dropped=(), forgetful=False):
     """The figures of one set or study and one seed; seed None is the baseline."""
     options = {"added": added, "dropped": dropped}
     if name not in SETS:
@@ -130,14 +133,14 @@ def measure(name, seed, added=(), dropped=()):
             return []
         return list(simulator(seed, **options) if name == "simulator" else STUDIES[name](seed))
     train, tests = public(name)
+    if seed is None and train[0].frame == "relative":
+        return []  # the baselines need fixed coordinates
     if seed is None:
-        baseline = Baseline(train)
+        baseline = (Corridor if name in routes.SETS else Baseline)(train)
         return list(SETS[name](lambda test, **_: baseline.replay(test), tests, 0))
-    return list(
-        SETS[name](
-            partial(replay, learn(train, Options(seed=seed, **options)).bundle()), tests, seed
-        )
-    )
+    with routes.without_memory() if forgetful else nullcontext():
+        bundle = learn(train, Options(seed=seed, **options)).bundle()
+        return list(SETS[name](partial(replay, bundle), tests, seed))
 
 
 def arguments(words):
@@ -146,6 +149,9 @@ def arguments(words):
     parser.add_argument("--seeds", type=int, default=SEEDS)
     for option, dest in (("--with", "added"), ("--without", "dropped")):
         parser.add_argument(option, dest=dest, type=lambda text: text.split(","), default=[])
+    parser.add_argument(
+        "--forgetful", action="store_true", help="without the route filter's memory"
+    )
     args = parser.parse_args(words)
     if args.seeds < 1:
         parser.error("--seeds must be at least 1")
@@ -180,7 +186,8 @@ def main(words=None):
     complaints = list(manual.check_names([*SETS, "simulator"]))
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # a process for each core instead
     print_row("set", "figure", "beside", "target", "worst seed", "each seed", header=True)
-    job, seeds = partial(measure, added=args.added, dropped=args.dropped), range(args.seeds)
+    job = partial(measure, added=args.added, dropped=args.dropped, forgetful=args.forgetful)
+    seeds = range(args.seeds)
     with ProcessPoolExecutor() as pool:
         jobs = {name: [pool.submit(job, name, s) for s in (None, *seeds)] for name in args.sets}
         for name, futures in jobs.items():
@@ -188,7 +195,7 @@ def main(words=None):
             print_figures(name, plain, runs)
             if name in STUDIES:
                 complaints += manual.check_study(name, runs)
-            elif args.added or args.dropped:
+            elif args.added or args.dropped or args.forgetful:
                 print(f"{name} is not checked, as the manual's figures are for default options.")
             else:
                 complaints += manual.check_set(name, runs)

@@ -2,19 +2,24 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from edge_sa.bundle.networks import SPOTTER
 from edge_sa.bundle.tables import section
 from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import Model, with_page
+from edge_sa.export.bundle import export
 from edge_sa.monitor import Monitor
 from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.simulator import Drive, Event
+from edge_sa.values import Odometry
 from tests.benchmarks.figures import at_most, medians_us
 from tests.benchmarks.recordings import during, simulated
 from tests.closed_loop import ACTIONS
+from tests.roads import driven, learned, road
 
 STEPS = 300  # of training, as only the time counts here
 PAGES = 10
@@ -72,3 +77,21 @@ def pages():
     if "EDGE_SA_ENCODER" in os.environ:
         own = learn(laps, Options(steps=STEPS, encoder=Path(os.environ["EDGE_SA_ENCODER"])))
         yield tick_ratio("a tick with EDGE_SA_ENCODER", None, own.bundle(), one.bundle(), drive)
+
+
+def long_route():
+    """Odometry alone. At 2 Hz every tick weighs the particles, and on the courtyard one in five."""
+    line = road(1_000_000)
+    *laps, drive = (driven(line, 20.0, 2.0, 0.2, 1.0, seed) for seed in range(3))
+    courtyard = [s for s in Drive(seconds=600, camera=False).stream() if isinstance(s, Odometry)]
+    models, steps = (learned(*laps), learned(courtyard)), []
+    for model, samples in zip(models, (drive[-6000:], courtyard), strict=True):
+        ticks, step = recorded_ticks(samples, model.manifest.tick_s), Monitor(model.bundle()).step
+        steps.append(partial(lambda step, ticks: step(*next(ticks)), step, iter([*ticks])))
+    ours, theirs = medians_us(steps, [()] * 5000)
+    detail = f"{ours:.0f} against {theirs:.0f} µs"
+    yield at_most("1,000 km: a tick, over the courtyard's", 1.5, ours / theirs, detail)
+    with TemporaryDirectory() as folder:
+        export(models[0], Path(folder, "bundle"))
+        size = sum(path.stat().st_size for path in Path(folder, "bundle").iterdir())
+    yield at_most("1,000 km: the bundle, MB", 50, size / 1e6)

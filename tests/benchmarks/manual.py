@@ -59,14 +59,17 @@ class Manual:
 
 
 def _table(page, *first_columns):
-    """The rows, by column, of the table whose header begins so."""
+    """The rows, by column, of the tables whose headers begin so."""
+    found = []
     for text in re.findall(r"(?:^\|.*\n?)+", page, re.M):
         header, _, *rows = (
             [cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()
         )
         if tuple(header[: len(first_columns)]) == first_columns:
-            return [dict(zip(header, row, strict=True)) for row in rows]
-    raise ValueError(f"the manual has no table that begins with {first_columns}")
+            found += [dict(zip(header, row, strict=True)) for row in rows]
+    if not found:
+        raise ValueError(f"the manual has no table that begins with {first_columns}")
+    return found
 
 
 def _number(cell):

@@ -3,11 +3,10 @@
 import json
 import tempfile
 import time
-from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from edge_sa.simulator.styles import STYLES
 from edge_sa.values import Channels, Odometry
 from tests.benchmarks.figures import at_least, at_most
 from tests.benchmarks.recordings import altered, during, public, saved, simulated
-from tests.support import changed, verdicts
+from tests.support import changed, states, verdicts
 
 NORMAL_DRIVERS, UNSEEN_DRIVERS = 20, 50  # of each style
 
@@ -190,16 +189,20 @@ def crossing(seed):
         )
 
 
-def voting(prefix, bundle):
-    """The bundle in which only the signals that begin so can raise an alarm."""
-    limits = {k: v for k, v in bundle.manifest.limits.items() if k.startswith(prefix)}
-    return replace(bundle, manifest=replace(bundle.manifest, limits=limits))
+def voting(prefix):
+    """A context in which only the signals that begin so can raise an alarm."""
+
+    def limits_of(manifest):
+        return [{k: v for k, v in manifest.limits.items() if k.startswith(prefix)}]
+
+    return patch("edge_sa.monitor.limits_of", limits_of)
 
 
 def lanes(seed):
     train, tests = public("icab")
-    bundle = voting("lane_", learn(train, Options(seed=seed, added=["lanes"])).bundle())
-    results = [score(replay(bundle, test), test.labels()) for test in tests.values()]
+    bundle = learn(train, Options(seed=seed, added=["lanes"])).bundle()
+    with voting("lane_"):
+        results = [score(replay(bundle, test), test.labels()) for test in tests.values()]
     found = sum(len(result.delays_s) for result in results)
     yield at_least("icab, by the lanes alone: events found of 20", None, found)
     yield at_most("false alarms", None, sum(result.false_alarms for result in results))
@@ -229,21 +232,24 @@ def coupling(seed):
     train, tests = public("icab")
     bundle = learn(train, Options(seed=seed, added=["coupling"])).bundle()
 
-    alone = partial(voting, "coupling")
-
-    def alarms(bundle, recording):
+    def alarms(bundle, recording, prefix="coupling"):
         labels = [label._replace(kind="ignore") for label in recording.labels()]
-        return score(replay(bundle, recording), labels).false_alarms
+        with voting(prefix):
+            return score(replay(bundle, recording), labels).false_alarms
+
+    def in_alarm(bundle, prefix, cases):
+        with voting(prefix):
+            return sum("alarm" in states(verdicts(bundle, samples)) for samples, _ in cases)
 
     late = altered(tests["stop"], steering_late(5))
     plain = learn(train, Options(seed=seed)).bundle()
     yield at_least(
         "icab, steering 5 s late: alarms from the coupling alone",
         1,
-        alarms(alone(bundle), late),
-        f"{alarms(plain, late)} from the default signals",
+        alarms(bundle, late),
+        f"{alarms(plain, late, '')} from the default signals",
     )
-    yield at_most("the same with the steering on time", 0, alarms(alone(bundle), tests["stop"]))
+    yield at_most("the same with the steering on time", 0, alarms(bundle, tests["stop"]))
     chases = [saved(pursuit.chases(60, 100 * seed)[0])]
     coupled, plain = (
         learn(chases, Options(seed=seed, added=added)).bundle() for added in (["coupling"], [])
@@ -252,8 +258,8 @@ def coupling(seed):
         cases = [pursuit.chases(1, 100 * seed + 1 + i, obstacle) for i in range(30)]
         cases = [case for case in cases if case[1] or not obstacle][:20]  # some meet before it
         with_it, without = (
-            sum(any(v.state == "alarm" for v in verdicts(b, samples)) for samples, _ in cases)
-            for b in (alone(coupled), plain)
+            in_alarm(bundle, prefix, cases)
+            for bundle, prefix in ((coupled, "coupling"), (plain, ""))
         )
         name = f"follower: chases of 20 in alarm, {'with' if obstacle else 'without'} an obstacle"
         figure = at_least(name, 20, with_it) if obstacle else at_most(name, 0, with_it)

@@ -70,6 +70,7 @@ def figures(folder, bundle, recording, ticks):
     yield from filters.scaling()
     yield from features.features()
     yield from features.pages()
+    yield from features.long_route()
     yield from commands(folder)
     yield from frames.start_up(bundle, recording / "video.mp4")
     yield from frames.endurance(bundle, ticks)

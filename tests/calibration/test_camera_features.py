@@ -175,6 +175,6 @@ def test_a_long_video_waits_on_disk_and_trains_on_evenly_spread_stretches():
     cache.release()
     assert np.array_equal(kept, frames)
     count = 7 * MOST_FRAMES
-    rows = Ticks(*[np.zeros(count)] * 3, [], np.zeros(0), [frames[0]] * count).framed(30)
+    rows = Ticks(*[np.zeros(count)] * 5, [], np.zeros(0), [frames[0]] * count).framed(30)
     assert len(rows) == pytest.approx(MOST_FRAMES, rel=0.05) and np.diff(rows).max() < 250
     assert np.mean(np.diff(rows) == 1) > 0.95

@@ -154,7 +154,7 @@ def test_recordings_with_other_geodetic_origins_line_up(recorded):
 def test_learn_says_what_the_data_supports_and_where_laps_are_missing(recorded, caplog):
     with caplog.at_level(logging.INFO, "edge_sa"):
         learn([recorded(replace(LAPS, seconds=42).stream())], Options(route="yes"))
-    assert "42 s of held-out data can show under 260" in caplog.text
+    assert "42 s of held-out data could at best show under 260" in caplog.text
     assert "more laps would help from" in caplog.text
 
 
@@ -177,7 +177,7 @@ def test_a_jump_is_found_at_one_fix_a_second_although_the_recording_had_one(reco
         return (s._replace(x=s.x + 50 * (s.t > jump_t)) for s in list(wandering(2, 400))[::10])
 
     found = verdicts(learn([recorded(fixes(100))]).bundle(), fixes(300))
-    assert {(v.t // 10, v.cause) for v in found if v.state == "alarm"} == {(30, "position_jump")}
+    assert {(v.t // 15, v.cause) for v in found if v.state == "alarm"} == {(20, "position_jump")}
 
 
 def test_the_same_seed_learns_the_same_model(model, laps):

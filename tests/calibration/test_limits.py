@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.signal import lfilter
 
 from edge_sa.calibration.evaluation import score
@@ -85,3 +86,19 @@ def test_scoring_follows_the_documented_rules():
     assert result.events == [("stop", 10, 2, "scene", 0.5, 2), ("swerve", 70, None, "", 0, 0)]
     assert (result.false_alarms, result.alarm_share_of_normal) == (1, 2 / 87)
     assert result.auc["score"] == (2 * 85 + (2 * 2 + 6 * 85) / 2) / (8 * 87)
+
+
+def test_one_anomaly_in_hours_of_data_blinds_no_signal_that_it_raised():
+    values, dt = noise(0, 7200), np.full(72_000, 0.1)
+    clean = calibrate(SIGNALS, values, dt, 1, 3)
+    values[30_000:30_200] += 50
+    limits = calibrate(SIGNALS, values, dt, 1, 3)
+    assert np.array([*limits.values()]) == pytest.approx(np.array([*clean.values()]), rel=0.05)
+
+
+def test_an_alarm_goes_on_while_the_next_signal_gathers_evidence():
+    values = np.zeros((100, 2))
+    values[10:30, 0], values[30:60, 1] = 4, 1.05
+    judged = alarms({"a": (0, 1), "b": (0, 1)}, values)
+    assert {state for state, *_ in judged[16:60]} == {"alarm"} and onsets(judged) == 1
+    assert (judged[59].causes, judged[70].state) == (("scene",), "normal")

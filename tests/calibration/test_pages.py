@@ -40,7 +40,7 @@ def test_accepted_motion_becomes_normal_and_nothing_else_does(model, extended):
     assert states(between(verdicts(model.bundle(), unseen.stream()), 15, 90)) == {"alarm"}
     found = verdicts(extended.bundle(), unseen.stream())
     assert {(v.state, v.page) for v in between(found, 15, 90)} == {("normal", "the-other-way")}
-    assert {v.page for v in between(found, 1, 3)} == {"base"}
+    assert {v.page for v in between(found, 1, 2)} == {"base"}
     result = scored(extended.bundle(), STOPS)
     assert (len(result.delays_s), result.false_alarms) == (5, 0)
 

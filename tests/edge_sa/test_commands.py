@@ -53,7 +53,7 @@ def test_evaluate_scores_each_recording_and_all(stop, laps, capsys):
     total, each = result["total"], result["recordings"][str(stop)]
     assert (total["found"], total["events"], total["false_alarms_per_hour"]) == (1, 1, 0)
     assert each["events"][0]["cause"] == "speed"
-    assert each["auc"]["too_slow"] > 0.9
+    assert each["auc"]["too_slow_here"] > 0.9
     assert each["position_error_m"]["median"] < 1
     run("evaluate", BUNDLE, stop)
     assert re.search(r"^all +1/1 +[01]\.\d +0 +0\.0 +0\.9", capsys.readouterr().out, re.M)

@@ -29,8 +29,8 @@ def test_every_level_has_its_signals(camera_bundle):
         *("hellinger1", "hellinger2", "klda", "cluster_likelihood", "camera_odometry"),
     }
     assert [name for name, value in last.signals.items() if not isfinite(value)] == [
-        "camera_z",
-        "position_sigma",
+        *("too_slow", "too_fast", "turn"),  # which count only until the route is found
+        *("camera_z", "position_sigma"),
     ]
 
 

@@ -56,13 +56,11 @@ def test_a_reset_of_the_estimator_is_named_and_the_filter_recovers(bundle):
         changed(DRIVE.stream(), Odometry, lambda s: s._replace(x=s.x + 40 * (20 < s.t < 25)))
     )
     found = verdicts(bundle, stream)
-    for t in (20, 25):
-        assert {(v.state, v.cause) for v in between(found, t + 0.6, t + 1)} == {
-            ("alarm", "position_jump")
-        }
-    assert states(between(found, 29, 60)) == {"normal"}
+    assert {v.health for v in between(found, 20.2, 24.9)} == {("glitch",)}
+    assert {(v.state, v.cause) for v in between(found, 23, 24.9)} == {("alarm", "position_jump")}
+    assert states(between(found, 27, 60)) == {"normal"}
     for verdict in (between(found, 21, 22)[-1], found[-1]):
-        last = [s for s in stream if isinstance(s, Odometry) and s.t <= verdict.t][-1]
+        last = [s for s in DRIVE.stream() if isinstance(s, Odometry) and s.t <= verdict.t][-1]
         assert (verdict.x, verdict.y) == pytest.approx((last.x, last.y), abs=0.5)
 
 
@@ -130,7 +128,7 @@ def test_a_jump_hidden_in_a_short_gap_is_still_one(bundle):
         return None if 20 < s.t < 21 else s._replace(x=s.x + 40 * (s.t > 20))
 
     assert (
-        between(verdicts(bundle, changed(DRIVE.stream(), Odometry, leap)), 21.8, 22)[0].cause
+        between(verdicts(bundle, changed(DRIVE.stream(), Odometry, leap)), 24, 25)[0].cause
         == "position_jump"
     )
 

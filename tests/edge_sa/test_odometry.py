@@ -50,7 +50,7 @@ def test_a_jump_or_a_reset_is_not_motion(size, resets, jumps):
     for step in range(23):
         after = step > 20
         sensor.add(Odometry(step / 10, step / 5, size * after, resets=resets * after))
-    assert sensor.jump.metres == pytest.approx(jumps * size, abs=0.5)
+    assert abs(sensor.motion(2.2).leaps) == pytest.approx(jumps * size, abs=0.5)
     assert sensor.motion(2.2).state(2) == pytest.approx((4.4, size, 2, 0))
 
 

@@ -5,6 +5,7 @@ from math import dist
 import pytest
 
 from edge_sa.firmware_bridge.mavlink.packets import mav
+from edge_sa.firmware_bridge.mavlink.reports import TEXT_S
 from tests.sitl.pilot import DETOUR, LAP
 
 pytestmark = pytest.mark.realtime
@@ -62,6 +63,7 @@ def test_a_motor_that_fails_on_the_way_home_is_seen_and_landed(start):
     assert (pilot.vehicle.mode, pilot.commands) == ("RTL", [])
     pilot.weaken_motor(0.7)
     pilot.hear("land: now in LAND", 10)
+    pilot.wait(TEXT_S + 1)
     assert any("channel:outputs" in text for text in pilot.texts)
 
 
@@ -129,8 +131,8 @@ def test_a_gps_jump_ends_the_journey(start, kind, rules, outcome):
     pilot.reach(LAP[1])
     pilot.shift_gps(33)
     pilot.until(lambda: pilot.vehicle.mode == outcome, 30)
-    assert any("position_jump" in text for text in pilot.texts)
     pilot.wait(40)
+    assert any("position_jump" in text for text in pilot.texts)
     assert pilot.vehicle.mode == outcome
     assert pilot.travel(5) < 0.5
 

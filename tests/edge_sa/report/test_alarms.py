@@ -46,9 +46,10 @@ def test_every_cause_has_words():
 def test_a_stop_an_obstacle_and_a_covered_lens(seen):
     said = seen.sentences
     assert re.fullmatch(
-        r"Too slow: the speed is .* m/s where .* m/s is usual here\.", said["speed"]
+        r"Too slow: the speed is .* m/s where .* m/s is the least that is usual here\.",
+        said["speed"],
     )
-    assert numbers(said["speed"]) == pytest.approx([0, 2.5], abs=0.5)
+    assert numbers(said["speed"]) == pytest.approx([0, 2], abs=0.5)
     assert numbers(said["scene"]) == pytest.approx([100, 0], abs=5)
     assert numbers(said["camera_fault"]) == pytest.approx([0.05, 0.37], abs=0.04)
 
@@ -69,8 +70,8 @@ def test_each_sentence_gives_the_numbers_of_its_chart(seen):
 
 
 def test_a_jump_is_measured(told):
-    metres, usual = numbers(told(Event("jump", 6, 3))["position_jump"])
-    assert (metres, usual) == (pytest.approx(5, abs=0.3), pytest.approx(0.14, abs=0.05))
+    metres, usual = numbers(told(Event("jump", 6, 5))["position_jump"])
+    assert (metres, usual) == (pytest.approx(5, abs=0.3), pytest.approx(0.06, abs=0.03))
 
 
 def test_a_u_turn_names_both_directions(told):
@@ -197,9 +198,9 @@ def test_thinning_keeps_peaks_and_gaps():
 def test_a_long_signal_is_whole_near_an_alarm(seen, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_BINS", 10)
     history = seen.report.history
-    trace = timeline.Timeline(history, np.arange(60, 90)).signal("too_slow").data[0]
+    trace = timeline.Timeline(history, np.arange(60, 90)).signal("too_slow_here").data[0]
     assert {*history.columns["t"][60:90]} <= {*trace.x} and len(trace.x) <= 50
-    assert np.nanmax(trace.y) == pytest.approx(np.nanmax(history.columns["too_slow"]))
+    assert np.nanmax(trace.y) == pytest.approx(np.nanmax(history.columns["too_slow_here"]))
 
 
 def test_the_user_s_own_encoder_has_no_expected_frame(watched, camera_bundle, eventful, tmp_path):

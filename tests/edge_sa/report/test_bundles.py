@@ -121,13 +121,13 @@ def test_each_page_has_its_own_limit(watched, shown, model, tmp_path):
     stop = saved(STOP, tmp_path / "stop")
     paged = extend(model, [Recording(stop)], "halt")
     (page,) = paged.manifest.pages
-    page = replace(page, limits={**page.limits, "too_slow": (0.0, 77.0)})
+    page = replace(page, limits={**page.limits, "too_slow_here": (0.0, 77.0)})
     paged = replace(paged, manifest=replace(paged.manifest, pages=(page,)))
     found = watched(paged.bundle(), stop)
-    limit = Timeline(found.report.history, []).signal("too_slow").data[1]
+    limit = Timeline(found.report.history, []).signal("too_slow_here").data[1]
     first = next(verdict.t for verdict in found.verdicts if verdict.page == "halt")
     assert [*zip(limit.x, limit.y, strict=True)][:2] == [
-        (found.verdicts[0].t, model.manifest.limits["too_slow"][1]),
+        (found.verdicts[0].t, model.manifest.limits["too_slow_here"][1]),
         (first, 77.0),
     ]
     assert "Route" in shown(found) and "Coverage of the first recordings" in shown(paged)
@@ -176,7 +176,9 @@ def test_learn_writes_its_report(model, laps, tmp_path, monkeypatch):
     monkeypatch.setattr("edge_sa.commands.learn.learn", lambda *_: model)
     report = tmp_path / "model.html"
     assert main(["learn", str(laps), "-o", str(tmp_path / "model"), "--report", str(report)]) == 0
-    assert "aim at 1 an hour; 200 s of held-out data can show under 54" in report.read_text()
+    assert (
+        "aim at 1 an hour; 200 s of held-out data could at best show under 54" in report.read_text()
+    )
 
 
 def test_a_failed_report_leaves_the_model(model, laps, tmp_path, refusal, monkeypatch):

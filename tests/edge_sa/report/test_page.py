@@ -155,7 +155,7 @@ def test_a_model_shows_its_clusters_losses_and_reconstructions(
     assert len(site["middles"]["x"]) == size
     assert len(site["passed only once"]["x"]) > 10
     coverage = page.inner_text("#coverage")
-    assert "aim at 2 an hour; 100 s of held-out data can show under 110" in coverage
+    assert "aim at 2 an hour; 100 s of held-out data could at best show under 110" in coverage
     assert "m passed only once" in coverage
     assert [t["y"] for t in traces(drawn(page, ".scene .plot"))] == [[9, 5, 3], [8, 4, 6], [4]]
     captions = page.locator(".scene figcaption").all_inner_texts()
