@@ -106,7 +106,7 @@ class Adviser(Detector):
         return cluster if evidence[estimate.cluster] - evidence[cluster] < AS_LIKELY else -1
 
     def _is_lost(self, inputs: TickInputs) -> bool:
-        lost = inputs.before.active & self._lost
+        lost = inputs.before.active.union(inputs.before.causes) & self._lost
         if 0 <= inputs.t - self._passing_t < BACK_S:  # it has left the usual line on purpose
             lost -= {"off_route"}
         # Any view that no recording had can look like an obstacle.
