@@ -66,11 +66,11 @@ def test_a_replay_shows_what_the_csv_holds(eventful, camera_bundle, opened, tmp_
     arrows = [trace["name"] for trace in traces(drawn(page, "#alarm-1 .chart"))]
     assert {"expected", "actual", "error"} <= {*arrows}
 
-    signal, limit, *_ = traces(drawn(page, ".signal:has(code:text-is('too_slow')) .plot"))
+    signal, limit, *_ = traces(drawn(page, ".signal:has(code:text-is('too_slow_here')) .plot"))
     assert signal["x"] == [float(row["t"]) for row in rows]
-    expected = [float(row["too_slow"] or "nan") for row in rows]
+    expected = [float(row["too_slow_here"] or "nan") for row in rows]
     np.testing.assert_allclose(signal["y"], expected, rtol=1e-4)
-    assert limit["y"] == [camera_bundle.manifest.limits["too_slow"][1]] * 2
+    assert limit["y"] == [camera_bundle.manifest.limits["too_slow_here"][1]] * 2
 
 
 def test_signals_zoom_together(seen, opened, tmp_path):
