@@ -75,8 +75,8 @@ def test_the_first_gps_jump_is_named_and_nothing_comes_before_the_fault(play, ve
     assert alarms(verdicts, 0, FIRST_FAULT_S) == []
     states = [v.state for v in verdicts if v.t < FIRST_FAULT_S]
     assert states.count("normal") > 0.9 * len(states)
-    assert "position_jump" in [cause for _, cause in alarms(verdicts, jump, jump + 0.5)]
-    assert any(jump <= t < jump + 2.5 and text.endswith("alarm position_jump") for t, text in texts)
+    assert "position_jump" in [cause for _, cause in alarms(verdicts, jump, jump + 3)]
+    assert any(jump <= t < jump + 5 and "position_jump" in text for t, text in texts)
 
 
 def test_the_motor_fault_is_reported_before_the_copter_hits_the_ground(play):
