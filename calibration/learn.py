@@ -18,18 +18,15 @@ from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.features.lanes import add_lanes, model_from_map
 from edge_sa.calibration.features.learner import TrainingData, learners
 from edge_sa.calibration.features.styles import learn_styles
-from edge_sa.calibration.limits import false_alarms, sensitivity
+from edge_sa.calibration.limits.assessment import assessed
 from edge_sa.calibration.limits.budget import calibrate, doubled, widened
-from edge_sa.calibration.limits.coverage import report_coverage
 from edge_sa.calibration.limits.heldout import (
-    MOSTLY_ALONE,
-    HeldOut,
     ValidationReplay,
     held_out_signals,
     in_sample_signals,
 )
 from edge_sa.calibration.limits.positioning import tune_positioning
-from edge_sa.calibration.model import SUMMARY, Model, Summary
+from edge_sa.calibration.model import SUMMARY, Model
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
 from edge_sa.calibration.vocabulary.channels import ChannelData
@@ -90,34 +87,8 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         limits = {**limits, **doubled(rough, missing)}
     model = replace(model, manifest=replace(model.manifest, limits=limits))
     summary = summary_of(ticks, fitting.labels, fitting.unseen)
-    summary = _assessed(summary, model, data, ticks, held, options.false_alarms)
+    summary = assessed(summary, model, data, ticks, held, options.false_alarms)
     return model.with_tables(SUMMARY.write(summary))
-
-
-def _assessed(
-    summary: Summary, model: Model, data: Collection, ticks: Ticks, held: HeldOut, budget: float
-) -> Summary:
-    """Try the model out, and tell the user what it raised and what it can find."""
-    assert summary.held_out_s is not None
-    alarms = false_alarms.false_alarms(model.manifest, held, ticks, budget)
-    seconds = float(ticks.dt[np.isfinite(held.values).any(1)].sum())
-    whole = len(np.unique(held.parts)) == len(data.paths)
-    log.info(
-        "false alarms, with each %s judged by a model of the others: %s",
-        "recording" if whole else "part of the recordings",
-        false_alarms.tally(len(alarms), seconds),
-    )
-    if held.alone.mean() > MOSTLY_ALONE:
-        log.info("  the route itself is not tested, as most of it was passed only once")
-    for line in false_alarms.describe(alarms, data.paths, ticks):
-        log.info("  %s", line)
-    report_coverage(model.manifest, ticks, float(summary.held_out_s), budget)
-    smallest = sensitivity.sensitivity(model.bundle(), data.runs, ticks)
-    if len(smallest):
-        log.info("events added to the odometry, at %d places:", len(smallest))
-    for line in sensitivity.describe(smallest):
-        log.info("  %s", line)
-    return summary._replace(alarms=np.array([len(alarms), seconds]), smallest=smallest)
 
 
 def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest, Ticks, Tables]:

@@ -130,6 +130,8 @@ class ClusterScores(Stateful):
         self, mean: Array, cov: Array, feature_groups: Sequence[tuple[int, float]]
     ) -> None: ...
     def match(self) -> int: ...
+    def mean_residual(self, particles: SwitchingFilter) -> list[float]:
+        """Of the sample that was matched last, from the cluster of each of the `particles`."""
 
 class NeuralGas:
     size: int

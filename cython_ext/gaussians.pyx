@@ -17,6 +17,8 @@ cdef class ClusterScores(Stateful):
     cdef vf* score_data
     cdef float* sample_data
     cdef float* residual_data
+    cdef float* own
+    cdef double* sums
     cdef float* dofs
     cdef int32_t* sizes
 
@@ -47,6 +49,8 @@ cdef class ClusterScores(Stateful):
         self.sample = arena.last()
         self.residual_data = <float*>arena.take(self.n * sizeof(float))
         self.residual = arena.last()
+        self.own = <float*>arena.take(self.n * sizeof(float))
+        self.sums = <double*>arena.take(self.n * sizeof(double))
         self.dofs = <float*>arena.take(self.feature_group_count * sizeof(float))
         arena.last()[:] = dofs
         self.sizes = <int32_t*>arena.take(self.feature_group_count * sizeof(int32_t))
@@ -68,16 +72,36 @@ cdef class ClusterScores(Stateful):
             for k in range(self.n):
                 self.value[k] = splat(clipped(self.sample_data[k]))
             for k in range(groups_of(self.size)):
-                self.score_data[k] = self.score(k, -1)
+                self.score_data[k] = self.score(k, -1, NULL)
                 highest = vmax(self.score_data[k], highest)
             self.best[0] = vhighest(highest)
             while best + 1 < self.size and scores[best] < self.best[0]:
                 best += 1
-            self.score(best // SLOTS, best % SLOTS)
+            self.score(best // SLOTS, best % SLOTS, self.residual_data)
         return best
 
-    cdef inline vf score(self, int group, int slot) noexcept nogil:
-        """Score one group of clusters, and keep the residual of the one in `slot`, if any."""
+    def mean_residual(self, SwitchingFilter particles not None):
+        cdef Hypotheses hypotheses = particles.new
+        cdef double squares, share, total = 0
+        cdef int i, j, cluster
+        if particles.chain.size != self.size:
+            raise ValueError("the particles are over other clusters")
+        with nogil:
+            memset(self.sums, 0, self.n * sizeof(double))
+            for i in range(hypotheses.size):
+                cluster = hypotheses.cluster[i]
+                self.score(cluster // SLOTS, cluster % SLOTS, self.own)
+                squares = 0
+                for j in range(self.n):
+                    squares += <double>self.own[j] * self.own[j]
+                share = hypotheses.weight[i] * explaining_share(squares)
+                total += share
+                for j in range(self.n):
+                    self.sums[j] += share * self.own[j]
+        return [self.sums[j] / total for j in range(self.n)]
+
+    cdef inline vf score(self, int group, int slot, float* residual) noexcept nogil:
+        """Score one group of clusters, and write the `residual` of the one in `slot`, if any."""
         cdef const vf* row = self.table + group * self.width
         cdef const vf* whitening = row + 1 + self.n
         cdef vf z, distance, total = row[0]
@@ -92,7 +116,7 @@ cdef class ClusterScores(Stateful):
                 else:
                     z = dot(whitening + triangle(i), self.offset, i + 1)
                 if slot >= 0:
-                    self.residual_data[i] = (<float*>&z)[slot]
+                    residual[i] = (<float*>&z)[slot]
                 distance += z * z
             total += log_student(distance, self.sizes[feature_group], self.dofs[feature_group])
             start += self.sizes[feature_group]

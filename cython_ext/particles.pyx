@@ -7,6 +7,8 @@
 cdef enum:
     FOLLOWING, AGAINST, FREE  # regimes; the first two are also the graph's FORWARD and BACKWARD
     WHOLE_NUMBERS = 4  # at the start of a particle
+    BRIEFLY = 8  # steps off the graph, after which no order is expected
+    LONG_AGO = 1000  # steps
 
 
 cdef struct Particle:

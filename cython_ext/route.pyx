@@ -7,61 +7,29 @@
 cdef enum:
     MOST_TRACKED = 64  # particles
     MOST_SEARCHING = 4096
-    MOST_SEEDS = 1024  # nodes that are tried in one step of a search
     MOST_NEAR = 64
     MOST_RINGS = 6
     SHORTCUT = 16  # edges within which joining the graph again is in order
-    BRIEFLY = 8  # steps off the graph, after which no order is expected
     REMEMBERED = 24  # steps for which joining out of order counts
-    LONG_AGO = 1000  # steps
 
 cdef double LEAVE = -7, JOIN = -2, OUT_OF_ORDER = -5, TURN_ROUND = -8
 cdef double STAY_AGAINST = -0.7  # so that the other side of a two-way street wins in the end
-cdef double START_AGAINST = -3, START_FREE = -3  # at first, and after a gap
+cdef double START_FREE = -3  # at first, and after a gap
 cdef double OTHER_LANE = -4
 cdef double STREET = 6, PARALLEL = 0.95  # most spacings between its two sides, and least cosine
 cdef double NEW_GLITCH = -1.5, GLITCH_FADES = -3
+cdef double FADES_UNSEEN = -1  # the same without a graph, where nothing can show that it has
 cdef double FREE_LIKELIHOOD = -2.5  # that of a follower who is three standard deviations out
 cdef double NEGLIGIBLE = -18
-cdef double TAILS = 6  # degrees of freedom of every residual
 cdef double SHARE = 0.7  # of a step's log likelihood that counts, as errors last for several
 cdef double PERSISTENCE = 6  # steps over which a line's error lasts
 cdef double GLITCH_ERROR = 0.15  # of a glitch's size: how well it is known
-# In standard deviations of the jumps that only mend an error.
-cdef double SMALL_GLITCH = 4  # whose seconds count half
-cdef double JUMP_SIGMAS = 5  # of `jump_m`, at least
-
+cdef double JUMP_SIGMAS = 5  # of the jumps that only mend an error: `jump_m` is at least so many
 cdef double AT_REST_S = 5  # between steps, so that a standing vehicle's wander is not travel
-cdef double SEED = -3  # the chance that a search's vehicle has just come onto the route
-cdef double BEND_INFORMATION = 5  # log likelihood, for each radian that a lost vehicle turns
-cdef double STRAIGHT_RAD = 0.02  # less than this in a step is no turn
-cdef double LOST_LIKELIHOOD = -1
-cdef double SEEN = 3  # log odds that a position from the camera lies at the right place
-
-
-cdef struct Residuals:
-    # The start of `specs.RouteFit`.
-    double glitch, glitch_s, glitch_m, against, free
-    double off_route, order, too_slow, too_fast, wait, turn, course, facing
-
-
-cdef inline double student(double squares) noexcept nogil:
-    return -(TAILS + 1) / 2 * log1p(squares / TAILS)
 
 
 cdef inline double jump_density(double squares, double variance) noexcept nogil:
     return -log(variance) - 3 * log1p(squares / (4 * variance))
-
-
-cdef inline double outside(double value, double low, double high) noexcept nogil:
-    """Above 0 beyond `high`, below 0 short of `low`, and 0 for NaN."""
-    return value - high if value > high else value - low if value < low else 0
-
-
-cdef inline double excess_speed(double speed, double slowest, double fastest) noexcept nogil:
-    """Low speeds vary less, so each m/s counts for more the nearer it is to a standstill."""
-    cdef double excess = outside(speed, slowest, fastest)
-    return excess - excess * excess / (2 * slowest) if excess < 0 else excess
 
 
 @cython.final
@@ -77,9 +45,7 @@ cdef class RouteFilter(Stateful):
     cdef double offset_m, offset_s, line_m, along_m, across_m, heading_rad, slip, patience_s
     cdef double mended  # variance of the jumps by which the odometry mends its usual error
     cdef double common  # the square of the largest jump that may prove right, or fade
-    # The latest observation.
-    cdef double complex position, seen
-    cdef double height, speed, variance
+    cdef Observation latest
     # The travel since the last step, and the direction of that before it.
     cdef double complex travel, chord
     cdef double elapsed_s
@@ -110,12 +76,12 @@ cdef class RouteFilter(Stateful):
         p.xx = p.yy = p.slack = self.offset_m ** 2
         self.new.items[0], self.new.size = p, not self.searching
         self.placed = self.graph.size and not self.relative
-        self.position, self.travel, self.chord, self.elapsed_s = 0, 0, 0, INFINITY
+        self.latest.position, self.travel, self.chord, self.elapsed_s = 0, 0, 0, INFINITY
         self.lost = 0 if self.searching else -INFINITY
 
     def place(self, double complex rotation, double complex shift):
         cdef Particle* p = self.alone()
-        p.rotation, p.place = rotation, rotation * (self.position - p.glitch) + shift
+        p.rotation, p.place = rotation, rotation * (self.latest.position - p.glitch) + shift
         self.placed, self.elapsed_s = self.graph.size > 0, INFINITY
 
     def unplace(self):
@@ -145,12 +111,11 @@ cdef class RouteFilter(Stateful):
         self, double dt, double complex position, double height, double speed,
         double complex jump, double jump_up, double variance, double complex seen, bint gap,
     ):
-        cdef double complex moved = position - self.position
+        cdef double complex moved = position - self.latest.position
         cdef bint jumped = squared(jump) + jump_up * jump_up > 0, due
         if not isfinite(dt + squared(position) + squared(jump) + jump_up + speed + variance):
             raise ValueError("the observation is not finite")
-        self.position, self.height, self.speed = position, height, speed
-        self.variance, self.seen = variance, seen
+        self.latest = Observation(position, seen, height, speed, variance)
         with nogil:
             if self.elapsed_s < INFINITY:
                 self.travel = self.travel + moved - jump
@@ -195,7 +160,7 @@ cdef class RouteFilter(Stateful):
 
         An uncommon one must come back. A vehicle that steers by it would soon make it look right.
         """
-        cdef double size = squared(jump) + up * up, usual = self.mended + self.variance
+        cdef double size = squared(jump) + up * up, usual = self.mended + self.latest.variance
         cdef double miss, excused
         cdef Particle p, child
         cdef int i
@@ -208,7 +173,7 @@ cdef class RouteFilter(Stateful):
             child.weight += NEW_GLITCH - log(size + usual)
             widen(&child, 1, GLITCH_ERROR ** 2 * size, GLITCH_ERROR ** 2 * size)
             self.new.add(&child)
-            miss, excused = glitch_size(&child), self.variance + self.astray(&child)
+            miss, excused = glitch_size(&child), self.latest.variance + self.astray(&child)
             if p.glitch_s:
                 excused += GLITCH_ERROR ** 2 * size
                 self.trust(&p)
@@ -225,6 +190,7 @@ cdef class RouteFilter(Stateful):
         cdef double length = sqrt(squared(self.travel)), bend = 0, total
         cdef double complex before = self.chord
         cdef bint directed = length >= self.graph.spacing and not gap
+        cdef bint may_fade = self.placed or not self.graph.size
         cdef double best = self.new.items[self.new.best()].weight
         cdef Particle p
         cdef int i
@@ -236,9 +202,9 @@ cdef class RouteFilter(Stateful):
             p = self.old.items[i]
             self.predict(&p, length, bend)
             self.branch(p, gap, p.weight > best + 2 * LEAVE)
-            if p.glitch_s and self.placed and glitch_size(&p) < self.common:
+            if p.glitch_s and may_fade and glitch_size(&p) < self.common:
                 self.trust(&p)
-                p.weight += GLITCH_FADES
+                p.weight += GLITCH_FADES if self.placed else FADES_UNSEEN
                 if p.node >= 0:
                     p.node = self.graph.roam(p.node, p.place)
                 self.branch(p, gap, p.weight > best + LEAVE)
@@ -250,12 +216,12 @@ cdef class RouteFilter(Stateful):
         self.travel, self.elapsed_s = 0, 0
         if not (self.new.size or self.searching):  # a state overflowed
             self.new.items[0], self.new.size = self.old.items[0], 1
-            self.alone().place = self.position
+            self.alone().place = self.latest.position
 
     cdef inline void predict(self, Particle* p, double length, double bend) noexcept nogil:
         """Wheel odometry drifts with the way; fixed coordinates wander about their true place."""
         cdef double keep, wander
-        cdef double complex true_place = self.position - p.glitch
+        cdef double complex true_place = self.latest.position - p.glitch
         cdef double steps = length / self.graph.spacing
         p.steps = min(p.steps + 1, LONG_AGO)
         if self.relative:
@@ -376,11 +342,12 @@ cdef class RouteFilter(Stateful):
         cdef double sign = 1 if p.regime == FOLLOWING else -1
         cdef double complex way = vector(node.way_x, node.way_y), moved
         cdef double complex normal = vector(-way.imag, way.real)
-        cdef double noise = node.line ** 2 + self.variance
+        cdef double noise = node.line ** 2 + self.latest.variance
         cdef double S = noise + variance_along(&p, normal)
-        cdef double squares = offset.left ** 2 / S, course, likelihood
+        cdef double squares = offset.left ** 2 / S, course, rise, likelihood
         squares += offset.beyond ** 2 / (noise + variance_along(&p, way))
-        likelihood = student(squares + self.height_residual(&p, node) ** 2) - log(S / noise) / 2
+        rise = height_residual(&p, node, self.latest.height)
+        likelihood = student(squares + rise ** 2) - log(S / noise) / 2
         if squared(self.chord):
             way = self.graph.way(p.node, offset.along - sign * self.graph.spacing / 2) * sign
             course = angle_between(p.rotation * self.chord, way)
@@ -396,44 +363,19 @@ cdef class RouteFilter(Stateful):
                 self.trust(&p)
         self.new.add(&p)
 
-    cdef inline double height_residual(self, const Particle* p, const Node* node) noexcept nogil:
-        return outside(self.height - p.glitch_up, node.lowest, node.highest) / node.height_sigma
-
-    cdef inline double speed_residual(self, const Node* node) noexcept nogil:
-        return excess_speed(self.speed, node.slowest, node.fastest) / node.speed_sigma
-
     cdef inline double speed_likelihood(self, const Node* node) noexcept nogil:
         """An odd speed tells branches apart, but is no ground to think the vehicle elsewhere."""
-        return -log1p(self.speed_residual(node) ** 2) / 4
+        return -log1p(speed_residual(node, self.latest.speed) ** 2) / 4
 
     cdef void weigh_lost(self, double bend) noexcept nogil:
-        """A straight fits any route, so only bends and the camera count against being lost."""
-        cdef int i, node, every = (self.graph.size - 1) // MOST_SEEDS + 1
+        cdef int every = (self.graph.size - 1) // MOST_SEEDS + 1
         cdef double predictive = self.new.total() - self.old.total() if self.old.size else 0
-        cdef double complex way
-        cdef double squares, odds
-        cdef Particle p
-        self.lost += max(predictive, LOST_LIKELIHOOD)
-        self.lost -= BEND_INFORMATION * max(bend - STRAIGHT_RAD, 0)
-        if isfinite(squared(self.seen)):
-            for i in range(self.new.size):
-                squares = squared(self.new.items[i].place - self.seen)
-                odds = max(SEEN + student(squares / (2 * self.graph.spacing) ** 2), -SEEN)
-                self.new.items[i].weight = self.new.items[i].weight + odds
-        self.seeded = node = (self.seeded + 1) % every
-        memset(&p, 0, sizeof(Particle))
-        p.due, p.steps = -1, LONG_AGO
-        while squared(self.chord) and node < self.graph.size:
-            p.node, p.place, p.aa = node, self.graph.place(node), self.graph.nodes[node].course ** 2
-            p.xx = p.yy = p.slack = self.graph.nodes[node].line ** 2 + self.graph.spacing ** 2 / 4
-            p.regime, p.weight = FOLLOWING, self.lost + SEED - log(<double>self.graph.size / every)
-            way = self.graph.way(node, -self.graph.spacing / 2)
-            p.rotation = way * self.chord.conjugate()
-            self.new.add(&p)
-            p.regime, p.weight = AGAINST, p.weight + START_AGAINST
-            p.rotation = -self.graph.way(node, self.graph.spacing / 2) * self.chord.conjugate()
-            self.new.add(&p)
-            node += every
+        self.lost += lost_likelihood(predictive, bend)
+        if isfinite(squared(self.latest.seen)):
+            weigh_by_camera(self.new, self.latest.seen, self.graph.spacing)
+        self.seeded = (self.seeded + 1) % every
+        if squared(self.chord):
+            add_seeds(self.graph, self.new, self.chord, self.seeded, every, self.lost)
 
     def agreement(self, double radius):
         cdef Particle* items = self.new.items
@@ -449,82 +391,19 @@ cdef class RouteFilter(Stateful):
         cdef Particle* p = self.new.items + self.new.best()
         if not (self.relative and (self.placed or self.searching)):
             return 1 + 0j, -p.glitch, -p.glitch_up
-        return p.rotation, p.place - p.rotation * self.position, -p.glitch_up
+        return p.rotation, p.place - p.rotation * self.latest.position, -p.glitch_up
 
     def fit(
         self, double complex direction, double lag_m, double turn, double complex facing,
         double waited_s,
     ):
-        cdef Residuals sums, own
-        cdef double share, size, course, rise, total = 0, most = -1
-        cdef int i, j, node, best = -1
-        cdef double complex way = 0, best_way = 0, drift = 0
-        cdef double squares = 0
-        cdef Offset offset = Offset(0, 0, 0)
-        cdef Particle* p
-        memset(&sums, 0, sizeof(Residuals))
-        for i in range(self.new.size):
-            p = self.new.items + i
-            if p.weight < LEAVE + TURN_ROUND:
-                continue
-            memset(&own, 0, sizeof(Residuals))
-            size, share, node = glitch_size(p), exp(p.weight), -1
-            own.glitch, own.glitch_m = p.glitch_s > 0, sqrt(size)
-            own.glitch_s = p.glitch_s * size / (size + SMALL_GLITCH ** 2 * self.mended)
-            if self.placed and p.node >= 0:
-                if p.regime == FREE:
-                    node = self.graph.roam(p.node, p.place)
-                else:
-                    node = self.graph.walk(p.node, p.regime, p.place)
-                offset = self.graph.offset(node, p.place)
-                if p.regime == AGAINST:
-                    way = -self.graph.way(node, offset.along + lag_m)
-                else:
-                    way = self.graph.way(node, offset.along - lag_m)
-                course = angle_between(p.rotation * direction, way)
-                self.residuals(p, node, offset, course, turn, facing, waited_s, &own)
-                # Weights change only under way, and a stop too tells which branch was meant.
-                share /= (1 + self.speed_residual(self.graph.nodes + node) ** 2) ** 2
-            for j in range(sizeof(Residuals) // sizeof(double)):
-                (<double*>&sums)[j] += share * (<double*>&own)[j]
-            total += share
-            if share > most and node >= 0:
-                most, best, best_way = share, node, way
-                drift = 0 if self.relative else p.place - (self.position - p.glitch)
-                rise = self.height_residual(p, self.graph.nodes + node)
-                rise *= self.graph.nodes[node].height_sigma
-                squares = offset.left ** 2 + offset.beyond ** 2 + rise ** 2
-        means = [(<double*>&sums)[j] / total for j in range(sizeof(Residuals) // sizeof(double))]
-        return RouteFit(*means, best, best_way, sqrt(squares), drift)
-
-    cdef void residuals(
-        self, const Particle* p, int at, Offset offset, double course, double turn,
-        double complex facing, double waited_s, Residuals* own,
-    ) noexcept nogil:
-        cdef const Node* node = self.graph.nodes + at
-        cdef double S = node.line ** 2 + p.slack + self.variance
-        cdef double speed = self.speed_residual(node), angle
-        cdef bint astray = p.regime == AGAINST or (p.regime == FREE and p.steps >= BRIEFLY)
-        own.off_route = sqrt(
-            (offset.left ** 2 + offset.beyond ** 2) / S + self.height_residual(p, node) ** 2
+        cdef Travel travel = Travel(direction, facing, lag_m, turn, waited_s)
+        return mean_fit(
+            self.graph, self.new, &self.latest, &travel, self.placed, self.relative, self.mended
         )
-        own.against, own.free = p.regime == AGAINST, p.regime == FREE
-        if astray:
-            speed = excess_speed(self.speed, self.graph.slowest, self.graph.fastest)
-            speed /= node.speed_sigma
-        own.too_slow, own.too_fast = max(-speed, 0), max(speed, 0)
-        own.wait = waited_s / node.wait_s
-        if astray:
-            return
-        own.turn = fabs(turn - node.turn * self.speed) / node.turn_sigma
-        own.course = fabs(course) / sqrt(node.course ** 2 + p.aa)
-        angle = angle_between(p.rotation * facing, vector(node.facing_x, node.facing_y))
-        own.facing = fabs(angle) / sqrt(node.facing_sigma ** 2 + p.aa)
-        if p.due >= 0:
-            own.order = sqrt(self.graph.apart(p.due, p.place) / (S + self.graph.spacing ** 2))
 
     def save(self):
-        vectors = np.array([self.position, self.travel, self.chord]).view(np.float64)
+        vectors = np.array([self.latest.position, self.travel, self.chord]).view(np.float64)
         numbers = self.placed, self.lost, self.elapsed_s, self.seeded, *vectors
         return [*self.new.save(), np.array(numbers)]
 
@@ -536,5 +415,5 @@ cdef class RouteFilter(Stateful):
             raise ValueError("the saved particles are impossible")
         self.new.load(whole, real, self.graph.size)
         self.placed, self.lost, self.elapsed_s = placed and self.graph.size, lost, elapsed_s
-        self.position, self.travel, self.chord = vectors.tolist()
+        self.latest.position, self.travel, self.chord = vectors.tolist()
         self.seeded = int(seeded)

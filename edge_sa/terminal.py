@@ -1,4 +1,4 @@
-"""Text from a user's files, made safe to print."""
+"""Text for people to read."""
 
 import logging
 
@@ -6,6 +6,13 @@ import logging
 def printable(text: str) -> str:
     """One line that can't move the cursor or reorder itself: control characters are escaped."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def duration(seconds: float) -> str:
+    """In the unit that suits it."""
+    if seconds < 600:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 class PrintableFormatter(logging.Formatter):

@@ -36,7 +36,7 @@ def merged(manifest: Manifest, tables: Tables) -> Tables:
     whole, size = dict(first), len(schema.CHAIN.read(first).prior)
     for name in per_cluster(first):
         whole[name] = np.concatenate([first[name], *(page[name] for page in pages if name in page)])
-    if manifest.odometry and (site := manifest.odometry.site):
+    if (odometry := manifest.odometry) and odometry.places and (site := odometry.site):
         graph, reach = schema.GRAPH.read(first), hypot(site.radius_m, site.spacing_m)
         for own in filter(None, map(schema.GRAPH.find, pages)):
             graph = joined(graph, own, reach)

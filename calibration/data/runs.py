@@ -66,6 +66,11 @@ class Run:
         return times
 
 
+def paths_of(runs: Sequence[Run]) -> list[Path]:
+    """Of their recordings, each once."""
+    return [*dict.fromkeys(run.path for run in runs)]
+
+
 @dataclass
 class Collection:
     """The runs of all recordings, in the coordinates of the first that has a geodetic origin."""
@@ -85,11 +90,6 @@ class Collection:
         info, camera = manifest.odometry, manifest.camera
         frame, origin = (info.frame, info.geo_origin) if info else ("", None)
         return cls(frame=frame, geo_origin=origin, camera=camera, shape=shape)
-
-    @property
-    def paths(self) -> list[Path]:
-        """Of the recordings that have a run."""
-        return [*dict.fromkeys(run.path for run in self.runs)]
 
     def add(self, recording: Recording) -> None:
         """Read a recording."""

@@ -1,13 +1,13 @@
 """Which sensors the recordings have, and their rates and scales."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from edge_sa.bundle.manifest import GroupInfo, Manifest, OdometryInfo
-from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.runs import Collection, Run, paths_of
 from edge_sa.errors import InputError
 from edge_sa.estimation.odometry import VELOCITY_S, Track
 from edge_sa.estimation.stillness import FROZEN_S, FROZEN_TIMES
@@ -23,10 +23,7 @@ MOST_GROUPS, MOST_CHANNELS = 12, 32  # and channels in each
 
 def survey(data: Collection, names: str) -> Manifest:
     """A manifest without limits. `names` are the recordings, for messages."""
-    gaps: dict[str, list[float]] = defaultdict(list)
-    for run in data.runs:
-        for sensor, times in run.times().items():
-            gaps[sensor] += [gap for gap in np.diff(times).tolist() if gap > 0]
+    gaps = _gaps(data.runs)
     periods = {
         sensor: float(np.median(steps))
         for sensor, steps in gaps.items()
@@ -51,19 +48,28 @@ def survey(data: Collection, names: str) -> Manifest:
         )
     return Manifest(
         tick_s=round(periods.get("frames") or max(TICK_S, min(periods.values())), 4),
-        odometry=_odometry(data, max(periods["odometry"], *_periods(data))) if data.frame else None,
+        odometry=_odometry(data, max([periods["odometry"], *_periods(data)]))
+        if data.frame
+        else None,
         camera=data.camera,
         groups=groups,
         modes=tuple(sorted(data.modes)),
     )
 
 
+def _gaps(runs: Iterable[Run]) -> dict[str, list[float]]:
+    """The seconds between each sensor's samples."""
+    gaps: dict[str, list[float]] = defaultdict(list)
+    for run in runs:
+        for sensor, times in run.times().items():
+            gaps[sensor] += [gap for gap in np.diff(times).tolist() if gap > 0]
+    return gaps
+
+
 def _periods(data: Collection) -> list[float]:
     """The odometry's in each recording. The longest counts, or that recording would be stale."""
-    gaps: dict[Path, list[float]] = defaultdict(list)
-    for run in data.runs:
-        gaps[run.path] += [gap for gap in np.diff(run.odometry()[:, 0]).tolist() if gap > 0]
-    return [float(np.median(own)) if sum(own) >= LEAST_S else 0.0 for own in gaps.values()]
+    each = (_gaps(run for run in data.runs if run.path == path) for path in paths_of(data.runs))
+    return [float(np.median(own["odometry"])) for own in each if sum(own["odometry"]) >= LEAST_S]
 
 
 def _odometry(data: Collection, period_s: float) -> OdometryInfo:

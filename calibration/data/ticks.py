@@ -1,15 +1,19 @@
 """The runs as one table of ticks, summarised by the very code that does so on board."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.calibration.data.runs import Run, Thumbnail
+from edge_sa.calibration.data.runs import Run, Thumbnail, paths_of
 from edge_sa.estimation.channels import ChannelTicks
 from edge_sa.estimation.odometry import VELOCITY_S, Motion, Track
 from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import NEIGHBOUR, Array, Channels, Odometry
+
+if TYPE_CHECKING:
+    from edge_sa.calibration.vocabulary.graph import Passes
 
 LONGEST_GAP_S = 2.0  # in a neighbour's track; in a longer one it is not there
 MOST_HELD = 0.75  # share of the time that may be held out at once
@@ -29,6 +33,7 @@ class Ticks:
     channels: Array
     frames: list[Array | None]
     neighbour: Array | None = None  # its offset and its velocity, forward and to the left
+    passes: "Passes | None" = None  # over the graph that they all make, once that is grown
 
     def __len__(self) -> int:
         return len(self.t)
@@ -61,10 +66,10 @@ class Ticks:
         """Whether each tick comes about one tick's time after the one before."""
         return np.asarray(self.follows & (np.abs(self.dt / tick_s - 1) < 0.3))
 
-    def folds(self, count: int) -> Array:
-        """Cut into `count` unbroken parts of equal time."""
-        elapsed = np.cumsum(self.dt)
-        return np.minimum(elapsed * count // elapsed[-1], count - 1).astype(int)  # type: ignore[no-any-return]
+    def folds(self, count: int, rows: Array | slice = slice(None)) -> Array:
+        """Cut these ticks, or all, into `count` unbroken parts of equal time."""
+        elapsed = np.cumsum(self.dt[rows])
+        return np.asarray(np.minimum(elapsed * count // elapsed[-1], count - 1), int)
 
     def held_out_parts(self, count: int) -> Array:
         """The part that each tick is held out with: its recording, if there are others to learn
@@ -72,8 +77,7 @@ class Ticks:
         seconds = np.bincount(self.recording, self.dt)
         folds, rows = self.recording.copy(), self.recording == seconds.argmax()
         if seconds.max() > MOST_HELD * seconds.sum():
-            elapsed = np.cumsum(self.dt[rows])
-            folds[rows] = len(seconds) + np.minimum(elapsed * count // elapsed[-1], count - 1)
+            folds[rows] = len(seconds) + self.folds(count, rows)
         return folds
 
     def column(self, name: str, rows: Array | None = None) -> Array:
@@ -129,7 +133,7 @@ def tabulate(runs: list[Run], manifest: Manifest) -> Ticks:
             rows.append((number, t, t - last))
             last = t
     numbers, times, steps = np.array(rows).T
-    numbers, paths = numbers.astype(int), [*dict.fromkeys(run.path for run in runs)]
+    numbers, paths = numbers.astype(int), paths_of(runs)
     recording = np.array([paths.index(run.path) for run in runs])[numbers]
     resumes = np.array([run.resumes for run in runs])[numbers] | (np.diff(numbers, prepend=-1) == 0)
     rest = times, steps.copy(), motions, np.array(channels), frames

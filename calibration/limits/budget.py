@@ -40,14 +40,14 @@ def calibrate(
     """Each signal's typical value and limit. `values` is NaN except where it was held out."""
     limits = dict(wanted_limits(signals, values, dt, budget, recordings))
     for signal in signals:
-        if (wanted := limits.get(signal.name)) and (
-            usable := signal.usable_limit(wanted)
-        ) != wanted:
-            limits[signal.name] = usable or wanted
-            if signal.cause:
-                log.warning(
-                    "%s was often high in the recordings, and may raise false alarms", signal.name
-                )
+        if signal.name not in limits:
+            continue
+        usable = signal.usable_limit(limits[signal.name])
+        if usable != limits[signal.name] and signal.cause:
+            log.warning(
+                "%s was often high in the recordings, and may raise false alarms", signal.name
+            )
+        limits[signal.name] = usable or limits[signal.name]
     return limits
 
 

@@ -14,6 +14,7 @@ from edge_sa.calibration.limits.heldout import HeldOut
 from edge_sa.detectors.registry import limits_of, signals_of
 from edge_sa.estimation.evidence import Fusion
 from edge_sa.estimation.verdict import blind_sources
+from edge_sa.terminal import duration
 from edge_sa.values import Array
 
 MOST_LISTED = 4  # alarms of one recording
@@ -72,10 +73,3 @@ def tally(count: float, seconds: float) -> str:
     if not count:
         return f"none in {duration(seconds)}"
     return f"{count:.0f} in {duration(seconds)}, which is {count * 3600 / seconds:.1f} an hour"
-
-
-def duration(seconds: float) -> str:
-    """In a unit that suits it."""
-    if seconds < 600:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

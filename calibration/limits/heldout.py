@@ -38,6 +38,11 @@ class HeldOut(NamedTuple):
     parts: Array  # with which it was held out
     alone: Array  # whether no other part went there
 
+    @property
+    def tests_route(self) -> bool:
+        """The few places that one lap passes twice are no fair sample of a route."""
+        return bool(self.alone.mean() <= MOSTLY_ALONE)
+
 
 class ValidationReplay:
     """The runs with every frame encoded once, ready to be replayed many times."""
@@ -112,15 +117,14 @@ def held_out_signals(
         record(model.with_tables(tables).bundle(), held, sources != "camera")
         if info and info.route:
             alone |= went_alone(ticks, info, held)
-    place = sources == "place"
-    if alone.mean() > MOSTLY_ALONE:  # the few places that one lap passes twice are no fair sample
-        values[:, place] = np.nan
-    usual = values.copy()
-    usual[np.ix_(alone, place)] = np.nan
+    result, place = HeldOut(values, values.copy(), parts, alone), sources == "place"
+    if not result.tests_route:
+        result.values[:, place] = result.usual[:, place] = np.nan
+    result.usual[np.ix_(alone, place)] = np.nan
     if info:
-        jump = usual[:, names.index("jump")]
+        jump = result.usual[:, names.index("jump")]
         jump[_rare_jumps(jump, ticks, parts)] = np.nan
-    return HeldOut(values, usual, parts, alone)
+    return result
 
 
 def _rare_jumps(seconds: Array, ticks: Ticks, parts: Array) -> Array:

@@ -20,8 +20,9 @@ from edge_sa.calibration.vocabulary.graph import (
     TURN_FLOOR,
 )
 from edge_sa.calibration.vocabulary.statistics import linear_block, moments
-from edge_sa.estimation.motion import pace_groups, place_groups
+from edge_sa.estimation.motion import place_groups
 from edge_sa.estimation.odometry import MOVING
+from edge_sa.estimation.pace import pace_groups
 from edge_sa.values import Array
 
 POSITION_FLOOR, SPEED_FLOOR = 0.2, 0.12

@@ -15,7 +15,7 @@ from edge_sa.calibration.alignment.frames import aligned, search_distance
 from edge_sa.calibration.data import route
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vocabulary.graph import Passes
-from edge_sa.calibration.vocabulary.site import route_info
+from edge_sa.calibration.vocabulary.site import open_site, route_info
 from edge_sa.errors import InputError
 from edge_sa.values import Array
 
@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 
 def find_route(ticks: Ticks, info: OdometryInfo, camera: bool, choice: str) -> OdometryInfo:
     """Decide whether places matter, and bring `ticks` into one frame if they do."""
+    free = replace(info, site=open_site(ticks, info))
     if choice == "no" and not camera:
-        return info
+        return free
     speed, spacing, placed = info.speed, route.spacing_of(ticks, info), ticks
     site = RouteInfo.assumed(speed, spacing, info.step_m)
     if info.frame == "relative":
@@ -43,8 +44,8 @@ def find_route(ticks: Ticks, info: OdometryInfo, camera: bool, choice: str) -> O
     share = located * float(np.mean(repeated(passes))) if passes.size else 0.0
     is_route = _is_route(share, passes, ticks.dt.sum() / 3600, choice)
     if not (is_route or (camera and located >= MOSTLY)):
-        return info
-    ticks.motions = placed.motions
+        return free
+    ticks.motions, ticks.passes = placed.motions, passes
     if passes.size:
         site = route_info(ticks, passes, info, site)
     info = replace(info, route=is_route, places=True, site=site)
@@ -85,6 +86,8 @@ def repeated(passes: Passes) -> Array:
 def passes_of(ticks: Ticks, info: OdometryInfo, kept: Array | None = None) -> Passes:
     """Of the `kept` ticks, or all."""
     assert info.site
+    if kept is None and ticks.passes:
+        return ticks.passes
     return Passes(ticks, info, info.site, kept)
 
 
@@ -97,7 +100,7 @@ def passed_again(ticks: Ticks, info: OdometryInfo) -> Array:
 
 def graph_tables(ticks: Ticks, info: OdometryInfo | None, kept: Array | None = None) -> Tables:
     """There are none without places."""
-    if not (info and info.site):
+    if not (info and info.site and info.places):
         return {}
     return schema.GRAPH.write(passes_of(ticks, info, kept).graph(info, info.site))
 

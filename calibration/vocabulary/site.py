@@ -1,5 +1,7 @@
 """What holds for a whole route: how the odometry errs, and whether there is traffic."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edge_sa.bundle.manifest import OdometryInfo, RouteInfo
@@ -30,6 +32,12 @@ def route_info(ticks: Ticks, passes: Passes, info: OdometryInfo, base: RouteInfo
     wait_s = seconds.max() if traffic else np.quantile(seconds, USUAL_WAIT) if len(ends) else 0
     drift = _drift(ticks, errors, info, base.drift)._replace(glitch_m=_common_jump(ticks))
     return RouteInfo(base.spacing_m, base.radius_m, drift, bool(traffic), float(wait_s))
+
+
+def open_site(ticks: Ticks, info: OdometryInfo) -> RouteInfo:
+    """Without places, only the odometry's jumps show how it errs."""
+    site = RouteInfo.assumed(info.speed, info.speed, info.step_m)
+    return replace(site, drift=site.drift._replace(glitch_m=_common_jump(ticks)))
 
 
 def _common_jump(ticks: Ticks) -> float:

@@ -57,7 +57,7 @@ class OdometryInfo:
     frozen_yaw_s: float = 0.0  # under way without a change, from which it is frozen; 0 is never
     step_m: float = 0.0  # the position's jitter: how much two steps in a row usually differ at most
     accuracy_m: float = 0.0  # that the source usually reports, if it does
-    site: RouteInfo | None = None  # if there are places
+    site: RouteInfo | None = None  # if it was learned; only its `drift` counts without places
 
 
 @dataclass(frozen=True)

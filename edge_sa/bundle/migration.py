@@ -22,7 +22,7 @@ YAW = 4  # its column in the sample
 GLITCH_S, SPACING_S = 1.0, 0.5
 OFFSET_S, DRIFT_S = 0.4, 3600.0  # seconds of travel, and the time over which that offset changes
 ROUTE_SIGNALS = re.compile(
-    "jump|too_.*|turn.*|course|facing|off_route|wrong_way|sway|sideways.*|db2|hellinger2"
+    "jump|too_.*|turn.*|climb|course|facing|off_route|wrong_way|sway|sideways.*|db2|hellinger2"
 )
 NAMES = {"dependence": "regression", "sight": "locator", "borrowed": "pretrained"}
 CLASSES = {"edge_sa.perception:Percept": "edge_sa.perception.encoder:Percept"}

@@ -75,9 +75,9 @@ class MotionDetector(Detector):
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         health: tuple[str, ...] = () if estimate.located else ("unlocated",)
-        if not (fit := estimate.fit):
+        if not ((fit := estimate.fit) and estimate.pace):
             return Findings(health=("stale:odometry", *health))
-        speed, turn, *climb = fit.pace
+        speed, turn, *climb = estimate.pace.residuals
         signals = {"jump": fit.route.glitch_s, "cluster_likelihood": -fit.likelihood}
         if not (self._info.route and estimate.located):
             signals |= {
@@ -89,8 +89,10 @@ class MotionDetector(Detector):
             signals["climb"] = abs(climb[0])
         if estimate.predicted:
             signals |= self._of_filter(fit, estimate, inputs.dt)
-        if -speed > SIGMAS and abs(fit.motion.velocity) < MOVING * self._info.speed:
-            self._stopped_t, signals["db1"] = inputs.t, nan  # a stop is a matter of speed alone
+        if abs(fit.motion.velocity) < MOVING * self._info.speed:
+            self._stopped_t = inputs.t
+            if -speed > SIGMAS:  # a stop is a matter of speed alone
+                signals["db1"] = nan
         if 0 <= inputs.t - self._stopped_t < SETTING_OFF_S:
             signals["turn"] = nan
         if fit.route.glitch > 0.5 or fit.motion.variance > self._info.jump_m**2:
@@ -98,9 +100,10 @@ class MotionDetector(Detector):
         return Findings(signals, health)
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
-        if not (fit := estimate.fit):
+        if not ((fit := estimate.fit) and estimate.pace):
             return {}
-        found = _paces(fit.motion, self._paces[fit.pace_cluster].tolist())
+        usual = estimate.pace.particles.cluster_weights() @ self._paces
+        found = _paces(fit.motion, usual.tolist())
         return found | {"jump": Measurement(fit.route.glitch_m, self._info.step_m)}
 
     def _of_filter(self, fit: MotionFit, estimate: Estimate, dt: float) -> dict[str, float]:

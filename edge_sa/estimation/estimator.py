@@ -13,6 +13,7 @@ from edge_sa.estimation.locator import Locator, VisualFix
 from edge_sa.estimation.memory import Memory, scenes_of
 from edge_sa.estimation.motion import MotionEstimator, MotionFit
 from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.pace import PaceFit
 from edge_sa.estimation.restarts import CameraFilter, step_on_evidence
 from edge_sa.estimation.state import Stateful
 from edge_sa.perception.encoder import Percept
@@ -49,9 +50,10 @@ class Estimate(NamedTuple):
 
     layout: Layout
     fit: MotionFit | None
+    pace: PaceFit | None
     located: bool
     predicted: bool  # whether the odometry led a step that followed on from the last
-    cluster: int  # that fits the odometry best, or else the camera
+    cluster: int  # the particles' likeliest, when the odometry or the camera last led them
     fix: VisualFix | None
     unfamiliarity: float  # of the latest frame
     recognised: bool  # whether that frame is fresh, and of a familiar scene
@@ -98,7 +100,7 @@ class Estimator(Stateful):
         )
         self._owners = [(owner, next(each)) for owner in more if owner.block]
         self._kernel, self._particles = kernel, manifest.particles
-        self._motion = MotionEstimator(manifest, tables, relative) if info else None
+        self._motion = MotionEstimator(manifest, tables, relative, seed + 2) if info else None
         if manifest.groups and left_out:
             check_predictors(bundle, left_out)
         self._channels = ChannelEstimator(bundle) if manifest.groups else None
@@ -127,13 +129,14 @@ class Estimator(Stateful):
                 block.y[...] = state
         for owner, block in self._owners:
             owner.feed(inputs, block)
-        predicted = self._advance(inputs, fit, percept)
+        predicted = self._advance(inputs, percept)
+        pace = motion.pace.fit(inputs.dt, self._kernel) if motion and fit else None
         if percept:
             self._frame_t = percept.t
             self._unfamiliarity = video.unfamiliarity(self._scenes[percept.scene], percept.latent)
         if memory:
             memory.choose(inputs.t, self._cluster, channels.page if channels else 0)
-        odometry = fit, bool(motion and motion.located), predicted, self._cluster
+        odometry = fit, pace, bool(motion and motion.located), predicted, self._cluster
         fix, klda = (locator.fix, locator.kernel.klda) if locator else (None, self._kernel.klda)
         camera = fix, self._unfamiliarity, self._recognises(inputs.t), klda
         return Estimate(layout, *odometry, *camera, channels, memory.page if memory else 0)
@@ -156,27 +159,24 @@ class Estimator(Stateful):
                 kernel.restart()
         return percept._replace(places=memory.places(percept))
 
-    def _advance(self, inputs: TickInputs, fit: MotionFit | None, percept: Percept | None) -> bool:
+    def _advance(self, inputs: TickInputs, percept: Percept | None) -> bool:
         """Return whether the particles predicted the odometry, which restarted ones have not."""
-        kernel, motion = self._kernel, self._motion
-        if motion and fit and (evidence := motion.evidence) is not None:
-            self._cluster = fit.cluster
+        kernel, motion, predicted = self._kernel, self._motion, False
+        if motion and (evidence := motion.evidence) is not None:
             if self._memory and inputs.view is not None:
                 evidence = self._memory.in_scene(evidence)
-                self._cluster = int(evidence.argmax())
             if motion.restart:
                 kernel.restart()
             kernel.evidence[...] = evidence
             predicted = not (motion.restart or self._surprised)
             self._surprised = step_on_evidence(kernel, inputs.dt)
-            return predicted
-        if self._camera_filter:
+        elif self._camera_filter:
             self._camera_filter.step(inputs.dt, percept)
-            if percept:
-                self._cluster = int(kernel.cluster_weights().argmax())
         else:
             kernel.step(inputs.dt)
-        return False
+        if percept or (motion and motion.evidence is not None):
+            self._cluster = int(kernel.cluster_weights().argmax())
+        return predicted
 
     def _recognises(self, t: float) -> bool:
         limit = self._familiar[self._memory.scene if self._memory else 0]

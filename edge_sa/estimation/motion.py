@@ -1,4 +1,4 @@
-"""What the odometry tells the filter: where it lies on the route, and which clusters fit it."""
+"""What the odometry tells the filter: where it lies on the route, and each cluster's evidence."""
 
 from math import nan
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from edge_sa.cython_ext import BlockFilter, ClusterScores, RouteFit, RouteGraph
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.localiser import UNSEEN, Localiser
 from edge_sa.estimation.odometry import Motion
+from edge_sa.estimation.pace import MOTION_DOF, PaceEstimator, pace_groups
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import Array
 
-POSITION_DOF, MOTION_DOF = 8.0, 2.0  # position decides the cluster; odd motion barely does
+POSITION_DOF = 8.0  # position decides the cluster
 RESTART_GAP_S = 2.0  # in a shorter silence, wheel odometry has not started again
 ALARM_S, LONGEST_GLITCH_S = 3.0, 120.0  # past twice its limit a glitch is an alarm for so long
 
@@ -24,10 +25,7 @@ class MotionFit(NamedTuple):
 
     motion: Motion  # in the site's coordinates once located, and in the odometry's own before
     route: RouteFit
-    pace_cluster: int
-    pace: list[float]  # residuals of `Motion.pace`, in standard deviations
-    cluster: int = -1  # while it is not located
-    likelihood: float = nan  # its logarithm
+    likelihood: float = nan  # the logarithm of the best cluster's, once located
 
 
 def place_groups(axes: int, yaw: bool) -> list[tuple[int, float]]:
@@ -36,18 +34,13 @@ def place_groups(axes: int, yaw: bool) -> list[tuple[int, float]]:
     return [*groups, (2, MOTION_DOF)] if yaw else groups
 
 
-def pace_groups(axes: int) -> list[tuple[int, float]]:
-    """The same for `Motion.pace`."""
-    return [(1, MOTION_DOF)] * axes
-
-
 class MotionEstimator(Stateful):
     """After `step`, `evidence` has each cluster's log likelihood if the motion is located, and
     `restart` says that it does not follow on from the last."""
 
-    STATE = ("located", "_localiser", "_fresh", "_last", "_shift")
+    STATE = ("located", "pace", "_localiser", "_fresh", "_last", "_shift")
 
-    def __init__(self, manifest: Manifest, tables: Tables, relative: bool) -> None:
+    def __init__(self, manifest: Manifest, tables: Tables, relative: bool, seed: int) -> None:
         info = manifest.odometry
         assert info
         self._info, self._relative, self._searches = info, relative, relative and info.places
@@ -55,7 +48,7 @@ class MotionEstimator(Stateful):
         self.evidence: Array | None = None
         self._last: Motion | None = None
         self._shift = 0j  # by which the latest position was moved
-        self._pace = self._place = ClusterScores(*schema.PACE.read(tables), pace_groups(info.axes))
+        self.pace, self._place = PaceEstimator(manifest, tables, seed), None
         if info.places:
             groups = place_groups(info.axes, info.yaw)
             self._place = ClusterScores(*schema.PLACE.read(tables), groups)
@@ -71,25 +64,30 @@ class MotionEstimator(Stateful):
 
     def step(self, inputs: TickInputs, fix: complex | None, block: BlockFilter) -> MotionFit | None:
         """Place the odometry, helped by a visual `fix`, and give `block` its observation."""
-        motion, last, resumed, was_located = (
-            inputs.odometry,
-            self._last,
-            not self._fresh,
-            self.located,
-        )
+        motion, last, follows_on = inputs.odometry, self._last, self._fresh and self.located
         if inputs.restarted or (motion and last and self._starts_afresh(inputs, motion, last)):
             self._localiser.restart()
         self._fresh, self._last = motion is not None, motion or last
-        fit = motion and self._fit(motion, UNSEEN if fix is None else fix, inputs)
+        route = motion and self._localise(motion, UNSEEN if fix is None else fix, inputs)
         self.located = self._localiser.filter.placed or not self._searches
         self.evidence, block.y[...] = None, nan
-        if motion and fit and self.located:
-            shift = fit.motion.position - motion.position
-            corrected, self._shift = abs(shift - self._shift), shift
-            self.restart = resumed or not was_located or corrected > self._info.jump_m
-            self.restart |= last is not None and last.leaps != motion.leaps
-            self.evidence, block.y[...] = self._place.scores, fit.motion.state(self._info.axes)
-        return fit
+        if not (motion and route):
+            return None
+        clusters, placed = self.pace.observe(motion), motion
+        if not self.located:
+            return MotionFit(motion, route._replace(node=-1))
+        if self._searches or route.glitch:
+            placed = motion.placed(*self._localiser.filter.frame())
+        if self._place:
+            clusters = self._place
+            clusters.sample[...] = placed.place(self._info.axes, self._info.yaw)
+            clusters.match()
+        shift = placed.position - motion.position
+        corrected, self._shift = abs(shift - self._shift), shift
+        leapt = last is not None and last.leaps != motion.leaps
+        self.restart = not follows_on or leapt or corrected > self._info.jump_m
+        self.evidence, block.y[...] = clusters.scores, placed.state(self._info.axes)
+        return MotionFit(placed, route, clusters.best_score)
 
     def _starts_afresh(self, inputs: TickInputs, motion: Motion, last: Motion) -> bool:
         """Wheel odometry may have started again after a silence. Unless it says so, that is no
@@ -100,21 +98,12 @@ class MotionEstimator(Stateful):
         long = silence_s > RESTART_GAP_S + 4 * self._info.period_s
         return motion.resets != last.resets or (long and "off_route" not in inputs.before.active)
 
-    def _fit(self, motion: Motion, seen: complex, inputs: TickInputs) -> MotionFit:
-        info, localiser = self._info, self._localiser
+    def _localise(self, motion: Motion, seen: complex, inputs: TickInputs) -> RouteFit:
+        localiser = self._localiser
         ahead = inputs.t - motion.measured_t  # what is carried on from a sample is no evidence
         measured = motion.placed(1, -ahead * motion.velocity, -ahead * motion.climb)
         route = localiser.step(inputs.dt, measured, seen, inputs.engaged and inputs.route_mode)
         leapt_off = self._searches and min(route.glitch, route.free) > 0.5
         if leapt_off and "off_route" not in inputs.before.active:  # it may have started again
             localiser.unplace()
-        self._pace.sample[...] = motion.pace(info.axes)
-        pace = self._pace.match(), self._pace.residual.tolist()
-        if self._searches and not localiser.filter.placed:
-            return MotionFit(motion, route._replace(node=-1), *pace)
-        if self._searches or route.glitch:
-            motion = motion.placed(*localiser.filter.frame())
-        if not info.places:
-            return MotionFit(motion, route, *pace, pace[0], self._pace.best_score)
-        self._place.sample[...] = motion.place(info.axes, info.yaw)
-        return MotionFit(motion, route, *pace, self._place.match(), self._place.best_score)
+        return route

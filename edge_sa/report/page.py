@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 
 from edge_sa import __version__
 from edge_sa.atomic import staged
+from edge_sa.terminal import duration
 from edge_sa.values import Array
 
 INK, FAINT, USUAL, CLUSTER = "#1c2733", "#8894a2", "#0797b5", "#7f97bd"
@@ -76,13 +77,6 @@ def literal(name: str) -> str:
 def number(value: float) -> str:
     """Three significant digits, with an exponent only where it is shorter."""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
-
-
-def duration(seconds: float) -> str:
-    """In the unit that suits it."""
-    if seconds < 300:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def _plain(chart: Figure) -> Any:
