@@ -84,7 +84,7 @@ cdef object mean_fit(
     """A `RouteFit`. `mended` is the variance of the jumps that only mend the odometry's error."""
     cdef Residuals sums, own
     cdef double share, size, course, rise, total = 0, most = -1, squares = 0
-    cdef int i, j, node, best = -1
+    cdef int i, j, node, best = -1, fields = sizeof(Residuals) // sizeof(double)
     cdef double complex way = 0, best_way = 0, drift = 0
     cdef Offset offset = Offset(0, 0, 0)
     cdef Particle* p
@@ -111,7 +111,7 @@ cdef object mean_fit(
             node_residuals(graph, p, node, offset, course, latest, travel, &own)
             # Weights change only under way, and a stop too tells which branch was meant.
             share *= explaining_share(speed_residual(graph.nodes + node, latest.speed) ** 2)
-        for j in range(sizeof(Residuals) // sizeof(double)):
+        for j in range(fields):
             (<double*>&sums)[j] += share * (<double*>&own)[j]
         total += share
         if share > most and node >= 0:
@@ -120,5 +120,5 @@ cdef object mean_fit(
             rise = height_residual(p, graph.nodes + node, latest.height)
             rise *= graph.nodes[node].height_sigma
             squares = offset.left ** 2 + offset.beyond ** 2 + rise ** 2
-    means = [(<double*>&sums)[j] / total for j in range(sizeof(Residuals) // sizeof(double))]
+    means = [(<double*>&sums)[j] / total for j in range(fields)]
     return RouteFit(*means, best, best_way, sqrt(squares), drift)

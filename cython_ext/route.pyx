@@ -18,7 +18,7 @@ cdef double START_FREE = -3  # at first, and after a gap
 cdef double OTHER_LANE = -4
 cdef double STREET = 6, PARALLEL = 0.95  # most spacings between its two sides, and least cosine
 cdef double NEW_GLITCH = -1.5, GLITCH_FADES = -3
-cdef double FADES_UNSEEN = -1  # the same without a graph, where nothing can show that it has
+cdef double FADES_UNSEEN = -1  # the same for one that no line would show, as it lies along the way
 cdef double FREE_LIKELIHOOD = -2.5  # that of a follower who is three standard deviations out
 cdef double NEGLIGIBLE = -18
 cdef double SHARE = 0.7  # of a step's log likelihood that counts, as errors last for several
@@ -187,7 +187,7 @@ cdef class RouteFilter(Stateful):
         return self.graph.offset(p.node, p.place).left ** 2 if p.node >= 0 else 0
 
     cdef void weigh_travel(self, bint gap) noexcept nogil:
-        cdef double length = sqrt(squared(self.travel)), bend = 0, total
+        cdef double length = sqrt(squared(self.travel)), bend = 0, total, fades, weight
         cdef double complex before = self.chord
         cdef bint directed = length >= self.graph.spacing and not gap
         cdef bint may_fade = self.placed or not self.graph.size
@@ -201,10 +201,14 @@ cdef class RouteFilter(Stateful):
         for i in range(self.old.size):
             p = self.old.items[i]
             self.predict(&p, length, bend)
-            self.branch(p, gap, p.weight > best + 2 * LEAVE)
+            fades = -INFINITY
             if p.glitch_s and may_fade and glitch_size(&p) < self.common:
+                fades = GLITCH_FADES if self.shows(&p) else FADES_UNSEEN
+            weight, p.weight = p.weight, p.weight + log1p(-exp(fades))
+            self.branch(p, gap, p.weight > best + 2 * LEAVE)
+            if fades > -INFINITY:
                 self.trust(&p)
-                p.weight += GLITCH_FADES if self.placed else FADES_UNSEEN
+                p.weight = weight + fades
                 if p.node >= 0:
                     p.node = self.graph.roam(p.node, p.place)
                 self.branch(p, gap, p.weight > best + LEAVE)
@@ -217,6 +221,14 @@ cdef class RouteFilter(Stateful):
         if not (self.new.size or self.searching):  # a state overflowed
             self.new.items[0], self.new.size = self.old.items[0], 1
             self.alone().place = self.latest.position
+
+    cdef inline bint shows(self, const Particle* p) noexcept nogil:
+        """Whether a particle's glitch takes the odometry off its line."""
+        if not self.placed or p.node < 0:
+            return False
+        cdef double complex way = self.graph.way(p.node, 0)
+        cdef double across = (p.rotation * p.glitch * way.conjugate()).imag
+        return across ** 2 + p.glitch_up ** 2 > self.graph.nodes[p.node].line ** 2
 
     cdef inline void predict(self, Particle* p, double length, double bend) noexcept nogil:
         """Wheel odometry drifts with the way; fixed coordinates wander about their true place."""

@@ -48,9 +48,7 @@ def survey(data: Collection, names: str) -> Manifest:
         )
     return Manifest(
         tick_s=round(periods.get("frames") or max(TICK_S, min(periods.values())), 4),
-        odometry=_odometry(data, max([periods["odometry"], *_periods(data)]))
-        if data.frame
-        else None,
+        odometry=_odometry(data, _slowest(data, periods["odometry"])) if data.frame else None,
         camera=data.camera,
         groups=groups,
         modes=tuple(sorted(data.modes)),
@@ -66,10 +64,11 @@ def _gaps(runs: Iterable[Run]) -> dict[str, list[float]]:
     return gaps
 
 
-def _periods(data: Collection) -> list[float]:
-    """The odometry's in each recording. The longest counts, or that recording would be stale."""
+def _slowest(data: Collection, usual: float) -> float:
+    """The odometry's longest period in any recording, which would otherwise be stale."""
     each = (_gaps(run for run in data.runs if run.path == path) for path in paths_of(data.runs))
-    return [float(np.median(own["odometry"])) for own in each if sum(own["odometry"]) >= LEAST_S]
+    gaps = [own["odometry"] for own in each]
+    return max([usual, *(float(np.median(own)) for own in gaps if sum(own) >= LEAST_S)])
 
 
 def _odometry(data: Collection, period_s: float) -> OdometryInfo:

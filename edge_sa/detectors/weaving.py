@@ -83,7 +83,7 @@ class Swings(Stateful):
 class Weaving(Detector):
     """A second vocabulary follows the sideways error, and its swings raise `weaving`."""
 
-    STATE = ("_sideways", "_swings", "_filter")
+    STATE = ("_sideways", "_swings", "_filter", "_leaps")
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         info, tables = bundle.manifest.odometry, bundle.tables
@@ -91,7 +91,7 @@ class Weaving(Detector):
         self._sideways, self._on_route = Sideways(), info.route
         self._swings = Swings(REVERSAL * info.speed**0.5)
         self._filter = AuxiliaryFilter(SIDEWAYS.read(tables), bundle.manifest.tick_s, seed)
-        self._sway, self._limits = 0.0, bundle.manifest.page_limits
+        self._sway, self._leaps, self._limits = 0.0, 0j, bundle.manifest.page_limits
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
@@ -111,8 +111,10 @@ class Weaving(Detector):
             return NOTHING
         way = estimate.fit.route.way if estimate.fit and self._on_route else 0j
         error, _ = state = self._sideways.step(inputs.dt, motion, way)
-        if self._sideways.astray:  # turning round does not count as sway
+        # Turning round is no sway, and nor is the wander of a position that jumps.
+        if self._sideways.astray or motion.leaps != self._leaps:
             self._swings.clear()
+        self._leaps = motion.leaps
         self._filter.step(inputs.dt, state)
         self._sway = self._swings.add(inputs.t, error)
         signals = {"sway": self._sway, "sideways": abs(error)}

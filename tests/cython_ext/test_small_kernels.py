@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 from scipy.stats import multivariate_normal, multivariate_t
 
+from edge_sa.cython_ext import Transitions
+
 SEEDS = st.integers(0, 2**32 - 1)
 
 
@@ -27,6 +29,31 @@ def test_cluster_scores_are_log_densities(kernels, seed, clusters, size, dof):
     assert best == expected.argmax()
     assert_allclose(scores.scores - scores.best_score, expected - expected.max(), atol=1e-4)
     assert_allclose(np.linalg.cholesky(cov[best]) @ scores.residual, sample - mean[best], atol=1e-4)
+
+
+@settings(max_examples=20, deadline=None)
+@given(SEEDS, st.integers(1, 40), st.integers(1, 3))
+def test_the_mean_residual_leans_on_the_particles_that_explain_the_sample(
+    kernels, seed, clusters, size
+):
+    rng = np.random.default_rng(seed)
+    mean, sigma = rng.normal(0, 3, (clusters, size)), rng.uniform(0.5, 2, (clusters, size))
+    scores = kernels.ClusterScores(mean, sigma**2, [(1, 2.0)] * size)
+    chain = Transitions(np.ones((1, clusters, clusters)), np.ones(clusters), np.ones(clusters))
+    particles = kernels.SwitchingFilter(chain, [], 50, seed)
+    for sample in rng.normal(0, 3, (3, size)):
+        scores.sample[:] = sample
+        best = scores.match()
+        particles.evidence[:] = scores.scores
+        particles.step(0.1, True)
+        residuals = (sample - mean) / sigma
+        shares = particles.cluster_weights() / (1 + (residuals**2).sum(1)) ** 2
+        assert_allclose(scores.mean_residual(particles), shares @ residuals / shares.sum(), 0, 1e-4)
+        assert_allclose(scores.residual, residuals[best], atol=1e-4)
+    with pytest.raises(ValueError, match="other clusters"):
+        kernels.ClusterScores(np.zeros((99, 1)), np.ones((99, 1)), [(1, 2.0)]).mean_residual(
+            particles
+        )
 
 
 def test_a_heavy_tailed_facet_does_not_pull_the_match_away(kernels):

@@ -121,6 +121,32 @@ def test_a_site_with_multipath_tolerates_it_and_still_finds_a_detour():
     assert "off_route" in alarms(verdicts(bundle, moved(day(10), detour(80, 24, 20j))))
 
 
+@pytest.mark.parametrize(("route", "way"), [("no", 1j), ("no", 1), ("yes", 1)])
+def test_glitches_that_fade_unseen_leave_a_large_jump_an_alarm_within_seconds(route, way):
+    """Nothing shows that a glitch has faded without a route, or along one."""
+
+    def day(seed):
+        starts = np.arange(20, 170, 30) + np.random.default_rng(seed).uniform(0, 10, 5)
+        drive = driven(np.linspace(0j, 1500), seed=seed, **TOWN)
+        return moved(drive, lambda t: 15 * way * np.exp(-(t - starts[starts < t]) / 12).sum())
+
+    bundle = learned(*map(day, range(4)), route=route).bundle()
+    assert not any(alarms(verdicts(bundle, day(seed))) for seed in range(10, 13))
+    assert bundle.manifest.limits["jump"][1] < 6
+    found = verdicts(bundle, moved(day(10), lambda t: 100 * (t > 70.05)))
+    assert "position_jump" in alarms(between(found, 70, 82))
+
+
+def test_a_wander_between_jumps_is_no_weaving(tidy):
+    def sway(t):
+        return 0.6j * np.sin(np.pi * t / 1.5) * (40 < t < 60)
+
+    drive = moved(driven(ROAD, 5.0, seed=7), sway)
+    assert "weaving" in alarms(verdicts(tidy, drive))
+    jumpy = moved(drive, lambda t: 10j * (40 < t < 60 and t % 4 < 0.5))
+    assert "weaving" not in alarms(verdicts(tidy, jumpy))
+
+
 def test_reported_accuracy_excuses_a_poor_position_until_it_is_useless(tidy):
     def drive(accuracy):
         samples = moved(driven(ROAD[:300], 5.0, seed=7), detour(40, 60, 6j))
