@@ -223,12 +223,13 @@ cdef class RouteFilter(Stateful):
             self.alone().place = self.latest.position
 
     cdef inline bint shows(self, const Particle* p) noexcept nogil:
-        """Whether a particle's glitch takes the odometry off its line."""
+        """Whether a particle's glitch takes the odometry off its line, by more than it is known."""
         if not self.placed or p.node < 0:
             return False
         cdef double complex way = self.graph.way(p.node, 0)
         cdef double across = (p.rotation * p.glitch * way.conjugate()).imag
-        return across ** 2 + p.glitch_up ** 2 > self.graph.nodes[p.node].line ** 2
+        cdef double unsure = self.graph.nodes[p.node].line ** 2 + GLITCH_ERROR ** 2 * glitch_size(p)
+        return across ** 2 + p.glitch_up ** 2 > unsure
 
     cdef inline void predict(self, Particle* p, double length, double bend) noexcept nogil:
         """Wheel odometry drifts with the way; fixed coordinates wander about their true place."""
