@@ -1,5 +1,6 @@
 # Each target first makes what it needs: a virtual environment, the packages and the kernels.
-PYTHON ?= python3
+# The Python of .python-version, or else the system's, as on a Jetson.
+PYTHON ?= $(firstword $(shell command -v python$(file < .python-version)) python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 KERNELS := setup.py $(wildcard cython_ext/*.pyx cython_ext/*.h)
