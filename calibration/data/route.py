@@ -152,7 +152,8 @@ def apart(tracks: Tracks, speed: float) -> Array:
     _, near = KDTree(scaled).query(scaled, 24, distance_upper_bound=1.0)
     other = (np.abs(near - np.arange(len(points))[:, None]) > OTHER_PASS) & (near < len(points))
     nearest = near[np.arange(len(points)), other.argmax(1)].clip(max=len(points) - 1)
-    return np.where(other.any(1), np.abs(((points - points[nearest]) / ways[nearest]).imag), np.inf)
+    across = np.abs(((points - points[nearest]) / ways[nearest]).imag)
+    return np.asarray(np.where(other.any(1), across, np.inf))
 
 
 def radius_of(distances: Array, speed: float, relative: bool) -> float:

@@ -57,7 +57,7 @@ def summary_of(ticks: Ticks, labels: Array, unseen: Array) -> Summary:
         ]
         summary = summary._replace(track=track[np.isfinite(track).all(1)])
     if len(rows := ticks.framed(1)):
-        most = LEARNED_BYTES // np.size(ticks.frames[rows[0]])
+        most = LEARNED_BYTES // np.asarray(ticks.frames[rows[0]]).size
         rows = rows[:: ceil(len(rows) / max(most, 1))]
         frames = np.array([ticks.frames[row] for row in rows])
         summary = summary._replace(frames=frames, unseen=unseen[rows])

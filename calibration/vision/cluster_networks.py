@@ -48,7 +48,7 @@ def with_networks(
         return (found - y[batch].to(device)).square().mean()
 
     losses = optimise("cluster networks", networks, loss, STEPS)
-    left = min(row[2] for row in losses) / float(y[held_out].square().mean())
+    left = min(row[2] for row in losses) / float(y[torch.as_tensor(held_out)].square().mean())
     W1 = as_array(networks.W1) / spread
     b1 = as_array(networks.b1) - np.einsum("khn,kn->kh", W1, mean)
     W2 = as_array(networks.W2) * error[:, None]

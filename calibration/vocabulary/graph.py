@@ -94,7 +94,8 @@ class Passes:
         """Each tick's error as it would be without its own pass, or NaN if there is no other."""
         passes = self.passes[self.node]
         known = (passes > 1.8) & self.under_way
-        return np.where(known, errors * np.sqrt(passes / np.maximum(passes - 1, 0.5)), np.nan)
+        scaled = errors * np.sqrt(passes / np.maximum(passes - 1, 0.5))
+        return np.asarray(np.where(known, scaled, np.nan))
 
     def waits(self) -> tuple[Array, Array]:
         """The last of `rows` in each wait, and its length."""

@@ -67,7 +67,8 @@ def shared_motion(states: Array, usable: Array) -> Array:
     """The one A that best takes each usable tick's standardised state from the one before."""
     before = np.roll(states, 1, 0)
     rows = usable & np.isfinite(states + before).all(1)
-    return ridge(before[rows].T @ before[rows], before[rows].T @ states[rows], rows.sum()).T
+    known = before[rows]
+    return ridge(known.T @ known, known.T @ states[rows], len(known)).T
 
 
 def linear_block(

@@ -85,7 +85,7 @@ class Adviser(Detector):
         actions, energy = tables.mean, -self._habit[cluster]
         if self._goals and own:
             energy = HABIT * energy + self._risk(self._goals, own)
-        if self._views and inputs.view is not None:
+        if self._views and tables.G is not None and inputs.view is not None:
             self._views.sample[...] = inputs.view
             self._views.match()
             energy = energy - VIDEO * self._views.scores

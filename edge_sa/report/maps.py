@@ -88,8 +88,8 @@ def lanes(bundle: Bundle, centre: complex) -> list[Scatter]:
     surfaces, middles = [], []
     for rows in np.split(np.arange(len(start)), firsts):
         middle, out = np.r_[start[rows], end[rows[-1]]], np.r_[side[rows], side[rows[-1]]]
-        surfaces += [middle + out, (middle - out)[::-1], [NOWHERE]]
-        middles += [middle, [NOWHERE]]
+        surfaces += [middle + out, (middle - out)[::-1], np.array([NOWHERE])]
+        middles += [middle, np.array([NOWHERE])]
     fill = {"fill": "toself", "fillcolor": "rgba(136, 148, 162, 0.2)", "legendgroup": "lanes"}
     dashes = {"line": {"color": FAINT, "width": 0.8, "dash": "dot"}, "legendgroup": "lanes"}
     return [
