@@ -9,11 +9,13 @@ import numpy as np
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import SPOTTER
 from edge_sa.bundle.tables import Tables
+from edge_sa.calibration.data.autopilot import at_any_rate, choose_channels
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.calibration.data.sample import sample_tables, summary_of
 from edge_sa.calibration.data.survey import survey
 from edge_sa.calibration.data.ticks import Ticks, neighbour_states, tabulate
 from edge_sa.calibration.features.advice import action_columns
+from edge_sa.calibration.features.airframe import find_airframe, reports_target
 from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.features.lanes import add_lanes, model_from_map
 from edge_sa.calibration.features.learner import TrainingData, learners
@@ -96,7 +98,8 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     tracked = {"x", "y"} <= {*data.channels.get(NEIGHBOUR, ())} and data.camera and data.frame
     if tracked:
         del data.channels[NEIGHBOUR]
-    manifest = survey(data, names)
+    autopilot = choose_channels(data, options.ignored)
+    manifest = replace(survey(data, names), autopilot=autopilot)
     if options.encoder:
         if tracked or not manifest.camera:
             raise InputError(f"{names}: --encoder needs a camera, and can't spot a neighbour")
@@ -106,9 +109,16 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
     if info and tracked:
         ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
+    route = options.route
+    if autopilot:
+        autopilot = find_airframe(ticks, autopilot)
+        if route != "yes" and reports_target(ticks, autopilot):
+            log.info("judging it against its own target, on any mission (--route yes pins it)")
+            autopilot, route = replace(autopilot, any_mission=True), "no"
+        manifest = at_any_rate(replace(manifest, autopilot=autopilot))
     if info:
         try:
-            info = find_route(ticks, info, bool(manifest.camera), options.route)
+            info = find_route(ticks, info, bool(manifest.camera), route)
         except InputError as error:
             raise InputError(f"{names}: {error}") from None
         manifest = replace(manifest, odometry=info)

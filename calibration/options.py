@@ -13,7 +13,8 @@ from edge_sa.recording import Recording
 
 @dataclass(frozen=True)
 class Options:
-    """See `edge-sa learn --help`. `added` and `dropped` are its --with and --without."""
+    """See `edge-sa learn --help`. `added` and `dropped` are its --with and --without, and
+    `ignored` its --ignore."""
 
     false_alarms: float = 1.0
     route: Literal["auto", "yes", "no"] = "auto"
@@ -28,6 +29,7 @@ class Options:
     encoder: Path | None = None
     styles: Mapping[str, Sequence[Recording]] = field(default_factory=dict)
     actions: Sequence[str] = ()
+    ignored: Sequence[str] = ()
 
 
 DEFAULTS = Options()

@@ -133,7 +133,8 @@ class Monitor(Stateful):
         (_, score, _, _, warnings), cause = self.judgement, causes[0] if causes else ""
         x, y, z = self._position(estimate, found)
         rest = found.signals, self._pages[estimate.page], found.style, advice, causes, lost
-        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest, warnings)
+        blamed = warnings, self._judge.parts
+        return Verdict(inputs.t, state, score, cause, found.health, x, y, z, *rest, *blamed)
 
     def _position(self, estimate: Estimate, found: Findings) -> Vector:
         """In the odometry's coordinates: the filter's, or else one reckoned, or the camera's."""

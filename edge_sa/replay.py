@@ -12,6 +12,7 @@ from edge_sa.monitor import Monitor
 from edge_sa.recording import Recording, Sources
 from edge_sa.runtime.blackbox.trace import TRACE, retrace
 from edge_sa.runtime.loop import recorded_ticks, watch
+from edge_sa.telemetry import idle_outputs
 from edge_sa.values import Frame, Verdict
 
 
@@ -94,7 +95,8 @@ def check_sensors(
     if not (manifest.odometry or manifest.camera or shared):
         raise refuse(f"has none of this bundle's channel groups: {', '.join(manifest.groups)}")
     for group in sorted(g for g in shared if f"channel:{g}" not in left_out):
-        if missing := sorted({*manifest.groups[group].names} - {*recording.channels[group]}):
+        has = {*recording.channels[group], *idle_outputs(group, recording.channels[group])}
+        if missing := sorted({*manifest.groups[group].names} - has):
             raise refuse(f"{group} lacks the learned channels {', '.join(missing)}")
 
 

@@ -142,6 +142,7 @@ class Verdict(NamedTuple):
     causes: tuple[str, ...] = ()  # all that hold, `cause` first
     lost: tuple[str, ...] = ()  # the sensors behind sensor_lost: "odometry", "channel:imu"
     warnings: tuple[str, ...] = ()  # lowered causes, and further ones that are no alarm alone
+    parts: tuple[str, ...] = ()  # of an autopilot's vehicle that are at fault: "motor 1 weak"
 
 
 class Link(Protocol):

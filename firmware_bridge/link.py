@@ -13,6 +13,7 @@ from edge_sa.firmware_bridge.motion import MotionCheck
 from edge_sa.firmware_bridge.outbox import Outbox
 from edge_sa.firmware_bridge.port import Port, open_port
 from edge_sa.firmware_bridge.settings import LinkSettings
+from edge_sa.telemetry import CLOCK
 from edge_sa.values import Channels, Odometry, Reading, Verdict
 
 MAX_READINGS = 4096  # beyond this the oldest are dropped
@@ -205,7 +206,7 @@ class WireLink(ABC):
 
     def _select(self, reading: Reading) -> Reading | None:
         """Put channels in the bundle's order, and drop the groups that it can't use."""
-        if self._channels is None or not isinstance(reading, Channels):
+        if self._channels is None or not isinstance(reading, Channels) or reading.group == CLOCK:
             return reading
         wanted = self._channels.get(reading.group)
         if wanted is None or wanted == reading.names:

@@ -10,7 +10,7 @@ PROTOCOLS = ("mavlink", "frames")
 ACTIONS = ("report", "hold", "return", "land")  # from the mildest to the most severe
 ACTING_STATES = ("warning", "alarm", "no_data")
 ANY_CAUSE = "any"
-POSITION_CAUSES = ("position_jump", "camera_disagrees")  # these doubt the vehicle's position
+POSITION_CAUSES = ("position_jump", "camera_disagrees", "channel:gps")  # which doubt the position
 MAX_BAUD = 12_000_000
 MAX_RATE_HZ = 200
 MAX_VISION_SIGMA_M = 100
@@ -74,7 +74,9 @@ class LinkSettings:
     def _rule(self, state: str, cause: str) -> str:
         """Return the action of the most specific rule: the cause, its family, then any cause."""
         rules = self.actions.get(state, {})
-        keys = (cause, cause.partition(":")[0], ANY_CAUSE)
+        # A GPS fault is seen before the jump that it makes, and calls for the same.
+        sequel = "position_jump" if cause == "channel:gps" else cause
+        keys = (cause, sequel, cause.partition(":")[0], ANY_CAUSE)
         return next((rules[key] for key in keys if key in rules), "report")
 
 

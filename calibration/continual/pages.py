@@ -26,7 +26,9 @@ from edge_sa.calibration.options import DEFAULTS, Options, checked_name
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.calibration.vocabulary.route import graph_tables
+from edge_sa.detectors.multirotor import ROTORS
 from edge_sa.detectors.registry import signals_of
+from edge_sa.detectors.responses import FLYING, RESPONSE
 from edge_sa.detectors.weaving import SIDEWAYS
 from edge_sa.errors import InputError
 from edge_sa.estimation.memory import FIRST
@@ -149,6 +151,8 @@ def _scene_page(
     )
     shared = SIDEWAYS.write(SIDEWAYS.find(model.tables))
     shared |= schema.FROZEN.write(schema.FROZEN.find(model.tables))
+    for section in (ROTORS, RESPONSE, FLYING):
+        shared |= {name: table for name, table in model.tables.items() if section.holds(name)}
     trial = replace(own, tables=shared | dict(own.tables))
     validation = ValidationReplay(data, ticks, trial.bundle())
     found = _limits(trial, validation, ticks, fitting.labels >= 0, fitting.unseen, options)

@@ -14,7 +14,7 @@ from edge_sa.values import Array
 
 LEVELS = {"place": "motion", "motion": "motion", "channels": "channels", "camera": "scene"}
 # These follow from a surprise elsewhere, or are faults of a sensor that no page should excuse.
-UNLEARNED = ("position_jump", "camera_disagrees", "neighbour")
+UNLEARNED = ("position_jump", "camera_disagrees", "neighbour", "channel:gps")
 AROUND_S = 2.5  # of each surprise, as evidence takes a moment to gather
 SCENE_S = 2.0  # of camera evidence, from which a scene is new
 

@@ -1,6 +1,6 @@
 """The runs as one table of ticks, summarised by the very code that does so on board."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +9,7 @@ from edge_sa.bundle.manifest import Manifest
 from edge_sa.calibration.data.runs import Run, Thumbnail, paths_of
 from edge_sa.estimation.channels import ChannelTicks
 from edge_sa.estimation.odometry import VELOCITY_S, Motion, Track
+from edge_sa.estimation.telemetry import Telemetry, TelemetryTicks
 from edge_sa.runtime.loop import recorded_ticks
 from edge_sa.values import NEIGHBOUR, Array, Channels, Odometry
 
@@ -32,6 +33,7 @@ class Ticks:
     motions: list[Motion | None]
     channels: Array
     frames: list[Array | None]
+    telemetry: list[Telemetry] = field(default_factory=list)  # of an autopilot
     neighbour: Array | None = None  # its offset and its velocity, forward and to the left
     passes: "Passes | None" = None  # over the graph that they all make, once that is grown
 
@@ -115,12 +117,16 @@ def neighbour_states(runs: list[Run], ticks: Ticks, centre: complex) -> Array:
 def tabulate(runs: list[Run], manifest: Manifest) -> Ticks:
     """Replay the runs through the monitor's sensors."""
     info, rows, motions, channels, frames = manifest.odometry, [], [], [], []
+    telemetry = []
     for number, run in enumerate(runs):
+        autopilot = TelemetryTicks(manifest) if manifest.autopilot else None
         track = Track(info, info.centre) if info else None
         groups, last = ChannelTicks(manifest.groups), run.samples[0].t - manifest.tick_s
         for t, samples in recorded_ticks(run.samples, manifest.tick_s):
             pixels = None
             for sample in samples:
+                if autopilot and not isinstance(sample, Thumbnail):
+                    autopilot.add(sample)
                 if isinstance(sample, Odometry) and track:
                     track.add(sample)
                 elif isinstance(sample, Channels):
@@ -130,11 +136,13 @@ def tabulate(runs: list[Run], manifest: Manifest) -> Ticks:
             motions.append(track.motion(t) if track else None)
             channels.append(groups.row(t, motions[-1]).copy())
             frames.append(pixels)
+            if autopilot:
+                telemetry.append(autopilot.at(t))
             rows.append((number, t, t - last))
             last = t
     numbers, times, steps = np.array(rows).T
     numbers, paths = numbers.astype(int), paths_of(runs)
     recording = np.array([paths.index(run.path) for run in runs])[numbers]
     resumes = np.array([run.resumes for run in runs])[numbers] | (np.diff(numbers, prepend=-1) == 0)
-    rest = times, steps.copy(), motions, np.array(channels), frames
+    rest = times, steps.copy(), motions, np.array(channels), frames, telemetry
     return Ticks(numbers, recording, resumes, *rest)

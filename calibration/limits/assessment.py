@@ -33,9 +33,12 @@ def assessed(
     for line in false_alarms.describe(alarms, paths, ticks):
         log.info("  %s", line)
     report_coverage(model.manifest, ticks, float(summary.held_out_s), budget)
+    summary = summary._replace(alarms=np.array([len(alarms), seconds]))
+    if model.manifest.autopilot and model.manifest.autopilot.any_mission:
+        return summary  # on which no detour, stop or speed is abnormal in itself
     smallest = sensitivity.sensitivity(model.bundle(), data.runs, ticks)
     if len(smallest):
         log.info("events added to the odometry, at %d places:", len(smallest))
     for line in sensitivity.describe(smallest):
         log.info("  %s", line)
-    return summary._replace(alarms=np.array([len(alarms), seconds]), smallest=smallest)
+    return summary._replace(smallest=smallest)

@@ -48,6 +48,9 @@ def calibrate(
                 "%s was often high in the recordings, and may raise false alarms", signal.name
             )
         limits[signal.name] = usable or limits[signal.name]
+    for word in {signal.alike for signal in signals} - {""}:
+        names = [s.name for s in signals if s.alike == word and s.name in limits]
+        limits |= dict.fromkeys(names, max((limits[n] for n in names), key=max, default=(0, 0)))
     return limits
 
 

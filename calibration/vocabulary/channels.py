@@ -10,7 +10,7 @@ from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vocabulary.statistics import linear_block, ridge, shared_motion
 from edge_sa.cython_ext import ChannelRegression
 from edge_sa.detectors.channels import LEAST_LIMIT
-from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks
+from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks, channel_names
 from edge_sa.estimation.stillness import FROZEN_S, FROZEN_TIMES, LOOK_S, Stillness
 from edge_sa.values import Array
 
@@ -23,6 +23,14 @@ TAIL = 0.995  # the share of ticks at which a fallback is no stricter than the r
 GROUP_STILL_S = 1.0  # a whole group that was still for longer may be so for any time
 LEAST_SEEN_S = 5.0  # under way or at rest, to tell how channels behave then
 STATE_FLOOR = 0.2
+# An autopilot reports these twice. What parts them is only timing and bias, which vary by source.
+TWINS = (
+    ("attitude:roll_rate", "imu:gyro_x"),
+    ("attitude:pitch_rate", "imu:gyro_y"),
+    ("attitude:yaw_rate", "imu:gyro_z"),
+    ("attitude:roll_rad", "attitude_loop:roll_rad"),
+    ("attitude:pitch_rad", "attitude_loop:pitch_rad"),
+)
 MOST_ROWS = 20_000  # in the fit of the expected error
 
 
@@ -47,6 +55,12 @@ class ChannelData:
             "least": np.ones(n),
             "needs": np.zeros((n, n)),
         }
+        names = channel_names(manifest.groups)
+        self._twins = np.zeros((n, n))
+        for twins in TWINS if manifest.autopilot else ():
+            if {*twins} <= {*names}:
+                i, j = map(names.index, twins)
+                self._twins[i, j] = self._twins[j, i] = 1
         if like:
             self._fixed = {k: table for k, table in like._asdict().items() if k not in self._blank}
             self._varies = like.least < UNKNOWN
@@ -119,6 +133,11 @@ class ChannelData:
         is_group = np.c_[np.arange(len(periods)) >= len(varies)]
         judged = longest <= np.maximum(1.5 * periods, GROUP_STILL_S * is_group)
         judged &= (seen_s >= LEAST_SEEN_S) & (is_group | [True, False])
+        # A link rounds what a log keeps exact, so only a whole group under way must change.
+        manifest = self._manifest
+        owners = [group for group, info in manifest.groups.items() for _ in info.names]
+        modelled = np.c_[np.isin([*owners, *manifest.groups], manifest.modelled)]
+        judged &= ~modelled | (is_group & [True, False])
         limits = np.maximum(FROZEN_TIMES * np.maximum(longest, periods), FROZEN_S)
         return schema.FROZEN.write(np.where(judged, limits, 0.0))
 
@@ -147,6 +166,7 @@ class ChannelData:
         owner = np.arange(5 * n + 1) // 5  # the constant input belongs to channel n
         gram = inputs[rows].T @ inputs[rows]
         judged = np.flatnonzero(self._varies[:-PACE]).tolist()
+        barred = barred + self._twins
         for i in judged:
             tables["needs"][i, parents := self._parents(i, gram, owner, barred[i])] = 1
             columns = np.isin(owner, [*parents, n])

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from edge_sa.cython_ext import Drift
 from edge_sa.errors import InputError
+from edge_sa.telemetry import CONTROL, PARTS
 from edge_sa.values import COMMAND, Vector
 
 Limits = Mapping[str, tuple[float, float]]  # each signal's typical value and its limit
@@ -88,6 +89,17 @@ class GroupInfo:
 
 
 @dataclass(frozen=True)
+class AutopilotInfo:
+    """A vehicle whose channels come from an autopilot; see `edge_sa.telemetry`."""
+
+    channels: Mapping[str, tuple[str, ...]]  # of the status groups; each is judged when it comes
+    learned: tuple[str, ...]  # those groups that the recordings had throughout, which can be lost
+    airframe: Literal["", "multirotor", "rover", "plane"] = ""  # if it has a model of its own
+    outputs: tuple[int, ...] = ()  # that this model uses, numbered from 0 over both ports
+    any_mission: bool = False  # whether it is judged against its target, and not its learned pace
+
+
+@dataclass(frozen=True)
 class Page:
     """What was added to a model's memory from one clip."""
 
@@ -114,6 +126,7 @@ class Manifest:
     actions: tuple[str, ...] = ()  # channels, as GROUP:NAME
     command: tuple[str, ...] = ()  # channels that drive the lane detector's vehicle model
     pages: tuple[Page, ...] = ()
+    autopilot: AutopilotInfo | None = None
 
     @property
     def channels(self) -> dict[str, tuple[str, ...]]:
@@ -121,7 +134,17 @@ class Manifest:
         groups = {group: info.names for group, info in self.groups.items()}
         if self.command:
             groups.setdefault(COMMAND, self.command)
-        return groups
+        return groups | dict(self.autopilot.channels) if self.autopilot else groups
+
+    @property
+    def cause_groups(self) -> list[str]:
+        """Each NAME that a cause `channel:NAME` can have."""
+        return sorted({*self.groups, *(PARTS if self.autopilot else ())})
+
+    @property
+    def modelled(self) -> list[str]:
+        """The groups that an airframe's own model judges."""
+        return [*CONTROL] if self.autopilot and self.autopilot.airframe else []
 
     @property
     def locates(self) -> bool:

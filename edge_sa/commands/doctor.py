@@ -63,11 +63,11 @@ def _examine(args: argparse.Namespace, config: Config) -> Iterator[Check]:
     manifest = bundle.manifest if bundle else None
     if manifest:
         try:
-            config.link.check_groups(manifest.groups)
+            config.link.check_groups(manifest.cause_groups)
         except InputError as error:
             yield FAIL, "actions", str(error)
         try:
-            check_causes(config.causes, manifest.groups)
+            check_causes(config.causes, manifest.cause_groups)
         except InputError as error:
             yield FAIL, "causes", str(error)
     yield from checkup.check_gpu(config.engine, bundle)
@@ -120,7 +120,9 @@ def _examine_link(
 def _expected(manifest: Manifest | None) -> list[str]:
     if not manifest:
         return ["odometry"]
-    groups = [f"channels {group}" for group in manifest.channels]
+    info = manifest.autopilot
+    optional = info.channels.keys() - info.learned if info else ()
+    groups = [f"channels {group}" for group in manifest.channels if group not in optional]
     return ["odometry", *groups] if manifest.odometry else groups
 
 

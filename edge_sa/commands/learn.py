@@ -6,6 +6,7 @@ from itertools import chain
 from math import inf
 from pathlib import Path
 
+from edge_sa.bundle.manifest import Manifest
 from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.learn import learn
 from edge_sa.calibration.model import STORE, Model
@@ -22,6 +23,9 @@ FOR_PAGES = ("false_alarms", "clusters", "steps", "seed")  # the options that go
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(
+        **{k: v for k, v in vars(DEFAULTS).items() if isinstance(v, int | float | str)}
+    )
     add = parser.add_argument
     add("recordings", type=Path, nargs="*", metavar="RECORDING")
     add("-o", "--output", type=Path, required=True, metavar="MODEL")
@@ -34,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--route",
         choices=("auto", "yes", "no"),
-        help="whether leaving the recorded route is abnormal (default: if it was repeated)",
+        help="whether leaving the recorded route is abnormal (default: if it was repeated, and no "
+        "autopilot reports a target)",
     )
     add(
         "--clustering",
@@ -75,6 +80,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="learn to propose values for these control channels",
     )
     add(
+        "--ignore",
+        dest="ignored",
+        type=_listed,
+        action="extend",
+        metavar="GROUP:NAME,...",
+        help="leave these channels out",
+    )
+    add(
         "--extend",
         type=Path,
         metavar="MODEL",
@@ -83,9 +96,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--name", default="", help="of that page (default: the first recording's)")
     add("--report", type=Path, metavar="FILE.html", help="show what was learned")
     add_source_options(parser)
-    parser.set_defaults(
-        **{k: v for k, v in vars(DEFAULTS).items() if isinstance(v, int | float | str)}
-    )
 
 
 def main(args: argparse.Namespace) -> None:
@@ -119,19 +129,20 @@ def main(args: argparse.Namespace) -> None:
     else:
         model = extend(Model.open(args.extend), recordings, args.name, options)
     model.save(args.output)
-    print(*_describe_modes(model.manifest.modes), f"wrote {args.output}", sep="\n")
+    print(*_describe_modes(model.manifest), f"wrote {args.output}", sep="\n")
     if args.report:
         budget = None if args.extend else args.false_alarms
         write_model_report(args.report, model, args.output.resolve().name, budget)
         print(f"wrote {args.report}")
 
 
-def _describe_modes(learned: tuple[str, ...]) -> list[str]:
-    if not learned:
-        return ["watches the route and health whenever engaged, as the recordings name no modes"]
+def _describe_modes(manifest: Manifest) -> list[str]:
+    way = "target" if manifest.autopilot and manifest.autopilot.any_mission else "route"
+    if not (learned := manifest.modes):
+        return [f"watches the {way} and health whenever engaged, as the recordings name no modes"]
     route = route_modes(learned)
     missions = route & set().union(*ROUTE_MODES)
-    lines = [f"watches the route in {', '.join(sorted(route))}, and health in every armed mode"]
+    lines = [f"watches the {way} in {', '.join(sorted(route))}, and health in every armed mode"]
     lines += [
         f"acts by link.actions in {autopilot}'s {', '.join(modes)}"
         for autopilot, modes in AUTONOMOUS_MODES.items()

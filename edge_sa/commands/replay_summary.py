@@ -1,26 +1,33 @@
 """What `replay` prints: its own alarms and lost sensors, and what was recorded on board."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
-from math import inf
+from math import inf, isfinite
 from operator import attrgetter
 
 from edge_sa.recording import Recording
 from edge_sa.recording.base import LoggedEvent
 from edge_sa.runtime.blackbox.trace import TRACE
-from edge_sa.values import STATES, Engagement, Verdict
+from edge_sa.telemetry import CLOCK, CLOCK_NAMES
+from edge_sa.values import SENSOR_LOST, STATES, Channels, Engagement, Verdict
 
 REPEAT_S = 3.0  # within which the same command is a retry
+REBOOT_S = 2.0  # by which the autopilot's clock must step
+UPKEEP = re.compile(r"trim_\d+|load|\w+_gain|\w+_trim")  # readouts, in percent
 
 
 def summary(verdicts: Iterable[Verdict], recording: Recording) -> Iterator[str]:
     """The lines of the summary. Those of the alarms come while the replay runs."""
     ticks: Counter[str] = Counter()
-    losses, alarms = _Losses(), 0
+    losses, upkeep, alarms = _Losses(), _Upkeep(), 0
     for state, spell in groupby(verdicts, attrgetter("state")):
         leading, every, start = Counter[str](), Counter[str](), inf
+        parts: tuple[str, ...] = ()
         for verdict in spell:
+            parts = parts or verdict.parts
+            upkeep.add(verdict)
             leading[verdict.cause] += 1
             every.update(verdict.causes)
             losses.add(verdict)
@@ -29,9 +36,12 @@ def summary(verdicts: Iterable[Verdict], recording: Recording) -> Iterator[str]:
         if state == "alarm":
             alarms += 1
             causes = dict.fromkeys(name for name, _ in leading.most_common() + every.most_common())
-            yield f"alarm from {start:.1f} s to {end:.1f} s: {', '.join(causes)}"
+            blamed = f" ({', '.join(parts)})" if parts else ""
+            yield f"alarm from {start:.1f} s to {end:.1f} s: {', '.join(causes)}{blamed}"
     for start, sensor, end in losses.spans():
         yield f"lost from {start:.1f} s to {end:.1f} s: {sensor}"
+    yield from upkeep.lines()
+    yield from _autopilot_time(recording)
     events = _recorded(recording)
     for event in events:
         yield f"recorded on board at {event.t:.1f} s: {event.text}"
@@ -54,6 +64,38 @@ class _Losses:
 
     def spans(self) -> list[tuple[float, str, float]]:
         return [(start, sensor, end) for (start, sensor), end in self._ends.items()]
+
+
+class _Upkeep:
+    """An airframe's slow states, as they last were while all was normal."""
+
+    def __init__(self) -> None:
+        self._names: list[str] | None = None
+        self._figures: dict[str, float] = {}
+
+    def add(self, verdict: Verdict) -> None:
+        if self._names is None:
+            self._names = [name for name in verdict.signals if UPKEEP.fullmatch(name)]
+        if not set(verdict.causes) - {SENSOR_LOST}:
+            found = ((name, verdict.signals[name]) for name in self._names)
+            self._figures |= {name: value for name, value in found if isfinite(value)}
+
+    def lines(self) -> Iterator[str]:
+        if self._figures:
+            figures = (f"{name} {round(value):+}%" for name, value in self._figures.items())
+            yield f"for maintenance: {', '.join(figures)}"
+
+
+def _autopilot_time(recording: Recording) -> Iterator[str]:
+    """Once for each of its boots."""
+    if recording.channels.get(CLOCK) != CLOCK_NAMES:
+        return
+    offset = inf
+    for sample in recording.stream(camera=False):
+        if isinstance(sample, Channels) and sample.group == CLOCK:
+            before, offset = offset, sample.values[0] - sample.t
+            if abs(offset - before) > REBOOT_S:
+                yield f"{sample.t:.1f} s here is {sample.values[0]:.1f} s in the autopilot's log"
 
 
 def _recorded(recording: Recording) -> list[LoggedEvent]:

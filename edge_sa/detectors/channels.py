@@ -59,10 +59,15 @@ class ChannelDetector(Detector):
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
-        """One for each channel, and then the filter's distances for each group."""
+        """One for each channel, and then the filter's distances for each group.
+
+        An airframe's own model judges its control groups. Their regression depends on the wind and
+        on the source's timing, so it is only reported.
+        """
         errors, distances = [], []
         for group, info in manifest.groups.items():
-            error = Signal("", "observation", "channels", f"channel:{group}", LEAST_LIMIT)
+            cause = "" if group in manifest.modelled else f"channel:{group}"
+            error = Signal("", "observation", "channels", cause, LEAST_LIMIT)
             errors += [error._replace(name=f"channel:{group}:{name}") for name in info.names]
             distances += [Signal(f"{name}:{group}", "state", "channels") for name in ("db1", "db2")]
         return errors + distances

@@ -71,6 +71,8 @@ class MotionDetector(Detector):
             signals.append(Signal("climb", "state", "motion", "speed", SIGMAS, CLIMB))
         if not info.learned:  # a map alone teaches nothing of how the vehicle moves
             return [jump._replace(fixed=True), *(signal._replace(cause="") for signal in signals)]
+        if manifest.autopilot and manifest.autopilot.any_mission:
+            signals = [signal._replace(cause="") for signal in signals]
         return [jump._replace(assumed=glitch_s), *paced(signals, manifest)]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:

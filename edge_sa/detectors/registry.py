@@ -11,14 +11,18 @@ from edge_sa.detectors import (
     advice,
     channels,
     coupling,
+    cross_checks,
     flow,
     lanes,
     light,
     locator,
     motion,
+    multirotor,
     neighbour,
     reckoning,
+    responses,
     route,
+    self_reports,
     style,
     video,
     weaving,
@@ -35,6 +39,10 @@ Need = Literal[
     "a camera with places",
     "channels",
     "odometry or a camera",
+    "an autopilot",
+    "an airframe",
+    "a multirotor",
+    "a rover or a plane",
 ]
 
 
@@ -58,6 +66,11 @@ REGISTRY = (
     Entry("video", video.VideoDetector, "sensors", ("a camera",)),
     Entry("locator", locator.LocatorDetector, "sensors", ("a camera with places",)),
     Entry("channels", channels.ChannelDetector, "sensors", ("channels",)),
+    Entry("self_reports", self_reports.SelfReports, "sensors", ("an autopilot",)),
+    Entry("cross_checks", cross_checks.CrossChecks, "sensors", ("an autopilot",)),
+    Entry("tracking", self_reports.Tracking, "sensors", ("an airframe",)),
+    Entry("multirotor", multirotor.Multirotor, "sensors", ("a multirotor",)),
+    Entry("controls", responses.Controls, "sensors", ("a rover or a plane",)),
     Entry("rotation", None, "option", ("odometry",), "odometry"),
     Entry("weaving", weaving.Weaving, "option", ("odometry",), "a route"),
     Entry("style", style.Style, "input"),
@@ -115,6 +128,7 @@ def chosen_options(
 
 def _sensors(manifest: Manifest) -> set[Need]:
     info, camera = manifest.odometry, manifest.camera
+    airframe = manifest.autopilot and manifest.autopilot.airframe
     has: dict[Need, object] = {
         "odometry": info,
         "a route": info and info.route,
@@ -123,5 +137,9 @@ def _sensors(manifest: Manifest) -> set[Need]:
         "a camera with places": manifest.locates,
         "channels": manifest.groups,
         "odometry or a camera": info or camera,
+        "an autopilot": manifest.autopilot,
+        "an airframe": airframe,
+        "a multirotor": airframe == "multirotor",
+        "a rover or a plane": airframe in ("rover", "plane"),
     }
     return {need for need, met in has.items() if met}

@@ -13,6 +13,7 @@ from edge_sa.cython_ext import ChannelMeans, ChannelRegression
 from edge_sa.errors import InputError
 from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.state import Stateful
+from edge_sa.telemetry import idle_outputs
 from edge_sa.values import Array, Channels
 
 STALE_S = 0.5  # or four sample periods, if that is longer
@@ -58,14 +59,16 @@ class ChannelTicks(Stateful):
 
         @lru_cache(64)
         def columns(group: str, names: tuple[str, ...]) -> tuple[int, ...]:
-            return tuple(index.get((group, name), -1) for name in names)
+            idle = [name for name in idle_outputs(group, names) if (group, name) in index]
+            return tuple(index.get((group, name), -1) for name in (*names, *idle))
 
         self._columns = columns
 
     def add(self, sample: Channels) -> None:
         """Take in a reading. Channels are matched by name, and unknown ones are ignored."""
         columns = self._columns(sample.group, tuple(sample.names))
-        self._means.add(sample.t, columns, tuple(sample.values))
+        idle = (0.0,) * (len(columns) - len(sample.names))
+        self._means.add(sample.t, columns, (*sample.values, *idle))
 
     def row(self, t: float, motion: Motion | None) -> Array:
         """The values at a tick, in a buffer that the next call overwrites."""

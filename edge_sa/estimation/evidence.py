@@ -70,6 +70,7 @@ class Fusion(Stateful):
         self._voters = voters = sorted(voters, key=lambda signal: _rank(signal.cause))
         self._names = [signal.name for signal in voters]
         self._causes = [signal.cause for signal in voters]
+        self._precedence = {signal.cause: signal.precedence for signal in voters}
         self._lowered = frozenset(lowered)
         self._can_alarm = np.array([cause not in lowered for cause in self._causes], bool)
         self._limits = [np.reshape([own[n] for n in self._names], (-1, 2)).T for own in pages]
@@ -145,8 +146,8 @@ class Fusion(Stateful):
     def _named(self, row: list[float], holding: dict[int, float], dt: float) -> tuple[str, ...]:
         """The first cause that holds, and each that has had the evidence for a warning of its own.
 
-        Among groups of channels, the one that has been farthest beyond its limit comes first.
-        In an alarm, lowered causes come last.
+        Among groups of channels, one that explains others comes first, and else the one that has
+        been farthest beyond its limit. In an alarm, lowered causes come last.
         """
         last = self._lowered if self._state == "alarm" else NONE_ACTIVE
 
@@ -168,7 +169,7 @@ class Fusion(Stateful):
                 strengths[cause] = max(strengths.get(cause, 0.0), strength)
         self._ages, totals = ages, self._totals
         totals |= {cause: totals.get(cause, 0.0) + dt * own for cause, own in strengths.items()}
-        causes = sorted(ages, key=lambda cause: (place(cause), -totals.get(cause, 0.0)))
+        causes = sorted(ages, key=lambda c: (place(c), self._precedence[c], -totals.get(c, 0.0)))
         lead = self._causes[self._first]
         if causes and place(causes[0]) == place(lead):
             return tuple(causes)

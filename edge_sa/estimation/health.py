@@ -7,12 +7,15 @@ from edge_sa.errors import InputError
 from edge_sa.estimation.state import Stateful
 
 GRACE_S = 1.0  # for a stale sensor, or two of its periods if that is longer
+STATUS_PERIOD_S = 1.0  # of an autopilot's status groups, at the slowest
 SETTLE_S = 2.5  # until one that is back counts again, as its channels take that long to be judged
 
 
 def sensors_of(manifest: Manifest) -> dict[str, float]:
     """The period of each sensor that a bundle was learned with, by the name that users give it."""
     periods = {f"channel:{group}": info.period_s for group, info in manifest.groups.items()}
+    if manifest.autopilot:
+        periods |= {f"channel:{group}": STATUS_PERIOD_S for group in manifest.autopilot.learned}
     if info := manifest.odometry:
         periods["odometry"] = info.period_s
         if info.axes == 3:

@@ -10,6 +10,7 @@ from edge_sa.estimation.evidence import Judgement
 from edge_sa.estimation.health import sensors_of
 from edge_sa.estimation.odometry import Motion, Track
 from edge_sa.estimation.state import Stateful
+from edge_sa.estimation.telemetry import Telemetry, TelemetryTicks
 from edge_sa.modes import mode_key, route_modes
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array, Channels, Engagement, Frame, Odometry, Reading, Shed, Vector
@@ -37,6 +38,7 @@ class TickInputs(NamedTuple):
     percept: Percept | None  # of a new frame
     view: Array | None  # the latest frame's latent, while that is fresh
     channels: Array | None  # each one's value, and then the pace
+    telemetry: Telemetry | None = None
 
 
 def camera_stale_s(manifest: Manifest) -> float:
@@ -48,7 +50,7 @@ class Sampler(Stateful):
     """Hands each valid sample to its sensor, unless that is `left_out`."""
 
     STATE = ("_t", "_track", "_channels", "_frame_t", "_view", "_engaged", "_mode", "_heard_t",
-             "_repeats")  # fmt: skip
+             "_repeats", "_telemetry")  # fmt: skip
 
     def __init__(
         self,
@@ -60,6 +62,7 @@ class Sampler(Stateful):
         self._manifest, self._perceive, self._stale_s = manifest, perceive, camera_stale_s(manifest)
         self._track = Track(manifest.odometry, centre) if manifest.odometry else None
         self._channels = ChannelTicks(manifest.groups) if manifest.groups else None
+        self._telemetry = TelemetryTicks(manifest, left_out) if manifest.autopilot else None
         self._t, self._frame_t, self._engaged = nan, -inf, True
         self._view: Array | None = None
         self._sees = manifest.camera is not None and "camera" not in left_out
@@ -78,10 +81,9 @@ class Sampler(Stateful):
         t, dt = (t, t - self._t) if isfinite(t) else (self._t, 0.0)
         if restarted := not dt > -FUTURE_S:
             dt, self._frame_t, self._heard_t = self._manifest.tick_s, -inf, t
-            if self._track:
-                self._track.clear()
-            if self._channels:
-                self._channels.clear()
+            for sensor in (self._track, self._channels, self._telemetry):
+                if sensor:
+                    sensor.clear()
         self._t, samples, track = t, list(samples), self._track
         if percept := self._add(t, samples):
             self._frame_t, self._view = percept.t, percept.latent
@@ -90,8 +92,9 @@ class Sampler(Stateful):
         row = self._channels.row(t, motion) if self._channels else None
         route_mode = not (self._mode and self._route_modes) or self._mode in self._route_modes
         state = restarted, self._engaged, route_mode, self._health(t, motion)
+        telemetry = self._telemetry.at(t) if self._telemetry else None
         return TickInputs(
-            t, max(dt, 0.0), samples, shed, before, *state, motion, percept, view, row
+            t, max(dt, 0.0), samples, shed, before, *state, motion, percept, view, row, telemetry
         )
 
     def _health(self, t: float, motion: Motion | None) -> tuple[str, ...]:
@@ -116,9 +119,13 @@ class Sampler(Stateful):
             elif isinstance(sample, Odometry):
                 if self._track and "odometry" not in self._left_out:
                     self._track.add(sample)
+                if self._telemetry:
+                    self._telemetry.add(sample)
             elif isinstance(sample, Channels):
                 if self._channels and f"channel:{sample.group}" not in self._left_out:
                     self._channels.add(sample)
+                if self._telemetry:
+                    self._telemetry.add(sample)
             elif self._sees and sample.t > max(self._frame_t, t - self._stale_s):
                 newest = sample
         percept = self._perceive(newest) if isinstance(newest, Frame) else newest

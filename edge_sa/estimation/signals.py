@@ -45,6 +45,9 @@ class Signal(NamedTuple):
     most: float = inf  # that it can be
     assumed: float = 0.0  # the limit where a bundle has none, if twice the least won't do
     strongest: float = STRONGEST  # times its limit; more counts no faster
+    part: str = ""  # what it blames, with a place for its value: "{:.0f} m off its target"
+    alike: str = ""  # signals that have the same word here share the widest of their limits
+    precedence: int = 0  # among channels: -1 if its cause explains others, 1 if it follows them
 
     def usable_limit(self, stored: tuple[float, float] | None) -> tuple[float, float] | None:
         """A typical value and a limit that it can exceed, unless its scale is unknown."""

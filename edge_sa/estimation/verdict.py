@@ -11,6 +11,7 @@ from edge_sa.errors import InputError
 from edge_sa.estimation.evidence import Fusion, Judgement
 from edge_sa.estimation.health import LostSensors
 from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.parts import Parts
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import CAUSES, SENSOR_LOST, State
@@ -26,9 +27,12 @@ class Conclusion(NamedTuple):
 
 
 class Judge(Stateful):
-    """`judgement` is that of the signals alone, before lost sensors are taken into account."""
+    """`judgement` is that of the signals alone, before lost sensors are taken into account.
 
-    STATE = ("judgement", "_fusion", "_lost", "_ready_t", "_route_t")
+    `parts` are those that it blames.
+    """
+
+    STATE = ("judgement", "_fusion", "_lost", "_ready_t", "_route_t", "_parts")
 
     def __init__(
         self,
@@ -40,6 +44,8 @@ class Judge(Stateful):
     ) -> None:
         lowered = [cause for cause, level in levels.items() if level == "warning"]
         self._fusion = Fusion(signals, *limits, lowered=lowered)
+        self._parts = Parts(signals, limits[0]) if manifest.autopilot else None
+        self.parts: tuple[str, ...] = ()
         self._lost = LostSensors(manifest, left_out)
         self._route = bool(manifest.odometry and manifest.odometry.route)
         self._route &= "odometry" not in left_out
@@ -67,11 +73,13 @@ class Judge(Stateful):
         if not judging:
             self._fusion.clear()
             self.judgement = Judgement("starting" if inputs.engaged else "standby")
+            self._name_parts(inputs.dt, signals)
             if "stale:controller" in health:
                 return Conclusion("no_data", (SENSOR_LOST,), ("controller",))
             return Conclusion(self.judgement.state)
         self._fusion.watch(t >= self._route_t, blind_sources(health))
         self.judgement = state, _, causes, _, _ = self._fusion.judge(signals, inputs.dt, page)
+        self._name_parts(inputs.dt, signals)
         if health and not self._has_data(inputs):
             lost = tuple(sorted({*lost, *self._lost.stale(health)}))
             return Conclusion("no_data", (SENSOR_LOST, *causes), lost)
@@ -82,6 +90,10 @@ class Judge(Stateful):
             )
         searching = self._route and inputs.route_mode and "unlocated" in health
         return Conclusion("starting" if searching and state == "normal" else state, causes)
+
+    def _name_parts(self, dt: float, signals: Mapping[str, float]) -> None:
+        if self._parts:
+            self.parts = self._parts.step(dt, signals, self.judgement)
 
     def _has_data(self, inputs: TickInputs) -> bool:
         """From the odometry or the camera or, if it has neither, from any channel."""
@@ -123,7 +135,7 @@ def cause_levels(
     left_out: Collection[str],
 ) -> dict[str, str]:
     """The level of each of these signals' causes. A group's own entry goes before `channel`."""
-    check_causes(causes, manifest.groups)
+    check_causes(causes, manifest.cause_groups)
     levels = {
         s.cause: causes.get(s.cause, causes.get(s.cause.partition(":")[0], "alarm"))
         for s in signals

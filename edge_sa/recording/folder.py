@@ -12,6 +12,7 @@ from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
 from edge_sa.recording.base import Label, Origin, Sensors
 from edge_sa.recording.clock import check_seconds, in_order
 from edge_sa.recording.table import ALIASES, NoHeader, Row, Table, normalised
+from edge_sa.telemetry import STATUS
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 COORDINATE_FRAMES = ("site", "relative", "geo")
@@ -39,6 +40,8 @@ class CsvSensors(Sensors):
 
     def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
         streams = self._log.streams(vehicle) if self._log else []
+        if self._log and (own := self._groups.keys() & self._log.channels.keys()):
+            streams = [(r for r in s if getattr(r, "group", "") not in own) for s in streams]
         if self._vehicle:
             streams = [_engagement(self._vehicle), *streams[1:]]
         if vehicle and self._odometry:
@@ -55,9 +58,10 @@ class CsvSensors(Sensors):
         return (min(times), max(times)) if times else None
 
     def _adopt(self, log: Sensors) -> None:
-        for group in sorted(self._groups.keys() & log.channels.keys()):
+        """A file takes the place of a status group of its name, such as `battery`."""
+        for group in sorted(self._groups.keys() & log.channels.keys() - STATUS.keys()):
             raise InputError(f"{self._groups[group][0].path}: the log has {group} too; rename it")
-        self.channels = dict(sorted((self.channels | log.channels).items()))
+        self.channels = dict(sorted((log.channels | self.channels).items()))
         self.frame, self.origin, self.has_odometry = log.frame, log.origin, log.has_odometry
         self.source, self.other_sources = log.source, log.other_sources
         self.invalid, self.reboots, self.footage = log.invalid, log.reboots, log.footage

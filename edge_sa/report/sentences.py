@@ -54,4 +54,7 @@ def sentence(history: History, moment: Moment) -> str:
     now, then = (f"{round(value, decimals) + 0.0:,.{decimals}f}" for value in (actual, expected))
     unit = unit if unit[:1] in "°%" else f" {unit}"
     lead = LEADS.get(signal.name) or LEADS.get(signal.cause.partition(":")[0], signal.cause)
+    if signal.part:
+        lead = signal.part.format(actual)
+        lead = lead[0].upper() + lead[1:]
     return f"{lead}: {name} is {now}{unit} where {then}{unit} is {basis}."

@@ -124,7 +124,8 @@ def check_sources(bundle: Bundle, config: Config) -> None:
         check_predictors(bundle, absent)
     if config.relative or config.link.protocol == "frames":  # which knows no latitude
         manifest.check_frame("relative" if config.relative else "site", config.link.port)
-    config.link.check_groups([g for g in manifest.groups if f"channel:{g}" not in config.without])
+    in_use = [group for group in manifest.cause_groups if f"channel:{group}" not in config.without]
+    config.link.check_groups(in_use)
     if config.link.advice and not 0 < len(manifest.actions) <= MAX_ACTIONS:
         cause = f"has {len(manifest.actions)}" if manifest.actions else "was learned without any"
         raise InputError(

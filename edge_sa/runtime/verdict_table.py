@@ -14,7 +14,8 @@ CONTROL = re.compile(r"[\x00-\x1f]")
 
 class VerdictTable:
     """The header is written with the first verdict. Only a bundle that has pages, styles or
-    actions gets columns for them, after the signals. `causes` is last."""
+    actions gets columns for them, after the signals, and an autopilot's gets `parts`. `causes` is
+    last."""
 
     def __init__(self, file: TextIO, manifest: Manifest) -> None:
         self._writer, self._numbers = csv.writer(file, lineterminator="\n"), ""
@@ -22,6 +23,7 @@ class VerdictTable:
         self._words = [word for word, known in words.items() if known]
         actions = [f"advice:{name}" for name in manifest.actions]
         self._advice = ["advice", "advice_confidence", *actions] if actions else []
+        self._last = ["parts", "causes"] if manifest.autopilot else ["causes"]
 
     def write(self, verdict: Verdict) -> None:
         """Add a line."""
@@ -29,7 +31,7 @@ class VerdictTable:
         advice = verdict.advice
         if not self._numbers:
             self._numbers = "%.4f,%.4f,%.4f" + ",%.5g" * len(signals)
-            names = *Verdict._fields[:8], *signals, *self._words, *self._advice, "causes"
+            names = *Verdict._fields[:8], *signals, *self._words, *self._advice, *self._last
             self._writer.writerow(map(as_text, names))
         cells = [t, state, f"{score:.5g}", as_text(cause), as_text(" ".join(health))]
         cells += (self._numbers % (x, y, z, *signals.values())).replace("nan", "").split(",")
@@ -39,6 +41,8 @@ class VerdictTable:
             cells += [f"{v:.5g}".replace("nan", "") for v in (advice.confidence, *advice.values)]
         else:
             cells += [""] * len(self._advice)
+        if "parts" in self._last:
+            cells.append(", ".join(verdict.parts))
         self._writer.writerow([*cells, as_text(" ".join(verdict.causes) or cause)])
 
 

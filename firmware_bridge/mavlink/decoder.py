@@ -5,12 +5,13 @@ from math import inf, nan
 
 from edge_sa import geodesy
 from edge_sa.firmware_bridge.mavlink import geometry
-from edge_sa.firmware_bridge.mavlink.channels import read_channels
+from edge_sa.firmware_bridge.mavlink.channels import ESC_MESSAGES, Latest, read_channels
 from edge_sa.firmware_bridge.mavlink.geometry import Anchor, swap_ned, swap_yaw
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.timing import Timing
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, is_autopilot
-from edge_sa.values import Engagement, Odometry, Reading, Vector
+from edge_sa.telemetry import CLOCK, CLOCK_NAMES, ESCS
+from edge_sa.values import Channels, Engagement, Odometry, Reading, Vector
 
 FRESH_S = 0.6  # how far apart two messages may be and still describe one moment
 NO_HEADING = 65535
@@ -80,6 +81,9 @@ class Decoder:
             self._forget_boot()
         if kind == "ATTITUDE":
             self.attitude, self._attitude_t = message, t
+        elif kind in ESC_MESSAGES:
+            first = len(message.rpm) * ESC_MESSAGES.index(kind)
+            self._rpm[first : first + len(message.rpm)] = message.rpm
         elif kind in ESTIMATOR_MESSAGES:
             self._invalid_from = (
                 inf if message.flags & HAS_POSITION else min(self._invalid_from, now)
@@ -90,12 +94,18 @@ class Decoder:
         if now - self._accuracy_at > ACCURACY_S:
             self._accuracy = nan
         attitude = self.attitude if abs(t - self._attitude_t) < FRESH_S else None
-        reading = read_channels(self.vehicle, message, attitude, t) or self._odometry(
-            message, t, attitude.yaw if attitude else nan
-        )
-        if isinstance(reading, Odometry):
-            reading = reading._replace(accuracy=inf if self._invalid_from < inf else self._accuracy)
-        return [reading] if reading else []
+        if odometry := self._odometry(message, t, attitude.yaw if attitude else nan):
+            accuracy = inf if self._invalid_from < inf else self._accuracy
+            return [odometry._replace(accuracy=accuracy)]
+        local = self.local if self.local and abs(t - self.local.t) < FRESH_S else None
+        latest = Latest(attitude, local, tuple(self._rpm))
+        return [*read_channels(self.vehicle, message, latest, t)]
+
+    def clock(self) -> Channels | None:
+        """Return the autopilot's own time at its latest attitude."""
+        if not self.attitude:
+            return None
+        return Channels(self._attitude_t, CLOCK, CLOCK_NAMES, (self.attitude.time_boot_ms / 1e3,))
 
     def _forget_boot(self) -> None:
         self.attitude = self.local = None
@@ -103,6 +113,7 @@ class Decoder:
         self._anchor = Anchor()
         self._first_fix: Vector | None = None
         self._fixes = 0
+        self._rpm = [nan] * ESCS
         self._invalid_from = inf
         self._position_invalid = False
         self._accuracy, self._accuracy_at = nan, -inf

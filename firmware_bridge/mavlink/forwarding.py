@@ -4,8 +4,9 @@ from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
 
 PX4_PARAMETERS = tuple(f"MAV_{i}_FORWARD" for i in range(3))
-ARDUPILOT_PARAMETERS = tuple(f"SERIAL{i}_OPTIONS" for i in range(1, 8))
-ARDUPILOT_NO_FORWARDING = 1 << 10
+# With the bit that stops forwarding, which ArduPilot 4.7 moved from the first to the second.
+ARDUPILOT_PARAMETERS = {f"SERIAL{i}_OPTIONS": 10 for i in range(1, 8)}
+ARDUPILOT_PARAMETERS |= {f"MAV{i}_OPTIONS": 1 for i in range(1, 8)}
 BY_NAME = -1
 
 
@@ -24,8 +25,8 @@ def advice(parameter: Message) -> str | None:
     name, value = parameter.param_id, parameter.param_value
     if name in PX4_PARAMETERS and value == 0:
         fix = "set it to 1"
-    elif name in ARDUPILOT_PARAMETERS and value // ARDUPILOT_NO_FORWARDING % 2 == 1:
-        fix = "clear its bit 10"
+    elif name in ARDUPILOT_PARAMETERS and value // 2 ** ARDUPILOT_PARAMETERS[name] % 2 == 1:
+        fix = f"clear its bit {ARDUPILOT_PARAMETERS[name]}"
     else:
         return None
     return (

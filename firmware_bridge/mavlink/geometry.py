@@ -25,6 +25,13 @@ def add(a: Vector, b: Vector, scale: float = 1.0) -> Vector:
     return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
 
 
+def across_track(error: complex, velocity: complex) -> float:
+    """Return the part of a position's error that is across a velocity, or all of it at rest."""
+    speed = math.hypot(velocity.real, velocity.imag)
+    across = (error * velocity.conjugate()).imag
+    return abs(across) / speed if speed > 0 else math.hypot(error.real, error.imag)
+
+
 def geodetic(latitude_e7: int, longitude_e7: int, altitude_mm: int) -> Vector | None:
     """Return degrees and metres, or None for what an autopilot sends before it has a fix."""
     if latitude_e7 == longitude_e7 == 0:

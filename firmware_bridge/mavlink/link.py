@@ -6,7 +6,7 @@ from math import inf
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.mavlink import forwarding
 from edge_sa.firmware_bridge.mavlink.actions import Actions
-from edge_sa.firmware_bridge.mavlink.channels import GROUPS, sources
+from edge_sa.firmware_bridge.mavlink.channels import sources
 from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner, mav
 from edge_sa.firmware_bridge.mavlink.reports import HEARTBEAT_S, Reporter, named_value, text
@@ -14,6 +14,7 @@ from edge_sa.firmware_bridge.mavlink.streams import Streams, wanted_rates
 from edge_sa.firmware_bridge.mavlink.vehicles import COMPONENT, Vehicle, is_autopilot
 from edge_sa.firmware_bridge.mavlink.vision import Vision
 from edge_sa.firmware_bridge.settings import MAX_SYSTEM_ID, LinkSettings
+from edge_sa.telemetry import GROUPS, INTERMITTENT
 from edge_sa.values import Reading, Vector, Verdict
 
 ANCHOR_S = 10.0  # of local positions without a global one is worth a message
@@ -50,7 +51,8 @@ class MavlinkLink(WireLink):
     def _check(self, now: float) -> None:
         self._maintain(now)
         if vehicle := self._decoder.vehicle:
-            self._reporter.beat("standby", now)
+            if not vehicle.is_px4:  # which would announce a lost mission computer afterwards
+                self._reporter.beat("standby", now)
             if not self._checking:
                 self._checking = True
                 for request in forwarding.requests(vehicle):
@@ -99,6 +101,8 @@ class MavlinkLink(WireLink):
             if self._decoder.accepts(message):
                 reboots, silent = self._decoder.reboots, self._silent(now)
                 readings += self._decoder.feed(message, now)
+                if message.get_type() == "HEARTBEAT" and (clock := self._decoder.clock()):
+                    readings.append(clock)
                 if self._decoder.reboots != reboots or (silent and not self._silent(now)):
                     self._streams = None
                 if self._decoder.vehicle:
@@ -113,7 +117,7 @@ class MavlinkLink(WireLink):
     def _handle(self, message: Message, vehicle: Vehicle, now: float) -> None:
         streams = self._streams = self._streams or self._join(vehicle, now)
         kind = message.get_type()
-        streams.count(kind)
+        streams.count(kind, now)
         self._actions.on_message(message, vehicle, now)
         if kind == "TIMESYNC" and message.tc1 == 0:
             self._send(mav.MAVLink_timesync_message(round(now * 1e9), message.ts1))
@@ -128,7 +132,7 @@ class MavlinkLink(WireLink):
     def _join(self, vehicle: Vehicle, now: float) -> Streams:
         self._codec.srcSystem = vehicle.system
         self.peer = vehicle.describe()
-        self._require_groups({source.group for source in sources(vehicle).values()})
+        self._require_groups({*INTERMITTENT, *(source.group for source in sources(vehicle))})
         if self._settings.actions and not vehicle.plans:
             self._complain(f"no modes are known for {self.peer}, so actions will be refused")
         groups = GROUPS if self._channels is None else self._channels

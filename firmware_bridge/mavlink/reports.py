@@ -4,7 +4,6 @@ from math import inf
 from textwrap import wrap
 from typing import NamedTuple, Protocol
 
-from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.messages import (
     CAUSE_FLAGS,
@@ -14,15 +13,18 @@ from edge_sa.firmware_bridge.messages import (
     cause_code,
     float32,
 )
+from edge_sa.telemetry import GROUPS
 from edge_sa.values import STATES, Verdict
 
 HEARTBEAT_S = 1.0
 SCORE_S = 0.2
 TEXT_S = 2.0  # alarms have a limit of their own, so that no other text delays one
 TEXT_BYTES = 50
+MOST_PARTS = 2  # that are told, as the rest mostly follow from them
 MAVLINK_VERSION = 3
 SIGNATURE = "edge-sa: "
 GROUPS_SHIFT = 16  # of the channel groups' bits in a named value, whose float holds 24
+GROUP_BITS = {group: bit for bit, group in zip(range(8), GROUPS, strict=False)}
 UNJUDGED = ("health_only", "unlocated")  # the words of health that the texts carry
 
 SEVERITIES = {
@@ -62,12 +64,13 @@ class _Status(NamedTuple):
     causes: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()
     unjudged: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, verdict: Verdict) -> "_Status":
         causes = all_causes(verdict.cause, verdict.causes)
         unjudged = [word for word in UNJUDGED if word in verdict.health and not causes]
-        return cls(verdict.state, causes, verdict.lost, tuple(unjudged))
+        return cls(verdict.state, causes, verdict.lost, tuple(unjudged), verdict.parts)
 
     def adds_to(self, told: "_Status") -> bool:
         """The end of a lesser cause is no news, so one that comes and goes is told once."""
@@ -77,18 +80,18 @@ class _Status(NamedTuple):
         return bool(more) or self.unjudged != told.unjudged
 
     def lines(self) -> list[str]:
-        """The state with its first cause, then the other causes, then the lost sensors."""
+        """The state with its first cause, the other causes, the lost sensors, and the parts."""
         lines = [" ".join((self.state, *self.causes[:1], *self.unjudged))]
         for word, names in (("also", self.causes[1:]), ("lost", self.lost)):
             start = f"{self.state} {word} "
             width = TEXT_BYTES - len(SIGNATURE + start)
             lines += [start + line for line in wrap(" ".join(names), width)]
-        return lines
+        return lines + [f"{self.state}: {part}" for part in self.parts[:MOST_PARTS]]
 
 
 def _numbers(verdict: Verdict) -> dict[str, int]:
     """PX4 keeps nine letters of a name."""
-    groups = {group: number for number, group in enumerate(GROUPS)}
+    groups = GROUP_BITS
     causes, cause_groups = CAUSE_FLAGS.pack(all_causes(verdict.cause, verdict.causes), groups)
     lost, lost_groups = LOST_FLAGS.pack(verdict.lost, groups)
     return {

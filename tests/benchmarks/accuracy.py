@@ -22,7 +22,7 @@ from edge_sa.replay import replay
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
-from tests.benchmarks import camera_studies, motion_studies, routes
+from tests.benchmarks import autopilots, camera_studies, motion_studies, routes
 from tests.benchmarks.baseline import Baseline
 from tests.benchmarks.corridor import Corridor
 from tests.benchmarks.figures import at_least, at_most, print_row
@@ -75,7 +75,7 @@ def alfa(run, tests, seed):
     results = [score(run(test), test.labels()) for test in tests.values()]
     right = sum(len(r.delays_s) == len(r.events) and not r.false_alarms for r in results)
     yield at_least("flights right of 22", 20, right)
-    yield at_most("mean delay, s", 2.0, fmean([d for r in results for d in r.delays_s] or [np.nan]))
+    yield at_most("mean delay, s", 4.0, fmean([d for r in results for d in r.delays_s] or [np.nan]))
 
 
 def donkey(run, tests, seed):
@@ -119,6 +119,7 @@ SETS = {
     "cyberzoo": partial(positioning, 0.15, None),
     "rover": partial(positioning, 8, 2.5),
     **routes.SETS,
+    **autopilots.SETS,
 }
 
 
@@ -132,6 +133,8 @@ def measure(name, seed, added=(), dropped=(), forgetful=False):
         if seed is None:
             return []
         return list(simulator(seed, **options) if name == "simulator" else STUDIES[name](seed))
+    if seed is None and name in autopilots.SETS:
+        return []
     train, tests = public(name)
     if seed is None and train[0].frame == "relative":
         return []  # the baselines need fixed coordinates

@@ -9,13 +9,14 @@ from edge_sa.recording import Recording, write_recording
 
 
 def public(name):
-    """The recordings to learn from, and those to test by name."""
+    """The recordings to learn from, and those to test by name. SET/FOLDER learns from another."""
+    name, _, source = name.partition("/")
     train, tests = (
         {
             p.name: Recording(p)
             for p in sorted(Path(os.environ["EDGE_SA_DATA"], name, part).iterdir())
         }
-        for part in ("train", "test")
+        for part in (source or "train", "test")
     )
     return list(train.values()), tests
 

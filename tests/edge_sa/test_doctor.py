@@ -130,7 +130,11 @@ def test_a_controller_is_described_and_gets_a_test_alert_but_no_verdict(doctor):
 
 @pytest.mark.parametrize(
     ("kind", "parameter", "value"),
-    [("px4", "MAV_1_FORWARD", 0), ("copter", "SERIAL2_OPTIONS", 1025)],
+    [
+        ("px4", "MAV_1_FORWARD", 0),
+        ("copter", "SERIAL2_OPTIONS", 1025),
+        ("rover", "MAV3_OPTIONS", 2),
+    ],
 )
 def test_an_autopilot_is_checked_and_never_commanded(
     doctor, terminal, tmp_path, kind, parameter, value
@@ -154,6 +158,8 @@ def test_an_autopilot_is_checked_and_never_commanded(
     assert status == 0
     assert re.findall(r"note link (\w+) stops forwarding", output) == [parameter]
     assert {m.command for m in heard if m.get_type() == "COMMAND_LONG"} == {511}
+    # PX4 announces a lost mission computer once its heartbeats end.
+    assert any(m.get_type() == "HEARTBEAT" for m in heard) == (kind != "px4")
     assert [m.text for m in heard if m.get_type() == "STATUSTEXT"] == [
         "edge-sa: TEST alert, nothing is wrong"
     ]

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.cli import main
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.recording import Recording, Sources
+from edge_sa.telemetry import GROUPS
 from edge_sa.values import Channels, Engagement, Odometry
 from tests.edge_sa import logfiles
 from tests.edge_sa.logfiles import ACCELERATION, GYRO, ROLL, TARGET_ROLL, WRITERS

@@ -75,6 +75,13 @@ def test_the_most_specific_rule_wins(fly, cause, modes):
     assert [order[0] for order in autopilot.mode_commands()] == modes
 
 
+@pytest.mark.parametrize(("rules", "modes"), [({}, []), ({"position_jump": "land"}, [LAND])])
+def test_a_gps_fault_doubts_the_position_and_follows_the_rule_for_a_jump(fly, rules, modes):
+    autopilot, _ = fly(**table("hold", **rules))
+    autopilot.run(TICK, "alarm", "channel:gps")
+    assert autopilot.modes_asked() == modes
+
+
 def test_retries_are_bounded_and_each_fallback_is_tried(fly):
     autopilot, _ = fly(**table())
     autopilot.run(30, "alarm", "speed")

@@ -183,7 +183,7 @@ def test_both_autopilots_give_the_same_channels(fly, clock, kind):
 
 def test_a_group_that_mavlink_lacks_is_named(fly):
     _, link = fly("rover", channels={"drive": ("speed",)})
-    assert "group drive, but the controller offers attitude, imu, outputs" in link.problems[0]
+    assert "group drive, but the controller offers attitude, aux, barometer" in link.problems[0]
 
 
 def test_a_damaged_packet_costs_no_other():

@@ -71,6 +71,22 @@ def test_only_silent_or_slow_streams_are_requested_again(fly):
     assert "positions come at under 15 Hz" in link.problems[0]
 
 
+def test_rates_that_a_ground_station_resets_are_requested_before_they_go_stale(fly, clock):
+    autopilot, _ = fly(channels={})
+    autopilot.grant()
+    for step in range(8):
+        autopilot.run(0.125, "normal", saying=[local(1000 + 125 * step)])
+    assert autopilot.grant() == {}
+    autopilot.run(0.25, "normal")
+    assert autopilot.grant() == ARDUPILOT
+
+
+def test_the_pilot_is_told_the_part(fly):
+    autopilot, link = fly()
+    link.send(verdict("alarm", "channel:outputs")._replace(parts=("motor 3 weak",)))
+    assert autopilot.texts() == ["alarm channel:outputs", "alarm: motor 3 weak"]
+
+
 def test_an_unanswered_request_holds_up_no_other(fly):
     autopilot, _ = fly(channels={})
     autopilot.run(2, "normal")

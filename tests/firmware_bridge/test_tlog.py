@@ -5,6 +5,7 @@ from pymavlink.dialects.v20 import common as mav
 
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
+from edge_sa.telemetry import GROUPS
 from edge_sa.values import Channels, Engagement, Odometry
 from tests.firmware_bridge.autopilot import attitude, fix, heartbeat, local, pack
 
@@ -74,7 +75,7 @@ def test_what_is_no_log_is_refused_by_name(tmp_path):
 def test_a_real_log_with_empty_fixes_and_a_reboot(public_data):
     recording = Recording(public_data / "formats" / "copter_mission1.tlog")
     odometry = [reading for reading in recording.stream() if isinstance(reading, Odometry)]
-    assert list(recording.channels) == ["attitude", "attitude_loop", "imu", "outputs"]
+    assert GROUPS.keys() - recording.channels.keys() == {"aux", "battery", "landed"}
     assert (len(odometry), recording.sensors.invalid, recording.sensors.reboots) == (524, 2, 1)
     assert max(abs(value) for sample in odometry for value in sample[1:4]) < 100
     assert odometry[-1].t - odometry[0].t == pytest.approx(608, abs=10)

@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from edge_sa.bundle import Bundle
-from edge_sa.calibration.learn import learn
+from edge_sa.calibration.learn import Options, learn
 from edge_sa.export.bundle import export
 from edge_sa.recording import Recording
 from tests.sitl.pilot import LAP, Pilot
@@ -28,7 +28,7 @@ def _require(kind):
 
 @pytest.fixture(scope="session")
 def bundle_of(tmp_path_factory):
-    """Learned from whole missions, each with its launch and its end."""
+    """Learned from whole missions, each with its launch and its end. The route is pinned."""
 
     @cache
     def bundle_of(kind):
@@ -37,7 +37,8 @@ def bundle_of(tmp_path_factory):
             with closing(Pilot(kind, folder / str(wind))) as pilot:
                 pilot.launch(wind=wind)
                 pilot.finish()
-        export(learn([Recording(log) for log in sorted(folder.glob("*/*.tlog"))]), folder / "b")
+        flights = [Recording(log) for log in sorted(folder.glob("*/*.tlog"))]
+        export(learn(flights, Options(route="yes")), folder / "b")
         return Bundle.open(folder / "b")
 
     return bundle_of

@@ -33,10 +33,10 @@ class Pilot(Simulator):
         self.wait(4)
         self.select(self.mission_mode)
 
-    def finish(self):
-        """Wait for the end of two laps. A rover stays armed, and a copter lands and disarms."""
+    def finish(self, route=LAP * 2):
+        """Wait for the mission's end. A rover stays armed, and an aircraft lands and disarms."""
         if self.kind == "rover":
-            for place in LAP * 2:
+            for place in route:
                 self.reach(place)
             self.wait(10)
         else:
@@ -57,7 +57,7 @@ class Pilot(Simulator):
         self.until(lambda: {"HOME_POSITION", truth} <= set(self.latest), 120)
         self._upload(route)
         self.steer(climb=-1)
-        self.select("HOLD" if self.kind == "rover" else "LOITER")
+        self.select({"rover": "HOLD", "plane": "FBWA"}.get(self.kind, "LOITER"))
         self._insist(lambda: self.vehicle.armed, mav.MAV_CMD_COMPONENT_ARM_DISARM, 1)
         if self.kind == "px4":
             self.steer()
@@ -90,7 +90,7 @@ class Pilot(Simulator):
         return dist(start, self.place)
 
     def reach(self, place):
-        self.until(lambda: dist(self.place, place) < 6, 120)
+        self.until(lambda: dist(self.place, place) < (90 if self.kind == "plane" else 6), 120)
 
     def command(self, number, *parameters):
         self.send(self.vehicle.command(number, *parameters))
@@ -147,6 +147,9 @@ class Pilot(Simulator):
 
     def _upload(self, route):
         steps = [(mav.MAV_CMD_NAV_WAYPOINT, place) for place in route]
+        if self.kind == "plane":  # which lands northward, on a long final
+            steps += [(mav.MAV_CMD_NAV_WAYPOINT, (0, north)) for north in (-900, -500)]
+            route = [(0, 0)]
         if self.kind != "rover":
             steps = [(mav.MAV_CMD_NAV_TAKEOFF, (0, 0)), *steps, (mav.MAV_CMD_NAV_LAND, route[-1])]
         if self.kind != "px4":  # ArduPilot's first item is home
@@ -157,6 +160,7 @@ class Pilot(Simulator):
                 command, place = steps[message.seq]
                 degrees = [round(d * 1e7) for d in geodesy.unproject((*place, 0), HOME)[:2]]
                 height = 0 if self.kind == "rover" or command == mav.MAV_CMD_NAV_LAND else HEIGHT_M
+                height *= 3 if self.kind == "plane" else 1
                 item = message.seq, mav.MAV_FRAME_GLOBAL_RELATIVE_ALT, command, 0, 1, 0, 0, 0, nan
                 self.send(mav.MAVLink_mission_item_int_message(1, 1, *item, *degrees, height))
 

@@ -16,10 +16,15 @@ from edge_sa.monitor import Monitor
 from tests.firmware_bridge.support import Clock, Terminal, verdict
 
 HOME = (47.0, 8.0, 400.0)
-SPEEDUP = {"copter": 10, "rover": 10, "px4": 5}
+SPEEDUP = {"copter": 10, "rover": 10, "plane": 10, "px4": 5}
 SILENCE_S = 60  # of real time, after which the simulator counts as dead
 STATION_S = 0.2  # between the ground station's heartbeats and sticks
 UNMONITORED_TICK_S = 0.1
+FRAMES = {  # ArduPilot's other models, with the parameters that each needs
+    "hexa": {"FRAME_CLASS": 2},
+    "octa": {"FRAME_CLASS": 3},
+    "rover-skid": {"SERVO1_FUNCTION": 73, "SERVO3_FUNCTION": 74, "ATC_STR_RAT_FF": 0.2},
+}
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
 
 
@@ -29,17 +34,19 @@ def program(kind):
     return Path(os.environ["EDGE_SA_SITL"]).resolve() / name
 
 
-def _command(kind, folder):
+def _command(kind, folder, frame, parameters):
     path = program(kind)
     if kind == "px4":
         settings = {"SIM_MODEL": "sihsim_quadx", "SIM_SPEED_FACTOR": SPEEDUP[kind]}
         settings |= dict(zip(("HOME_LAT", "HOME_LON", "HOME_ALT"), HOME, strict=True))
         environment = [f"PX4_{name}={value}" for name, value in settings.items()]
         return ["env", *environment, path, "-d", "-w", folder, path.parents[1] / "etc"]
-    model = "+" if kind == "copter" else "rover"
+    model = frame or ("+" if kind == "copter" else kind)
     home = ",".join(map(str, (*HOME, 0)))
     options = {"model": model, "speedup": SPEEDUP[kind], "home": home}
-    options["defaults"] = path.with_name(f"{kind}.parm")
+    own = FRAMES.get(frame, {}) | parameters
+    (folder / "own.parm").write_text("".join(f"{name} {value}\n" for name, value in own.items()))
+    options["defaults"] = f"{path.with_name(f'{kind}.parm')},{folder / 'own.parm'}"
     return [path, "-w", *(f"--{name}={value}" for name, value in options.items())]
 
 
@@ -50,7 +57,7 @@ class Simulator:
     logged in `folder/flight.tlog`.
     """
 
-    def __init__(self, kind, folder, bundle=None, actions=None):
+    def __init__(self, kind, folder, bundle=None, actions=None, frame="", parameters=None):
         self.kind, self.clock = kind, Clock(0.0)
         self.vehicle, self.latest = None, {}  # as the ground station sees them
         self.sticks = None  # a message that the ground station repeats
@@ -73,10 +80,10 @@ class Simulator:
             else:
                 self._link = open_link(settings, clock=self.clock)
             stack.callback(self._link.close)
-            self._start(folder, stack)
+            self._start(folder, stack, frame, parameters or {})
             self.close = stack.pop_all().close
 
-    def _start(self, folder, stack):
+    def _start(self, folder, stack, *setup):
         (self._station, self._companion), far = zip(
             socket.socketpair(), socket.socketpair(), strict=True
         )
@@ -84,7 +91,7 @@ class Simulator:
         relay = [sys.executable, Path(__file__).with_name("relay.py"), self.kind, *fds]
         with (folder / "console.txt").open("wb") as console, far[0], far[1]:
             process = subprocess.Popen(
-                [*map(str, (*ISOLATED, *relay, *_command(self.kind, folder)))],
+                [*map(str, (*ISOLATED, *relay, *_command(self.kind, folder, *setup)))],
                 cwd=folder,
                 pass_fds=fds,
                 stdin=subprocess.DEVNULL,

@@ -132,7 +132,7 @@ def test_a_gps_jump_ends_the_journey(start, kind, rules, outcome):
     pilot.shift_gps(33)
     pilot.until(lambda: pilot.vehicle.mode == outcome, 30)
     pilot.wait(40)
-    assert any("position_jump" in text for text in pilot.texts)
+    assert any("channel:gps" in text for text in pilot.texts)
     assert pilot.vehicle.mode == outcome
     assert pilot.travel(5) < 0.5
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from edge_sa.firmware_bridge.mavlink.channels import GROUPS
+from edge_sa.firmware_bridge.mavlink.channels import CHANNEL_HZ
+from edge_sa.firmware_bridge.mavlink.geometry import across_track
 from edge_sa.firmware_bridge.mavlink.packets import mav
-from edge_sa.firmware_bridge.mavlink.streams import CHANNEL_HZ
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
 from edge_sa.recording.formats.series import Contents, Series
+from edge_sa.telemetry import GROUPS
+from edge_sa.values import Array
 
 
 def thinned(series: Series) -> Series:
@@ -23,6 +25,18 @@ def thinned(series: Series) -> Series:
 def add_group(contents: Contents, group: str, series: Series) -> None:
     """Add a group whose columns are the link's, or the first of them."""
     contents.groups[group] = GROUPS[group][: series.values.shape[1]], series
+
+
+def add_status(contents: Contents, group: str, rows: Series | None) -> None:
+    """Add one of the status groups, if the log has it."""
+    if rows and len(rows.t):
+        add_group(contents, group, thinned(rows))
+
+
+def off_target(rows: Series, error: Array, velocity: Array, above: Array) -> Series:
+    """The group `target`. The first two have a column for north and one for east."""
+    pairs = zip((error @ [1, 1j]).tolist(), (velocity @ [1, 1j]).tolist(), strict=True)
+    return rows.with_values(np.array([across_track(*pair) for pair in pairs]), above)
 
 
 def add_engagement(contents: Contents, states: Series, autopilot: int, vehicle_type: int) -> None:

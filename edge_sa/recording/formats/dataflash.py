@@ -2,18 +2,16 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from pymavlink.DFReader import FORMAT_TO_STRUCT, DFReader_binary
 
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge.mavlink.channels import OUTPUTS
 from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
+from edge_sa.recording.formats.dataflash_index import Index, Messages
+from edge_sa.recording.formats.dataflash_status import add_status_groups
 from edge_sa.recording.formats.events import add_command, add_text
 from edge_sa.recording.formats.series import (
     Contents,
@@ -25,72 +23,31 @@ from edge_sa.recording.formats.series import (
     poses,
 )
 from edge_sa.recording.quiet import quiet
+from edge_sa.telemetry import FIX_3D, OUTPUTS
 from edge_sa.values import Array
 
-HEADER_BYTES = 3
 ESTIMATORS = {"XKF": 3, "NKF": 2, "EKF": 1}  # their messages' prefix, and their AHRS_EKF_TYPE
 HAS_POSITION = 0b11000  # in an estimator's status: relative, or absolute
-FIX_3D = 3
 ARMED, DISARMED = 10, 11  # events
 GYRO, ACCELERATION = ("GyrX", "GyrY", "GyrZ"), ("AccX", "AccY", "AccZ")
-
-
-class _Index(DFReader_binary):  # type: ignore[misc]
-    def init_clock(self) -> None:
-        """Skip the search for GPS time, which parses the whole of a log that has none."""
-
-
-class _Messages:
-    """The columns of any message as arrays, found by pymavlink's index of the file."""
-
-    def __init__(self, path: Path, index: Any) -> None:
-        self._index, self._bytes = index, np.memmap(path, np.uint8, "r")
-
-    def columns(self, name: str) -> list[str]:
-        kind = self._index.name_to_id.get(name)
-        return [] if kind is None else list(self._index.formats[kind].columns)
-
-    def series(self, name: str, *fields: str, instance: str = "") -> Series | None:
-        """None without these fields. If there is a field `instance`, only its 0 is kept."""
-        columns = self.columns(name)
-        if not columns or not set(columns) >= set(fields):
-            return None
-        form = self._index.formats[self._index.name_to_id[name]]
-        offsets = np.array(self._index.offsets[form.type], np.int64)
-        offsets = offsets[offsets + form.len <= len(self._bytes)]
-        if instance in columns and len(offsets):
-            offsets = offsets[self._field(form, instance, offsets) == 0]
-        if not len(offsets):
-            return None
-        # An old GPS message has the time of the week in TimeMS.
-        clock = next((field for field in ("TimeUS", "T", "TimeMS") if field in columns), None)
-        t = self._field(form, clock, offsets) if clock else np.full(len(offsets), np.nan)
-        values = np.column_stack([self._field(form, field, offsets) for field in fields])
-        return Series(t / (1e6 if clock == "TimeUS" else 1e3), offsets, values)
-
-    def _field(self, form: Any, field: str, offsets: Array) -> Array:
-        codes = [FORMAT_TO_STRUCT[code] for code in form.format[: form.colhash[field] + 1]]
-        *before, own = (np.dtype(f"S{c[:-1]}" if "s" in c else f"<{c}") for c, _, _ in codes)
-        start = HEADER_BYTES + sum(kind.itemsize for kind in before)
-        cells = sliding_window_view(self._bytes, own.itemsize)[offsets + start]
-        return np.asarray(cells.view(own)[:, 0].astype(float) * (codes[-1][1] or 1))
 
 
 def read(path: Path, *, sources: Sources) -> Contents:
     """Read a log of ArduPilot 3.3 or later. Its time is seconds since the boot."""
     contents = Contents("holds no XKF1, NKF1, EKF1, POS, GPS or ATT messages")
     try:
-        with quiet(), closing(_Index(str(path))) as index:
+        with quiet(), closing(Index(str(path))) as index:
             # Reading the texts also finds the vehicle and its parameters.
             while text := index.recv_match(type="MSG"):
                 t = getattr(text, "TimeUS", np.nan) / 1e6
                 add_text(contents, t, index.offset, str(getattr(text, "Message", "")))
-            messages, ardupilot = _Messages(path, index), mav.MAV_AUTOPILOT_ARDUPILOTMEGA
+            messages, ardupilot = Messages(path, index), mav.MAV_AUTOPILOT_ARDUPILOTMEGA
             if commands := messages.series("MAVC", "SC", "Cmd", "P2", "P3"):
                 for t, order, command in zip(*commands, strict=True):
                     add_command(contents, t, order, command.tolist(), ardupilot, index.mav_type)
             _add_tracks(contents, messages, index.params.get("AHRS_EKF_TYPE"))
             _add_groups(contents, messages, rover=index.mav_type in ROVERS)
+            add_status_groups(contents, messages)
             if states := _states(messages, contents, bool(index.params.get("LOG_DISARMED"))):
                 add_engagement(contents, states, ardupilot, index.mav_type)
     except OSError:
@@ -100,7 +57,7 @@ def read(path: Path, *, sources: Sources) -> Contents:
     return contents
 
 
-def _add_tracks(contents: Contents, messages: _Messages, in_use: float | None) -> None:
+def _add_tracks(contents: Contents, messages: Messages, in_use: float | None) -> None:
     for rank, (prefix, number) in enumerate(ESTIMATORS.items(), 1):
         if local := _estimate(messages, prefix):
             rank = 0 if number == in_use else rank
@@ -114,7 +71,7 @@ def _add_tracks(contents: Contents, messages: _Messages, in_use: float | None) -
         contents.add_fixes("GPS", 11, found, types >= FIX_3D, fix_accuracy(types, hdop, reported))
 
 
-def _estimate(messages: _Messages, prefix: str) -> Series | None:
+def _estimate(messages: Messages, prefix: str) -> Series | None:
     """The positions of whichever core leads, valid where the status that follows them says so."""
     name, status_name = f"{prefix}1", f"{prefix}4"
     if not (rows := messages.series(name, "PN", "PE", "PD", "VN", "VE", "VD", "Yaw")):
@@ -138,7 +95,7 @@ def _estimate(messages: _Messages, prefix: str) -> Series | None:
     return poses(t, order, valid[leads], **columns, resets=changes(core[leads]))
 
 
-def _add_groups(contents: Contents, messages: _Messages, *, rover: bool) -> None:
+def _add_groups(contents: Contents, messages: Messages, *, rover: bool) -> None:
     if imu := messages.series("IMU", *ACCELERATION, *GYRO, instance="I"):
         add_group(contents, "imu", thinned(imu))
     if attitude := messages.series("ATT", "Roll", "Pitch", "DesRoll", "DesPitch"):
@@ -157,7 +114,7 @@ def _add_groups(contents: Contents, messages: _Messages, *, rover: bool) -> None
         add_group(contents, "outputs", rows)
 
 
-def _states(messages: _Messages, contents: Contents, logs_disarmed: bool) -> Series | None:
+def _states(messages: Messages, contents: Contents, logs_disarmed: bool) -> Series | None:
     """Whether it is armed, and its mode, at the first sample and at each change of either."""
     every = [s for _, s in contents.groups.values()] + [t.series for t in contents.tracks.values()]
     if not every:

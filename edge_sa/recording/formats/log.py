@@ -21,6 +21,7 @@ from edge_sa.recording.formats.series import (
     as_odometry,
     changes,
 )
+from edge_sa.telemetry import is_status
 from edge_sa.values import Channels, Engagement, Reading
 
 BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
@@ -103,10 +104,13 @@ class Log(Sensors):
         return choose(self._path, ranks, sources.images, "--images")
 
     def _group_parts(self, contents: Contents) -> dict[str, Series]:
-        """Keep the columns that are ever other than zero, as an output without a servo never is."""
+        """Keep the columns that are ever other than zero, as an output without a servo never is.
+
+        In an autopilot's status, zero is a reading like any other.
+        """
         parts = {}
         for group, (names, series) in sorted(contents.groups.items()):
-            used = (np.nan_to_num(series.values) != 0).any(0)
+            used = (np.nan_to_num(series.values) != 0).any(0) | is_status(group, names)
             if columns := sorted(np.flatnonzero(used).tolist(), key=names.__getitem__):
                 self.channels[group] = tuple(names[i] for i in columns)
                 parts[group] = series._replace(values=series.values[:, columns])

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats.bagfiles import Topic, messages
 from edge_sa.recording.formats.events import add_text
@@ -29,6 +28,7 @@ from edge_sa.recording.formats.series import (
 )
 from edge_sa.recording.limits import BAG_SAMPLES
 from edge_sa.recording.table import normalised
+from edge_sa.telemetry import GROUPS
 from edge_sa.values import Array
 
 ODOMETRY, POSE, BODY_TRANSFORM, GPS, TRANSFORM, ORDER = range(6)  # the ranks of sources

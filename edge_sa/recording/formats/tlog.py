@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_sa.firmware_bridge.mavlink.channels import GROUPS
 from edge_sa.firmware_bridge.mavlink.decoder import POSITION_MESSAGES, Decoder
 from edge_sa.firmware_bridge.mavlink.geometry import geodetic
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner
@@ -18,6 +17,7 @@ from edge_sa.recording.base import Origin, Sources, choose
 from edge_sa.recording.formats.boots import SHUTDOWN_S
 from edge_sa.recording.formats.events import add_answer, add_command, add_text
 from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series
+from edge_sa.telemetry import GROUPS
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 CHUNK_BYTES = 65536

@@ -9,7 +9,6 @@ from pyulog import ULog
 from pyulog.exceptions import ULogException
 
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge.mavlink.channels import OUTPUTS
 from edge_sa.firmware_bridge.mavlink.geometry import euler
 from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
@@ -28,20 +27,21 @@ from edge_sa.recording.formats.series import (
     positive,
 )
 from edge_sa.recording.formats.trimmed import open_trimmed
+from edge_sa.recording.formats.ulog_status import STATUS_TOPICS, add_status_groups
+from edge_sa.recording.formats.ulog_topics import GPS, LOCAL, Fields, fixes_of, series_of, vector
 from edge_sa.recording.quiet import quiet
+from edge_sa.telemetry import FIX_3D, OUTPUTS
 from edge_sa.values import Array
 
-LOCAL, GLOBAL, GPS = "vehicle_local_position", "vehicle_global_position", "vehicle_gps_position"
+GLOBAL = "vehicle_global_position"
 STATUS, ATTITUDE, TARGET = "vehicle_status", "vehicle_attitude", "vehicle_attitude_setpoint"
 RATES, IMU, SERVOS = "vehicle_angular_velocity", "sensor_combined", "actuator_outputs"
 COMMAND = "vehicle_command"
-ARMED, FIX_3D = 2, 3
+ARMED = 2
 # The mode that PX4's heartbeat shows for each nav_state, by pymavlink's name for it.
 MODES = {0: "MANUAL", 1: "ALTCTL", 2: "POSCTL", 3: "MISSION", 4: "LOITER", 5: "RTL", 6: "POSCTL"}
 MODES |= {10: "ACRO", 12: "LAND", 14: "OFFBOARD", 15: "STABILIZED", 17: "TAKEOFF", 18: "LAND"}
 MODES |= {19: "FOLLOWME", 21: "POSCTL"}
-
-Fields = dict[str, Array]  # of one topic
 
 
 def read(path: Path, *, sources: Sources) -> Contents:
@@ -49,7 +49,7 @@ def read(path: Path, *, sources: Sources) -> Contents:
     names = [LOCAL, GLOBAL, GPS, STATUS, ATTITUDE, TARGET, RATES, IMU, SERVOS, COMMAND]
     with open_trimmed(path) as file, quiet():
         try:
-            log = ULog(file, names)
+            log = ULog(file, [*names, *STATUS_TOPICS])
         except (ULogException, OSError) as error:
             raise InputError(f"{path}: is not a ULog file that can be read: {error}") from None
     topics: dict[str, Fields] = {d.name: d.data for d in log.data_list if d.multi_id == 0}
@@ -58,7 +58,9 @@ def read(path: Path, *, sources: Sources) -> Contents:
     try:
         _add_tracks(contents, topics)
         _add_groups(contents, topics, rover=vehicle_type in ROVERS)
-        if status := _series(topics.get(STATUS), "arming_state", "nav_state"):
+        aux = (d.data for d in log.data_list if (d.name, d.multi_id) == (SERVOS, 1))
+        add_status_groups(contents, topics, next(aux, None))
+        if status := series_of(topics.get(STATUS), "arming_state", "nav_state"):
             arming, states = status.values.T
             modes = np.array([_custom_mode(state) for state in states.astype(int).tolist()])
             status = status.with_values(arming == ARMED, modes)
@@ -67,7 +69,9 @@ def read(path: Path, *, sources: Sources) -> Contents:
         raise InputError(f"{path}: a topic lacks its field {error}") from None
     for text in log.logged_messages:
         add_text(contents, text.timestamp / 1e6, text.timestamp / 1e6, text.message)
-    if commands := _series(topics.get(COMMAND), "source_component", "command", "param2", "param3"):
+    if commands := series_of(
+        topics.get(COMMAND), "source_component", "command", "param2", "param3"
+    ):
         for t, order, command in zip(*commands, strict=True):
             add_command(contents, t, order, command.tolist(), mav.MAV_AUTOPILOT_PX4, vehicle_type)
     return contents
@@ -78,27 +82,12 @@ def _custom_mode(state: int) -> int:
     return int(main << 16 | sub << 24)
 
 
-def _series(topic: Fields | None, *fields: str) -> Series | None:
-    """None unless the topic has these fields. A file holds one boot, so time is also its order."""
-    if not topic or not topic.keys() >= set(fields):
-        return None
-    t = topic["timestamp"] / 1e6
-    return Series(t, t, np.column_stack([topic[name] for name in fields]).astype(float))
-
-
-def _vector(name: str, length: int = 3) -> list[str]:
-    return [f"{name}[{i}]" for i in range(length)]
-
-
 def _add_tracks(contents: Contents, topics: dict[str, Fields]) -> None:
     if LOCAL in topics:
         contents.tracks[LOCAL] = PoseSource(0, "north", _local(topics[LOCAL]))
-    if found := _series(topics.get(GLOBAL), "lat", "lon", "alt"):
+    if found := series_of(topics.get(GLOBAL), "lat", "lon", "alt"):
         contents.add_fixes(GLOBAL, 1, found, accuracy=_error(topics[GLOBAL], "eph"))
-    gps = topics.get(GPS)
-    if old := _series(gps, "lat", "lon", "alt", "fix_type"):  # up to PX4 1.14
-        old = old.with_values(old.values / (1e7, 1e7, 1e3, 1))
-    if found := _series(gps, "latitude_deg", "longitude_deg", "altitude_msl_m", "fix_type") or old:
+    if found := fixes_of(topics.get(GPS)):
         types = found.values[:, 3]
         accuracy = fix_accuracy(types, _error(topics[GPS], "hdop"), _error(topics[GPS], "eph"))
         contents.add_fixes(GPS, 2, found, types >= FIX_3D, accuracy)
@@ -118,7 +107,7 @@ def _local(topic: Fields) -> Series:
     columns["accuracy"] = _error(topic, "eph")
     counters = [topic[name] for name in topic if name.endswith("_reset_counter")]
     series = poses(t, t, topic["xy_valid"] != 0, **columns, resets=changes(0 * t, *counters))
-    if reference := _series(topic, "ref_lat", "ref_lon", "ref_alt", "xy_global"):
+    if reference := series_of(topic, "ref_lat", "ref_lon", "ref_alt", "xy_global"):
         _hold_reference(series.values, reference.values)
     return series
 
@@ -137,19 +126,19 @@ def _tilt(quaternions: Array) -> Array:
 
 
 def _add_groups(contents: Contents, topics: dict[str, Fields], *, rover: bool) -> None:
-    if imu := _series(topics.get(IMU), *_vector("accelerometer_m_s2"), *_vector("gyro_rad")):
+    if imu := series_of(topics.get(IMU), *vector("accelerometer_m_s2"), *vector("gyro_rad")):
         add_group(contents, "imu", thinned(imu))
-    if outputs := _series(topics.get(SERVOS), *_vector("output", OUTPUTS)):
+    if outputs := series_of(topics.get(SERVOS), *vector("output", OUTPUTS)):
         add_group(contents, "outputs", thinned(outputs))
-    if not (attitude := _series(topics.get(ATTITUDE), *_vector("q", 4))):
+    if not (attitude := series_of(topics.get(ATTITUDE), *vector("q", 4))):
         return
-    rates = _series(topics.get(RATES), *_vector("xyz"))
-    rates = rates or _series(topics[ATTITUDE], "rollspeed", "pitchspeed", "yawspeed")
+    rates = series_of(topics.get(RATES), *vector("xyz"))
+    rates = rates or series_of(topics[ATTITUDE], "rollspeed", "pitchspeed", "yawspeed")
     if rates:
         rows = thinned(attitude)
         columns = _tilt(rows.values), rates.held_at(rows.order)
         add_group(contents, "attitude", rows.with_values(*columns))
-    if not rover and (target := _series(topics.get(TARGET), *_vector("q_d", 4))):
+    if not rover and (target := series_of(topics.get(TARGET), *vector("q_d", 4))):
         rows = thinned(target)
         columns = _tilt(attitude.held_at(rows.order)), _tilt(rows.values)
         add_group(contents, "attitude_loop", rows.with_values(*columns))

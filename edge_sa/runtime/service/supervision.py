@@ -89,4 +89,6 @@ class Supervision:
 
 def _describe(verdict: Verdict) -> str:
     names = verdict.page and f"page:{verdict.page}", verdict.style and f"style:{verdict.style}"
-    return " ".join(filter(None, (verdict.state, *reasons(verdict), *verdict.health, *names)))
+    parts = verdict.parts and f"({', '.join(verdict.parts)})"
+    words = verdict.state, *reasons(verdict), *verdict.health, *names, parts or ""
+    return " ".join(filter(None, words))

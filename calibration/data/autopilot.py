@@ -1,0 +1,74 @@
+"""Which of the recordings' channels are an autopilot's, and which the user wants left out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from edge_sa.bundle.manifest import AutopilotInfo, Manifest
+from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.errors import InputError
+from edge_sa.estimation.telemetry import Telemetry
+from edge_sa.estimation.verdict import advice
+from edge_sa.telemetry import CLOCK, CONTROL, INTERMITTENT, STATUS, is_status
+from edge_sa.values import Array
+
+STATION_PERIOD_S = 0.25  # at which ground stations usually ask for messages
+THROUGHOUT = 0.9  # share of each recording's ticks
+
+Step = TypeVar("Step")
+
+
+def choose_channels(data: Collection, ignored: Sequence[str]) -> AutopilotInfo | None:
+    """Leave in `data.channels` only those that are learned like any other."""
+    data.channels.pop(CLOCK, None)
+    status = [group for group, own in data.channels.items() if is_status(group, own)]
+    fitting = {group for group, own in data.channels.items() if {*own} <= {*CONTROL.get(group, ())}}
+    control = fitting >= {"attitude", "imu", "outputs"}
+    names = [f"{group}:{name}" for group, own in data.channels.items() for name in own]
+    for name in sorted({*ignored} - {*names}):
+        hint = advice(name, names, "channels") if names else "they have none"
+        raise InputError(f"--ignore {name}: the recordings have no such channel; {hint}")
+
+    def kept(groups: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        left = {g: tuple(n for n in own if f"{g}:{n}" not in ignored) for g, own in groups.items()}
+        return {group: own for group, own in left.items() if own}
+
+    others = {group: own for group, own in data.channels.items() if group not in status}
+    data.channels = kept(others)
+    if not (control or (status and "attitude" in others)):
+        return None
+    return AutopilotInfo(kept({g: own for g, own in STATUS.items() if g not in others}), ())
+
+
+def groups_throughout(ticks: Ticks) -> tuple[str, ...]:
+    """The status groups that every recording has nearly all the time."""
+    count, found = np.bincount(ticks.recording), []
+    for group in STATUS:
+        known = np.isfinite([getattr(now, group) for now in ticks.telemetry]).any(1)
+        if (np.bincount(ticks.recording, known) >= THROUGHOUT * count).all():
+            found.append(group)
+    return tuple(group for group in found if group not in INTERMITTENT)
+
+
+def at_any_rate(manifest: Manifest) -> Manifest:
+    """An airframe's groups must not be stale in a ground station's slower log."""
+    groups = dict(manifest.groups)
+    for name in groups.keys() & manifest.modelled:
+        groups[name] = replace(groups[name], period_s=max(groups[name].period_s, STATION_PERIOD_S))
+    return replace(manifest, groups=groups)
+
+
+def replayed(
+    ticks: Ticks, start: Callable[[], Callable[[float, Telemetry], Step | None]]
+) -> tuple[Array, list[Step]]:
+    """The ticks at which a step gives something, and what it gives."""
+    found = {}
+    for rows in ticks.spans():
+        step = start()
+        for row, dt in zip(rows.tolist(), ticks.dt[rows].tolist(), strict=True):
+            if now := step(dt, ticks.telemetry[row]):
+                found[row] = now
+    return np.array([*found], int), [*found.values()]

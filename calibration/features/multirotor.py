@@ -1,0 +1,121 @@
+"""What a multirotor's motors need for a manoeuvre."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_sa.calibration.data.autopilot import replayed
+from edge_sa.calibration.data.survey import LEAST_SAMPLES
+from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.calibration.features.learner import Learned, TrainingData, learns
+from edge_sa.detectors.multirotor import ROTORS, Multirotor, RotorModel
+from edge_sa.estimation.rotors import LIFTING, MOVING_M_S, Manoeuvres
+from edge_sa.values import Array
+
+LEAST_MOTORS = 3
+LIFT_SHARE = 0.3  # of the most that any output rises with the lift
+SPUN_UP = 0.5  # share of a motor's output that comes with the take-off
+BUSY = 0.05  # share of the ticks in flight at which it changes
+STEADY_S = 2.0  # after a take-off and before a landing, which are left out
+LOWEST_PULSE_US = 1000.0  # outputs that go below it are no pulses, and count from 0
+DRAG_EXPLAINED = 0.5  # share of its variance, without which the wind is not worked out
+RIDGE = 1e-3
+
+
+class Flight(NamedTuple):
+    """A row of each of `Manoeuvre`'s fields, for each tick that is well in the air."""
+
+    rows: Array
+    outputs: Array
+    lift: Array
+    torque: Array
+    drag: Array
+    velocity: Array
+    descent: Array
+    noise: Array
+
+
+@learns(Multirotor)
+def learn_multirotor(training: TrainingData) -> Learned:
+    """Each flight has its own load, trim and wind, so only changes within one are fitted."""
+    info = training.model.manifest.autopilot
+    assert info
+    ticks, flight = training.ticks, _flight(training.ticks, info.outputs)
+    assert flight
+
+    def refit(labels: Array) -> dict[str, Array]:
+        kept = labels[flight.rows] >= 0
+        own = Flight._make(a[kept] for a in flight) if kept.sum() >= LEAST_SAMPLES else flight
+        return ROTORS.write(_fit_rotors(own, ticks.run[own.rows]))
+
+    return Learned(refit(np.zeros(len(ticks))), refit)
+
+
+def _flight(ticks: Ticks, outputs: Sequence[int]) -> Flight | None:
+    rows, found = replayed(ticks, lambda: Manoeuvres(outputs).step)
+    if not (found and outputs):
+        return None
+    every = Flight(rows, *map(np.array, zip(*found, strict=True)))
+    moving = np.hypot(every.descent, abs(every.velocity)) > MOVING_M_S
+    if moving.sum() < LEAST_SAMPLES:
+        return None
+    power = np.zeros(len(ticks))
+    power[rows] = every.outputs.mean(1) - _zero(every.outputs[moving])
+    lifting = power > LIFTING * np.median(power[rows[moving]])
+    for seconds in np.linspace(-STEADY_S, STEADY_S, 5):
+        lifting &= ticks.later(power, seconds, np.inf) > LIFTING * np.median(power[rows[moving]])
+    kept = lifting[rows]
+    return Flight._make(a[kept] for a in every) if kept.sum() >= LEAST_SAMPLES else None
+
+
+def _zero(outputs: Array) -> float:
+    return LOWEST_PULSE_US if np.quantile(outputs, 0.01) > LOWEST_PULSE_US else 0.0
+
+
+def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int, ...]:
+    """Those that never rest in flight, and rise together at take-off or with the lift.
+
+    A gimbal's servo does neither of these, and one for the landing gear rests.
+    """
+    if not (flight := _flight(ticks, outputs)):
+        return ()
+    run, raw = ticks.run[flight.rows], ports[:, outputs]
+    terms, own = (_centred(a, run) for a in (np.c_[flight.lift, flight.torque], flight.outputs))
+    lift = _solve(terms, own)[0]
+    above_idle = np.median(flight.outputs, 0) - np.nanquantile(raw, 0.005, 0)
+    spun_up = above_idle > SPUN_UP * (np.median(flight.outputs, 0) - _zero(flight.outputs))
+    busy = (np.diff(raw[flight.rows], axis=0) != 0).mean(0) > BUSY
+    rises = (lift > LIFT_SHARE * max(lift.max(), 0)) | (spun_up & (lift > 0))
+    motors = tuple(np.array(outputs)[busy & rises].tolist())
+    # A plane never hovers, and its surfaces don't rise together.
+    hovers = (abs(flight.velocity) < 2 * MOVING_M_S).any()
+    return motors if hovers and len(motors) >= LEAST_MOTORS else ()
+
+
+def _fit_rotors(flight: Flight, run: Array) -> RotorModel:
+    zero, mean = _zero(flight.outputs), flight.outputs.mean(1)
+    lift = _solve(_centred(flight.lift, run), _centred(mean, run))
+    hover = float(np.median(mean - flight.lift @ lift)) - zero
+    differences = flight.outputs - np.median(flight.outputs, 1)[:, None]
+    torque = _solve(_centred(flight.torque, run), _centred(flight.outputs - mean[:, None], run))
+    left = differences - flight.torque @ torque
+    varying = _centred(left, run)
+    scatter = np.array([varying.std(), np.median(abs(left - varying), 0).max()])
+    drag, velocity = (_centred(a, run).view(float) for a in (flight.drag, flight.velocity))
+    slope = -drag @ velocity / max(velocity @ velocity, 1e-9)
+    fits = slope > 0 and slope**2 * (velocity @ velocity) > DRAG_EXPLAINED * (drag @ drag)
+    scale = np.array([zero, hover, 1 / slope if fits else 0.0])
+    return RotorModel(scale, scatter / hover, lift / hover, torque.T / hover)
+
+
+def _centred(values: Array, run: Array) -> Array:
+    centred = values.copy()
+    for number in np.unique(run):
+        centred[run == number] -= values[run == number].mean(0)
+    return centred
+
+
+def _solve(terms: Array, targets: Array) -> Array:
+    gram = terms.T @ terms
+    return np.linalg.solve(gram + np.diag(RIDGE * gram.diagonal() + 1e-9), terms.T @ targets)

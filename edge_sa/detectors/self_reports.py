@@ -1,0 +1,112 @@
+"""What an autopilot says of its own health, and of how well it follows its target."""
+
+from math import acos, cos, degrees, exp, hypot, isnan, log, nan, sin
+
+from edge_sa.bundle import Bundle
+from edge_sa.bundle.manifest import Manifest
+from edge_sa.detectors.protocol import Detector, Findings
+from edge_sa.estimation.estimator import Estimate
+from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.signals import Signal
+from edge_sa.estimation.slow import SlowState
+from edge_sa.estimation.telemetry import PATIENT, Telemetry, blaming
+from edge_sa.perception.backends import Backend
+from edge_sa.telemetry import FIX_3D, STATUS
+
+FLAG = 0.4  # the limit of a signal that is 0 or 1, which alarms in 0.6 s
+RATIO = 0.8  # of an estimator's test; from 1 it rejects the sensor
+BRIEF = 2.0  # times its limit is the most that a signal counts, if it has spikes
+TILT_LAG_S = 0.5  # by which a healthy airframe trails a step in its target
+CLIPS_S, BATTERY_S, SAG = 2.0, 20.0, 0.1
+FAILED = {  # each channel's cause and part
+    "imu": ("imu", "IMU failed"),
+    "compass": ("compass", "compass failed"),
+    "barometer": ("barometer", "baro failed"),
+    "gps": ("gps", "GPS failed"),
+    "motors": ("outputs", "motor failed"),
+    "battery": ("battery", "battery low or failed"),
+}
+
+
+class SelfReports(Detector):
+    """Each signal has a limit in physical units, so it is judged even if no recording had it."""
+
+    STATE = ("_had_fix", "_clips", "_clip_rate", "_voltage")
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        assert bundle.manifest.autopilot
+        self._learned = bundle.manifest.autopilot.learned
+        self._had_fix, self._clips, self._clip_rate = False, nan, 0.0
+        self._voltage = SlowState(BATTERY_S, SAG / 2)
+
+    @staticmethod
+    def signals(manifest: Manifest) -> list[Signal]:
+        flags = [blaming("no_fix", "gps", "GPS lost", FLAG)]
+        flags += [blaming(f"failed_{name}", *own, FLAG) for name, own in FAILED.items()]
+        position = blaming("position_ratio", "gps", "estimator rejects the GPS", RATIO)
+        spiky = [
+            blaming("height_ratio", "barometer", "estimator rejects the height", RATIO),
+            blaming("compass_ratio", "compass", "estimator rejects the compass", RATIO),
+            blaming("vibration", "imu", "vibration {:.0f} m/s/s", 10, 30)._replace(times=2.5),
+            blaming("clipping", "imu", "accelerometer clips", 10),
+        ]
+        return [
+            *(signal._replace(fixed=True) for signal in flags),
+            position._replace(strongest=PATIENT),
+            *(signal._replace(strongest=BRIEF) for signal in spiky),
+            blaming("battery_sag", "battery", "battery sags by {:.0f}%", 100 * SAG, 150 * SAG),
+        ]
+
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        now = inputs.telemetry
+        assert now
+        if not inputs.engaged:
+            self._had_fix = False
+            self._voltage.clear()
+        signals = {f"failed_{n}": own for n, own in zip(STATUS["failed"], now.failed, strict=True)}
+        velocity, position, height, compass = now.estimator
+        signals["position_ratio"] = velocity if isnan(position) else max(position, velocity)
+        signals["height_ratio"], signals["compass_ratio"] = height, compass
+        signals["vibration"], signals["clipping"] = now.vibration[0], self._clipping(inputs.dt, now)
+        # A vehicle that flies without GPS has not lost it.
+        self._had_fix |= (fix := now.gps[1]) >= FIX_3D
+        signals["no_fix"] = nan if isnan(fix) else float(self._had_fix and fix < FIX_3D)
+        if (volts := now.battery[0]) > 0:
+            change = self._voltage.follow(log(volts), inputs.dt).real
+            signals["battery_sag"] = 100 * (1 - exp(change))
+        silent = (group for group in self._learned if all(map(isnan, getattr(now, group))))
+        return Findings(signals, tuple(f"stale:channel:{group}" for group in silent))
+
+    def _clipping(self, dt: float, now: Telemetry) -> float:
+        """For each second."""
+        before, self._clips = self._clips, now.vibration[1]
+        new = self._clips - before if self._clips > before else 0.0
+        self._clip_rate = self._clip_rate * exp(-dt / CLIPS_S) + new / CLIPS_S
+        return nan if isnan(self._clips) else self._clip_rate
+
+
+class Tracking(Detector):
+    """So a new mission or speed is normal, as long as the vehicle follows it."""
+
+    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
+        pass
+
+    @staticmethod
+    def signals(manifest: Manifest) -> list[Signal]:
+        path = blaming("off_target", "", "{:.0f} m off its target", 4)
+        tilt = blaming("tilt_error", "attitude_loop", "tilt {:.0f} degrees off its target", 15)
+        # A plane swings wide at each waypoint, and its target's height comes in steps.
+        plane = manifest.autopilot and manifest.autopilot.airframe == "plane"
+        own = path._replace(cause="" if plane else "off_route"), tilt
+        # Some modes have no target, which must not keep the evidence as a lost sensor does.
+        return [signal._replace(source="motion", strongest=BRIEF) for signal in own]
+
+    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
+        assert inputs.telemetry
+        roll, pitch, roll_target, pitch_target = inputs.telemetry.attitude_loop
+        known = [error for error in inputs.telemetry.target if not isnan(error)]
+        level = cos(pitch) * cos(pitch_target) * cos(roll - roll_target)
+        tilt = acos(max(min(level + sin(pitch) * sin(pitch_target), 1.0), -1.0))
+        lag = TILT_LAG_S * hypot(*inputs.telemetry.attitude[2:4])
+        signals = {"off_target": hypot(*known) if known else nan}
+        return Findings(signals | {"tilt_error": degrees(max(tilt - lag, 0.0))})

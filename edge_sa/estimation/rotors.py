@@ -1,0 +1,111 @@
+"""What a multirotor's outputs are compared with. Learning uses the same code."""
+
+from collections.abc import Sequence
+from math import exp, hypot
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from edge_sa.estimation.smoother import Smoother
+from edge_sa.estimation.state import Stateful
+from edge_sa.estimation.telemetry import Telemetry
+from edge_sa.telemetry import LANDED_IN_AIR, LANDED_ON_GROUND
+from edge_sa.values import Array
+
+GRAVITY_M_S2 = 9.80665
+STEEPEST = 0.5  # the cosine of a tilt, beyond which the airflow is not worked out
+NOISE_S = 1.0
+LIFTING, IDLING = 0.75, 0.5  # shares of the output that hovering takes
+MOVING_M_S, STILL_M_S, SLIDING_M_S = 0.5, 0.1, 2.0
+TAKEOFF_S, DESCENT_S, BOUNCE_S = 1.5, 2.0, 1.0
+SLOWED = 0.9  # of the descent, below which the ground may be what stops it
+UNLOADED = -0.03  # of the hover's output: what is missing once the ground bears some weight
+
+Phase = Literal["ground", "takeoff", "flight", "touchdown"]
+
+
+class Manoeuvre(NamedTuple):
+    """What a multirotor's motors do, and what that must account for.
+
+    The accelerometer's x and y feel only drag, so they stand for the airspeed in any wind.
+    """
+
+    outputs: Array
+    lift: Array  # which all motors give: its acceleration, the air through the rotors, and drag
+    torque: Array  # which their differences give: angular acceleration, rates, and drag
+    drag: complex  # in m/s², north + i east
+    velocity: complex
+    descent: float
+    noise: float  # of the accelerometer, in g
+
+
+class Manoeuvres(Stateful):
+    """Of the outputs with these numbers."""
+
+    STATE = ("_smoother", "_last", "_noise")
+
+    def __init__(self, outputs: Sequence[int]) -> None:
+        self._outputs, self._smoother = outputs, Smoother()
+        self._last, self._noise = 0.0, 0.0
+
+    def step(self, dt: float, now: Telemetry) -> Manoeuvre | None:
+        """None while an input is missing."""
+        (ax, ay, az), (forward, right, down) = now.imu[:3], now.body_axes()
+        ports, (_, north, east, descent) = now.outputs + now.aux, now.pose
+        upright = max(down[2], STEEPEST)
+        inflow = descent / upright, (forward[2] * ax + right[2] * ay) / upright
+        drag = (ax * forward[axis] + ay * right[axis] for axis in (0, 1))
+        lift = -az / GRAVITY_M_S2 - 1
+        row = lift, *inflow, ax, ay, *now.attitude[2:], *drag, north, east, descent
+        if not self._smoother.step(dt, (*row, *(ports[i] for i in self._outputs))):
+            return None
+        self._noise += (abs(lift - self._last) - self._noise) * dt / (NOISE_S + dt)
+        self._last, value = lift, self._smoother.value
+        lift, through, along, ax, ay, p, q, r, *world = value[: len(row)].tolist()
+        return Manoeuvre(
+            value[len(row) :],
+            np.array([lift, through, along, ax * ax + ay * ay]),
+            np.array([*self._smoother.rate[5:8], p, q, r, ax, ay]),
+            complex(*world[:2]),
+            complex(*world[2:4]),
+            world[4],
+            self._noise,
+        )
+
+
+class Phases(Stateful):
+    """The ground bears forces that no model of flight knows. Autopilots see a touchdown late."""
+
+    STATE = ("phase", "_phase_s", "_descent")
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Begin on the ground."""
+        self.phase: Phase = "ground"
+        self._phase_s, self._descent = 0.0, 0.0  # the fastest of late
+
+    def step(self, dt: float, now: Manoeuvre, power: float, excess: float, landed: float) -> Phase:
+        """`power` is the strongest motor's output, and `excess` what most have beyond their due.
+
+        Both are shares of the hover's output.
+        """
+        self._descent = max(now.descent, self._descent * exp(-dt / DESCENT_S))
+        moving = hypot(now.descent, abs(now.velocity) / 2) > MOVING_M_S
+        stopping = self._descent > STILL_M_S and -STILL_M_S < now.descent < SLOWED * self._descent
+        unloaded = excess < UNLOADED and abs(now.velocity) < SLIDING_M_S
+        phase = self.phase
+        if landed == LANDED_ON_GROUND or (power < IDLING and abs(now.descent) < MOVING_M_S):
+            phase = "ground"
+        elif phase == "ground" and power > LIFTING and (moving or landed == LANDED_IN_AIR):
+            phase = "takeoff"
+        elif phase == "takeoff" and self._phase_s > TAKEOFF_S:
+            phase = "flight"
+        elif phase == "flight" and stopping and unloaded:
+            phase = "touchdown"
+        elif phase == "touchdown" and self._phase_s > BOUNCE_S and (moving or not unloaded):
+            phase = "flight"
+        self._phase_s = self._phase_s + dt if phase == self.phase else 0.0
+        self.phase = phase
+        return phase
