@@ -32,7 +32,7 @@ STATUS = {
     "aux": tuple(f"aux_{i + 1}" for i in range(OUTPUTS)),
 }
 GROUPS = CONTROL | STATUS
-INTERMITTENT = ("target", "landed", "rpm")  # which some modes and sources lack, so are never lost
+INTERMITTENT = ("landed", "rpm")  # which some sources lack, so are never lost
 CLOCK, CLOCK_NAMES = "autopilot_clock", ("boot_s",)  # ties a clip to the flight log
 # What the autopilot's detectors can blame, as `channel:NAME`.
 PARTS = ("attitude_loop", "imu", "outputs", "gps", "barometer", "compass", "battery", "wind")

@@ -202,6 +202,7 @@ def _limits(
     """A clip may show a manoeuvre only once, so only the camera's signals are held out."""
     signals = signals_of(model.manifest)
     values = in_sample_signals(model, validation, wanted)
+    values[:, [bool(signal.part) for signal in signals]] = np.nan
     values[np.outer(~unseen, [signal.source == "camera" for signal in signals])] = np.nan
     return calibrate(signals, values, ticks.dt, options.false_alarms, 1)
 

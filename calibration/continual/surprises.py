@@ -14,7 +14,7 @@ from edge_sa.values import Array
 
 LEVELS = {"place": "motion", "motion": "motion", "channels": "channels", "camera": "scene"}
 # These follow from a surprise elsewhere, or are faults of a sensor that no page should excuse.
-UNLEARNED = ("position_jump", "camera_disagrees", "neighbour", "channel:gps")
+UNLEARNED = ("position_jump", "camera_disagrees", "neighbour")
 AROUND_S = 2.5  # of each surprise, as evidence takes a moment to gather
 SCENE_S = 2.0  # of camera evidence, from which a scene is new
 
@@ -26,7 +26,10 @@ def find_surprises(
     manifest = bundle.manifest
     first, *later = limits_of(manifest)
     judged = [signal for signal in signals_of(manifest) if signal.name in first]
-    signals = [signal for signal in judged if signal.cause and signal.cause not in UNLEARNED]
+    # Nor does a page excuse an autopilot's checks, which are those that name a part.
+    signals = [s for s in judged if s.cause and s.cause not in UNLEARNED and not s.part]
+    if not signals:
+        raise InputError("can't be a page of an autopilot's model; learn again with it included")
     typical, limit = np.array([first[signal.name] for signal in signals]).T
     evidence = np.zeros((len(ticks), len(signals)))
     for rows in ticks.spans():

@@ -10,7 +10,7 @@ from edge_sa.bundle.manifest import AutopilotInfo, Manifest
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.errors import InputError
-from edge_sa.estimation.telemetry import Telemetry
+from edge_sa.estimation.telemetry import UNDER_WAY_M_S, Telemetry
 from edge_sa.estimation.verdict import advice
 from edge_sa.telemetry import CLOCK, CONTROL, INTERMITTENT, STATUS, is_status
 from edge_sa.values import Array
@@ -44,11 +44,13 @@ def choose_channels(data: Collection, ignored: Sequence[str]) -> AutopilotInfo |
 
 
 def groups_throughout(ticks: Ticks) -> tuple[str, ...]:
-    """The status groups that every recording has nearly all the time."""
-    count, found = np.bincount(ticks.recording), []
+    """The status groups that every recording has nearly all the time; the target, under way."""
+    under_way, found = np.array([now.speed > UNDER_WAY_M_S for now in ticks.telemetry]), []
     for group in STATUS:
-        known = np.isfinite([getattr(now, group) for now in ticks.telemetry]).any(1)
-        if (np.bincount(ticks.recording, known) >= THROUGHOUT * count).all():
+        due = under_way if group == "target" else np.ones(len(ticks), bool)
+        known = due & [now.has(group) for now in ticks.telemetry]
+        have, should = (np.bincount(ticks.recording, own) for own in (known, due))
+        if known.any() and (have >= THROUGHOUT * should).all():
             found.append(group)
     return tuple(group for group in found if group not in INTERMITTENT)
 

@@ -10,9 +10,11 @@ from edge_sa.calibration.data.autopilot import groups_throughout
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.features.multirotor import find_motors
 from edge_sa.calibration.features.responses import best_fits
+from edge_sa.estimation.rotors import MOVING_M_S
 from edge_sa.telemetry import CONTROL, OUTPUTS, STATUS
 
 EXPLAINED = 0.5  # share of the variance of two responses, without which a model is not used
+RISING_S = 2.0  # in each recording, which a jump of the estimate does not make
 NAMES = (*CONTROL["outputs"], *STATUS["aux"])
 
 log = logging.getLogger(__name__)
@@ -47,9 +49,18 @@ def _identified(ticks: Ticks, info: AutopilotInfo) -> AutopilotInfo:
     ports = np.array([now.outputs + now.aux for now in ticks.telemetry])
     known = np.flatnonzero(np.isfinite(ports).mean(0) > 0.5).tolist()
     outputs = tuple(i for i in known if np.nanstd(ports[:, i]) > 0)
-    flies = np.isfinite([now.attitude_loop for now in ticks.telemetry]).any()
+    flies = _flies(ticks)
     if flies and (motors := find_motors(ticks, ports, outputs)):
         return replace(info, airframe="multirotor", outputs=motors)
     other = replace(info, airframe="plane" if flies else "rover", outputs=outputs)
     fits = best_fits(ticks, other.airframe, outputs)[:2] if outputs else []
     return other if fits and min(fit.explained for fit in fits) > EXPLAINED else info
+
+
+def _flies(ticks: Ticks) -> bool:
+    """Not every log has an aircraft's own groups, but no rover rises faster than it goes."""
+    if np.isfinite([now.attitude_loop + now.airspeed for now in ticks.telemetry]).any():
+        return True
+    _, north, east, descent = np.transpose([now.pose for now in ticks.telemetry])
+    vertical = -descent > np.maximum(np.hypot(north, east), MOVING_M_S)
+    return bool(ticks.dt[vertical].sum() > RISING_S * (ticks.recording.max() + 1))

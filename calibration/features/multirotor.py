@@ -10,12 +10,13 @@ from edge_sa.calibration.data.survey import LEAST_SAMPLES
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.features.learner import Learned, TrainingData, learns
 from edge_sa.detectors.multirotor import ROTORS, Multirotor, RotorModel
-from edge_sa.estimation.rotors import LIFTING, MOVING_M_S, Manoeuvres
+from edge_sa.estimation.rotors import LIFTING, MOVING_M_S, STEEPEST, Manoeuvres
 from edge_sa.values import Array
 
 LEAST_MOTORS = 3
 LIFT_SHARE = 0.3  # of the most that any output rises with the lift
 SPUN_UP = 0.5  # share of a motor's output that comes with the take-off
+IDLE_SHARE = 0.01  # of the ticks: those with the least output, which are on the ground if any is
 BUSY = 0.05  # share of the ticks in flight at which it changes
 STEADY_S = 2.0  # after a take-off and before a landing, which are left out
 LOWEST_PULSE_US = 1000.0  # outputs that go below it are no pulses, and count from 0
@@ -65,7 +66,9 @@ def _flight(ticks: Ticks, outputs: Sequence[int]) -> Flight | None:
     lifting = power > LIFTING * np.median(power[rows[moving]])
     for seconds in np.linspace(-STEADY_S, STEADY_S, 5):
         lifting &= ticks.later(power, seconds, np.inf) > LIFTING * np.median(power[rows[moving]])
-    kept = lifting[rows]
+    upright = np.array([ticks.telemetry[row].body_axes()[2][2] > STEEPEST for row in rows])
+    located = np.isfinite([ticks.telemetry[row].pose for row in rows]).all(1)
+    kept = lifting[rows] & upright & located
     return Flight._make(a[kept] for a in every) if kept.sum() >= LEAST_SAMPLES else None
 
 
@@ -83,10 +86,12 @@ def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int
     run, raw = ticks.run[flight.rows], ports[:, outputs]
     terms, own = (_centred(a, run) for a in (np.c_[flight.lift, flight.torque], flight.outputs))
     lift = _solve(terms, own)[0]
-    above_idle = np.median(flight.outputs, 0) - np.nanquantile(raw, 0.005, 0)
+    power = raw.sum(1)
+    idle = np.median(raw[power <= np.nanquantile(power, IDLE_SHARE)], 0)
+    above_idle = np.median(flight.outputs, 0) - idle
     spun_up = above_idle > SPUN_UP * (np.median(flight.outputs, 0) - _zero(flight.outputs))
     busy = (np.diff(raw[flight.rows], axis=0) != 0).mean(0) > BUSY
-    rises = (lift > LIFT_SHARE * max(lift.max(), 0)) | (spun_up & (lift > 0))
+    rises = (lift > LIFT_SHARE * max(lift.max(), 0)) | spun_up
     motors = tuple(np.array(outputs)[busy & rises].tolist())
     # A plane never hovers, and its surfaces don't rise together.
     hovers = (abs(flight.velocity) < 2 * MOVING_M_S).any()

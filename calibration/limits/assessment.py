@@ -11,6 +11,8 @@ from edge_sa.calibration.limits.coverage import report_coverage
 from edge_sa.calibration.limits.heldout import HeldOut
 from edge_sa.calibration.model import Model, Summary
 
+SURELY = 1.5  # times its limit, at which a signal alarms within 2 s
+
 log = logging.getLogger(__name__)
 
 
@@ -34,6 +36,10 @@ def assessed(
         log.info("  %s", line)
     report_coverage(model.manifest, ticks, float(summary.held_out_s), budget)
     summary = summary._replace(alarms=np.array([len(alarms), seconds]))
+    if motor := model.manifest.limits.get("motor_1"):
+        log.info(
+            "a motor raises an alarm once it needs about %.0f%% more output", SURELY * motor[1]
+        )
     if model.manifest.autopilot and model.manifest.autopilot.any_mission:
         return summary  # on which no detour, stop or speed is abnormal in itself
     smallest = sensitivity.sensitivity(model.bundle(), data.runs, ticks)

@@ -84,10 +84,15 @@ def _sizes(sizes: Array, unit: str) -> str:
 
 
 def _starts(ticks: Ticks, slowest: float, lead_in_s: float) -> Iterator[Array]:
-    """For each of the places, some ticks from which the vehicle keeps going for a whole event."""
+    """For each of the places, some ticks from which the vehicle keeps going for a whole event.
+
+    A glitch in the recording would make a smaller event look enough.
+    """
     halts = np.cumsum(~(np.abs(ticks.column("velocity")) > slowest)).astype(float)
+    jumps = np.cumsum(np.abs(np.diff(ticks.column("leaps"), prepend=0)) > 0).astype(float)
     usable = ticks.later(halts, RAMP_S + HOLD_S) == halts
     usable &= np.isfinite(ticks.later(halts, -lead_in_s))
+    usable &= ticks.later(jumps, RAMP_S + HOLD_S + CHORD_S) == ticks.later(jumps, -LEAD_IN_S)
     for part in filter(len, np.array_split(np.flatnonzero(usable), PLACES)):
         yield part[len(part) * np.arange(1, 2 * TRIES, 2) // (2 * TRIES)]
 

@@ -121,7 +121,7 @@ def _expected(manifest: Manifest | None) -> list[str]:
     if not manifest:
         return ["odometry"]
     info = manifest.autopilot
-    optional = info.channels.keys() - info.learned if info else ()
+    optional = {"target", *info.channels.keys() - info.learned} if info else ()  # until it moves
     groups = [f"channels {group}" for group in manifest.channels if group not in optional]
     return ["odometry", *groups] if manifest.odometry else groups
 

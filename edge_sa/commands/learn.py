@@ -137,7 +137,9 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _describe_modes(manifest: Manifest) -> list[str]:
-    way = "target" if manifest.autopilot and manifest.autopilot.any_mission else "route"
+    way = "motion" if manifest.odometry and not manifest.odometry.route else "route"
+    if manifest.autopilot and manifest.autopilot.any_mission:
+        way = "target"
     if not (learned := manifest.modes):
         return [f"watches the {way} and health whenever engaged, as the recordings name no modes"]
     route = route_modes(learned)

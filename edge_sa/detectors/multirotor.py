@@ -75,6 +75,7 @@ class Multirotor(Detector):
         motors = (blaming(f"motor_{n}", "outputs", f"motor {n} weak", 100 * MOTOR) for n in numbers)
         return [
             *(signal._replace(alike="motor", strongest=SUDDEN) for signal in motors),
+            blaming("imbalance", "outputs", "two or more motors weak", 100 * THRUST),
             blaming("thrust_lost", "outputs", "all motors weak", 100 * THRUST),
             blaming("load_lost", "outputs", "load lost", 100 * THRUST)._replace(strongest=PATIENT),
             blaming("gust", "wind", "wind {:.0f} m/s over the usual", GUST_M_S),
@@ -105,7 +106,8 @@ class Multirotor(Detector):
             return Findings(dict.fromkeys(self._names, 0.0))
         # While a fault holds, the slow states must not learn it.
         learning_s = 0.0 if "channel:outputs" in inputs.before.active else dt
-        values = [*self._shortfalls(learning_s, now, excess, common), self._gust(dt, now)]
+        gust = 0.0 if isnan(sum(inputs.telemetry.pose)) else self._gust(dt, now)
+        values = [*self._shortfalls(learning_s, now, excess, common), gust]
         ports = inputs.telemetry.outputs + inputs.telemetry.aux
         for motor, output in enumerate(self._outputs):
             if ports[output] < max(self._zero, 1.0):  # the autopilot has switched it off
@@ -122,13 +124,17 @@ class Multirotor(Detector):
         """In percent, less what an error of the model or the accelerometer could make.
 
         A gust or a turn raises two motors or more, so each counts by how far it leads the next.
+        The imbalance is how far the second leads the lowest.
         """
         lift, torque = (MODEL_ERROR * effort for effort in self._effort)
         lift += abs(float(self._model.lift[0])) * now.noise
         pairs = zip(self._trims, excess, strict=True)
         motors = [trim.follow(own - common, dt).real for trim, own in pairs]
-        second = max(sorted(motors)[-2], 0.0)
-        motors = [own - second - torque for own in motors]
+        lowest, *_, second, _ = sorted(motors)
+        motors = [
+            *(own - max(second, 0.0) - torque for own in motors),
+            second - lowest - 2 * torque,
+        ]
         load = self._load.follow(common, dt).real
         return [100 * max(value, 0.0) for value in (*motors, load - lift, -load - lift)]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_sa.bundle import Bundle, schema
-from edge_sa.bundle.manifest import GroupInfo
+from edge_sa.bundle.manifest import GroupInfo, Manifest
 from edge_sa.cython_ext import ChannelMeans, ChannelRegression
 from edge_sa.errors import InputError
 from edge_sa.estimation.odometry import Motion
@@ -20,6 +20,11 @@ STALE_S = 0.5  # or four sample periods, if that is longer
 RADIANS = {"_deg": pi / 180, "_rad": 1.0}
 UNKNOWN = 1e30  # the error that is expected of a channel that never changed
 FILTERS = 5  # values that `ChannelRegression` keeps for each channel
+AIRFRAME_NEEDS = {
+    "multirotor": ("channel:attitude", "channel:imu"),
+    "rover": ("channel:attitude", "odometry"),
+    "plane": ("channel:attitude", "channel:imu", "channel:airspeed"),
+}
 PACE = 3  # speed, turn and climb follow the channels, and help to predict them
 
 
@@ -87,6 +92,7 @@ def regressions_of(bundle: Bundle) -> dict[int, schema.Regression]:
 
 def check_predictors(bundle: Bundle, left_out: Collection[str]) -> None:
     """Refuse to leave out sensors without which another one's channel could not be judged."""
+    _check_airframe(bundle.manifest, left_out)
     groups, first = bundle.manifest.groups, schema.REGRESSION.read(bundle.tables)
     owners = [f"channel:{group}" for group, info in groups.items() for _ in info.names]
     sensors = np.array([*owners, *["odometry"] * PACE])
@@ -97,6 +103,16 @@ def check_predictors(bundle: Bundle, left_out: Collection[str]) -> None:
         raise InputError(
             f"can't leave out {needed} alone, as {sensors[channel]} is predicted from it; leave "
             "that out too, or learn again without it"
+        )
+
+
+def _check_airframe(manifest: Manifest, left_out: Collection[str]) -> None:
+    airframe = manifest.autopilot.airframe if manifest.autopilot else ""
+    needed = sorted({*AIRFRAME_NEEDS.get(airframe, ())} & {*left_out})
+    if needed and not {"channel:outputs", "channel:aux"} & {*left_out}:
+        raise InputError(
+            f"can't leave out {', '.join(needed)} alone, as a {airframe}'s outputs are judged by "
+            "it; leave out channel:outputs too"
         )
 
 

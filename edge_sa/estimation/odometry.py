@@ -11,6 +11,7 @@ from edge_sa.values import Odometry
 VELOCITY_S, LONGEST_VELOCITY_S = 0.5, 2.5  # velocity is a mean over so long, whatever the rate
 VELOCITY_ERROR = 0.08  # of the typical speed; it is over longer where jitter would make more
 JUMP_STEPS = 2.5  # times the jitter: a step that differs more from those before is a jump
+JUMP_PERIODS = 2.0  # of travel: the same without jitter, or the root of the speed if that is less
 USELESS = 10.0  # times its usual accuracy, or the shortest jump: a position is then invalid
 TURN_S = 0.75  # between the two velocities that give the rate of turn
 MOVING = 0.3  # of the typical speed; below it, the direction of travel fades away
@@ -82,7 +83,8 @@ class Track(Stateful):
         self._info = info
         self._centre, self._ground = complex(centre[0], centre[1]), centre[2]
         self._window = window_of(info)
-        self._least_jump_m = min(max(JUMP_STEPS * info.step_m, info.speed**0.5), info.jump_m)
+        tidy_m = min(info.speed**0.5, JUMP_PERIODS * info.speed * info.period_s)
+        self._least_jump_m = min(max(JUMP_STEPS * info.step_m, tidy_m), info.jump_m)
         self._usual_m = info.accuracy_m or inf
         self.stale_s = max(STALE_S, 4 * info.period_s)
         self.clear()

@@ -1,7 +1,7 @@
 """What a multirotor's outputs are compared with. Learning uses the same code."""
 
 from collections.abc import Sequence
-from math import exp, hypot
+from math import exp, hypot, isnan
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -49,7 +49,9 @@ class Manoeuvres(Stateful):
         self._last, self._noise = 0.0, 0.0
 
     def step(self, dt: float, now: Telemetry) -> Manoeuvre | None:
-        """None while an input is missing."""
+        """None while an input is missing. Without a position, it is taken to hover."""
+        if isnan(sum(now.pose)):
+            now = now._replace(pose=(0.0, 0.0, 0.0, 0.0))
         (ax, ay, az), (forward, right, down) = now.imu[:3], now.body_axes()
         ports, (_, north, east, descent) = now.outputs + now.aux, now.pose
         upright = max(down[2], STEEPEST)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from math import cos, inf, isfinite, nan, pi, sin
+from math import cos, hypot, inf, isfinite, isnan, nan, pi, sin
 from typing import NamedTuple
 
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.state import Stateful
-from edge_sa.telemetry import CONTROL, GROUPS
+from edge_sa.telemetry import CONTROL, FIX_3D, GROUPS
 from edge_sa.values import Channels, Odometry, Vector
 
 FAST_STALE_S, SLOW_STALE_S = 1.0, 3.0  # or three ticks, if it was learned from a slower log
@@ -17,6 +17,7 @@ FAST = (*CONTROL, "aux", "airspeed", "rpm", "compass", "pose")  # which are comp
 # Any failure upsets the attitude, and the wind that is worked out from it.
 PRECEDENCE = {"battery": -1, "gps": -1, "attitude_loop": 1, "wind": 1}
 PATIENT = 1.4  # times its limit is the most that a signal counts, if a glitch of 2 s is no alarm
+UNDER_WAY_M_S = 1.0  # from which an autopilot on its mission has a target
 LARGEST = 1e12  # beyond it lies only damage
 
 Values = tuple[float, ...]
@@ -45,6 +46,22 @@ class Telemetry(NamedTuple):
     rpm: Values
     aux: Values
     pose: Values  # the heading clockwise from north, and the velocity north, east and down
+
+    def has(self, group: str) -> bool:
+        """Whether a status group gives what its checks need."""
+        values: Values = getattr(self, group)
+        if group == "gps":  # a receiver that says that it has no fix is judged by that
+            return values[1] < FIX_3D or not isnan(sum(values[:-1]))
+        if group in ("barometer", "battery"):
+            return values[0] > 0
+        if group in ("compass", "vibration"):
+            return not isnan(sum(values))
+        return not all(map(isnan, values))
+
+    @property
+    def speed(self) -> float:
+        """Over the ground."""
+        return hypot(*self.pose[1:3])
 
     def body_axes(self) -> tuple[Vector, Vector, Vector]:
         """Forward, right and down, each in north-east-down."""

@@ -133,7 +133,7 @@ def test_a_sensor_is_judged_though_no_recording_had_it_and_lost_only_if_all_had(
     assert (
         first_alarm(verdicts(bare, copter(9, compass=since(30, 0.25)))).cause == "channel:compass"
     )
-    assert states(verdicts(bare, without(copter(9), "compass", "target"))) == QUIET
+    assert states(verdicts(bare, without(copter(9), "compass"))) == QUIET
     found = verdicts(model_of(copter).bundle(), without(copter(9), "gps", start=30))
     assert {v.lost for v in between(found, 36, 60)} == {("channel:gps",)}
 
@@ -245,3 +245,49 @@ def test_a_plane_has_its_controls_named_at_a_speed_that_it_never_flew():
     for i, part in enumerate(("ailerons", "elevator", "engine", "rudder")):
         onset = first_alarm(judged(plane, slip=since(30, -0.5 * np.eye(4)[i], np.zeros(4))))
         assert 30 < onset.t < 33 and onset.parts[0].startswith(part)
+
+
+def test_a_copter_whose_log_has_no_target_is_no_rover_and_keeps_its_route_option():
+    flights = [saved(without(copter(seed), "attitude_loop", "target")) for seed in range(2)]
+    info = learn(flights).manifest.autopilot
+    assert (info.airframe, info.outputs, info.any_mission) == ("multirotor", (0, 1, 2, 3), False)
+
+
+def test_two_weak_motors_are_found_and_one_is_without_a_position():
+    found = judged(copter, weak=since(30, np.array([1.13, 1.13, 1, 1]), 1))
+    assert {v.parts for v in between(found, 32, 60)} == {("two or more motors weak",)}
+    blind = changed(copter(9, weak=weak(4, 2, 1.1)), Odometry, lambda s: s if s.t < 20 else None)
+    found = verdicts(model_of(copter).bundle(), blind)
+    assert {v.parts for v in between(found, 0, 30)} == {()}
+    assert {(v.state, v.parts) for v in between(found, 32, 60)} == {("no_data", ("motor 2 weak",))}
+
+
+@pytest.mark.parametrize(("vehicle", "sensor"), [(copter, "imu"), (rover, "attitude")])
+def test_what_the_outputs_are_judged_by_cannot_be_left_out_alone(vehicle, sensor):
+    with pytest.raises(InputError, match="leave out channel:outputs too"):
+        Monitor(model_of(vehicle).bundle(), left_out=[f"channel:{sensor}"])
+
+
+@pytest.mark.parametrize(
+    ("group", "name", "value"),
+    [
+        ("gps", "v_north", nan),
+        ("gps", "alt_m", nan),
+        ("gps", "fix_s", 5.0),
+        ("barometer", "pressure_hpa", 0.0),
+        ("barometer", "pressure_hpa", 964.0),
+        ("battery", "volts", 0.0),
+        ("compass", "field_x", nan),
+        ("target", None, nan),
+    ],
+)
+def test_a_check_that_loses_its_input_is_never_normal(group, name, value):
+    def spoiled(s):
+        if s.group != group or s.t < 25:
+            return s
+        pairs = zip(s.names, s.values, strict=True)
+        return s._replace(values=tuple(value if name in (n, None) else v for n, v in pairs))
+
+    found = verdicts(model_of(copter).bundle(), changed(copter(9), Channels, spoiled))
+    sensor = f"channel:{group}"
+    assert all(sensor in (*v.lost, *v.causes) for v in between(found, 33, 45))

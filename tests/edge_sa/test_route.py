@@ -108,6 +108,15 @@ def test_a_short_glitch_is_health_and_a_lasting_jump_an_alarm(route, jump):
     assert {(v.state, v.cause) for v in between(found, 63.5, 65)} == {("alarm", "position_jump")}
 
 
+@pytest.mark.parametrize("metres", [1j, 1.5j, 1.5])
+def test_a_small_glitch_is_no_manoeuvre_either(metres):
+    def day(seed):
+        return driven(np.linspace(0j, 200), seed=seed, speed=2.0, rate=10.0, noise=0.03)
+
+    bundle = learned(*map(day, range(3)), route="no").bundle()
+    assert not alarms(verdicts(bundle, moved(day(5), lambda t: metres * (30 < t < 31))))
+
+
 def test_a_site_with_multipath_tolerates_it_and_still_finds_a_detour():
     def day(seed):
         rng = np.random.default_rng(seed)

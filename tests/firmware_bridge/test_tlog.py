@@ -75,7 +75,13 @@ def test_what_is_no_log_is_refused_by_name(tmp_path):
 def test_a_real_log_with_empty_fixes_and_a_reboot(public_data):
     recording = Recording(public_data / "formats" / "copter_mission1.tlog")
     odometry = [reading for reading in recording.stream() if isinstance(reading, Odometry)]
-    assert GROUPS.keys() - recording.channels.keys() == {"aux", "battery", "landed"}
+    assert GROUPS.keys() - recording.channels.keys() == {
+        "airspeed",
+        "aux",
+        "battery",
+        "landed",
+        "rpm",
+    }
     assert (len(odometry), recording.sensors.invalid, recording.sensors.reboots) == (524, 2, 1)
     assert max(abs(value) for sample in odometry for value in sample[1:4]) < 100
     assert odometry[-1].t - odometry[0].t == pytest.approx(608, abs=10)
