@@ -18,6 +18,7 @@ LIFT_SHARE = 0.3  # of the most that any output rises with the lift
 SPUN_UP = 0.5  # share of a motor's output that comes with the take-off
 IDLE_SHARE = 0.01  # of the ticks: those with the least output, which are on the ground if any is
 BUSY = 0.05  # share of the ticks in flight at which it changes
+VERTICAL_S = 1.0  # in each recording, of climbing or sinking faster than it goes
 STEADY_S = 2.0  # after a take-off and before a landing, which are left out
 LOWEST_PULSE_US = 1000.0  # outputs that go below it are no pulses, and count from 0
 DRAG_EXPLAINED = 0.5  # share of its variance, without which the wind is not worked out
@@ -93,8 +94,9 @@ def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int
     busy = (np.diff(raw[flight.rows], axis=0) != 0).mean(0) > BUSY
     rises = (lift > LIFT_SHARE * max(lift.max(), 0)) | spun_up
     motors = tuple(np.array(outputs)[busy & rises].tolist())
-    # A plane never hovers, and its surfaces don't rise together.
-    hovers = (abs(flight.velocity) < 2 * MOVING_M_S).any()
+    # A plane stands still only on the ground, where it neither climbs nor sinks.
+    vertical = abs(flight.descent) > np.maximum(abs(flight.velocity), MOVING_M_S / 2)
+    hovers = ticks.dt[flight.rows[vertical]].sum() > VERTICAL_S * (ticks.recording.max() + 1)
     return motors if hovers and len(motors) >= LEAST_MOTORS else ()
 
 

@@ -124,17 +124,15 @@ class Multirotor(Detector):
         """In percent, less what an error of the model or the accelerometer could make.
 
         A gust or a turn raises two motors or more, so each counts by how far it leads the next.
-        The imbalance is how far the second leads the lowest.
+        The imbalance is how far the second leads the lowest, unless one leads them all.
         """
         lift, torque = (MODEL_ERROR * effort for effort in self._effort)
         lift += abs(float(self._model.lift[0])) * now.noise
         pairs = zip(self._trims, excess, strict=True)
         motors = [trim.follow(own - common, dt).real for trim, own in pairs]
-        lowest, *_, second, _ = sorted(motors)
-        motors = [
-            *(own - max(second, 0.0) - torque for own in motors),
-            second - lowest - 2 * torque,
-        ]
+        lowest, *_, second, highest = sorted(motors)
+        imbalance = second - lowest - 2 * (highest - second + torque)
+        motors = [*(own - max(second, 0.0) - torque for own in motors), imbalance]
         load = self._load.follow(common, dt).real
         return [100 * max(value, 0.0) for value in (*motors, load - lift, -load - lift)]
 

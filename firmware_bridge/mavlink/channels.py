@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from edge_sa.firmware_bridge.mavlink.geometry import across_track, euler, swap_ned
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
-from edge_sa.firmware_bridge.mavlink.vehicles import COPTERS, ROVERS, Vehicle
+from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS, Vehicle
 from edge_sa.telemetry import GROUPS, OUTPUTS
 from edge_sa.values import Channels, Odometry
 
@@ -175,7 +175,7 @@ def _sources(px4: bool, vehicle_type: int) -> tuple[GroupSource, ...]:
     return (
         *found,
         _PX4_LOOP if px4 else _NAV_LOOP,
-        _LANDED if vehicle_type in COPTERS else _AIRSPEED,
+        _AIRSPEED if vehicle_type == mav.MAV_TYPE_FIXED_WING else _LANDED,
     )
 
 

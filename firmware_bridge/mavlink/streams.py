@@ -12,7 +12,7 @@ from edge_sa.firmware_bridge.settings import LinkSettings
 
 GLOBAL_HZ = ESTIMATOR_HZ = 5.0
 ORIGIN_HZ = 1.0
-LOWER_RATES_HZ = (30.0, 20.0, 10.0, 5.0, 2.0)
+LOWER_RATES_HZ = (30.0, 20.0, 10.0, 5.0, 2.0, 1.0)
 ANSWER_S = 0.5
 REVIEW_S = 4.0
 SLOW = 0.5  # of the rate that was asked for

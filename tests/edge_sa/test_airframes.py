@@ -291,3 +291,14 @@ def test_a_check_that_loses_its_input_is_never_normal(group, name, value):
     found = verdicts(model_of(copter).bundle(), changed(copter(9), Channels, spoiled))
     sensor = f"channel:{group}"
     assert all(sensor in (*v.lost, *v.causes) for v in between(found, 33, 45))
+
+
+def test_a_plane_that_waits_on_the_ground_is_no_multirotor():
+    def waiting(s):
+        if s.t < 10 and isinstance(s, Odometry):
+            return s._replace(vx=0.0, vy=0.0)
+        if s.t < 2 and getattr(s, "group", "") == "outputs":
+            return s._replace(values=(1000.0,) * 4)
+        return s
+
+    assert learn([saved(map(waiting, plane(0)))]).manifest.autopilot.airframe == "plane"
