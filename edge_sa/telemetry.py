@@ -8,6 +8,9 @@ from collections.abc import Collection
 OUTPUTS, ESCS = 16, 12  # on each port, and of which MAVLink has the speed
 LANDED_ON_GROUND, LANDED_IN_AIR = 1, 2  # as MAVLink numbers them
 FIX_3D = 3
+GRAVITY_M_S2 = 9.80665
+
+Values = tuple[float, ...]  # of one group
 
 # How it is steered, and how it responds. These are learned like any other channels.
 CONTROL = {

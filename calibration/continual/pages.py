@@ -149,10 +149,8 @@ def _scene_page(
     own = fitting.model(
         PLACES.write(np.arange(fitting.size)) | dict(graph_tables(ticks, manifest.odometry))
     )
-    shared = SIDEWAYS.write(SIDEWAYS.find(model.tables))
-    shared |= schema.FROZEN.write(schema.FROZEN.find(model.tables))
-    for section in (ROTORS, RESPONSE, FLYING):
-        shared |= {name: table for name, table in model.tables.items() if section.holds(name)}
+    sections = SIDEWAYS, schema.FROZEN, ROTORS, RESPONSE, FLYING
+    shared = {n: table for n, table in model.tables.items() if any(s.holds(n) for s in sections)}
     trial = replace(own, tables=shared | dict(own.tables))
     validation = ValidationReplay(data, ticks, trial.bundle())
     found = _limits(trial, validation, ticks, fitting.labels >= 0, fitting.unseen, options)

@@ -46,7 +46,7 @@ def reports_target(ticks: Ticks, info: AutopilotInfo) -> bool:
 
 
 def _identified(ticks: Ticks, info: AutopilotInfo) -> AutopilotInfo:
-    ports = np.array([now.outputs + now.aux for now in ticks.telemetry])
+    ports = np.array([now.ports for now in ticks.telemetry])
     known = np.flatnonzero(np.isfinite(ports).mean(0) > 0.5).tolist()
     outputs = tuple(i for i in known if np.nanstd(ports[:, i]) > 0)
     flies = _flies(ticks)

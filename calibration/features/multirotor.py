@@ -64,9 +64,10 @@ def _flight(ticks: Ticks, outputs: Sequence[int]) -> Flight | None:
         return None
     power = np.zeros(len(ticks))
     power[rows] = every.outputs.mean(1) - _zero(every.outputs[moving])
-    lifting = power > LIFTING * np.median(power[rows[moving]])
+    least = LIFTING * np.median(power[rows[moving]])
+    lifting = power > least
     for seconds in np.linspace(-STEADY_S, STEADY_S, 5):
-        lifting &= ticks.later(power, seconds, np.inf) > LIFTING * np.median(power[rows[moving]])
+        lifting &= ticks.later(power, seconds, np.inf) > least
     upright = np.array([ticks.telemetry[row].body_axes()[2][2] > STEEPEST for row in rows])
     located = np.isfinite([ticks.telemetry[row].pose for row in rows]).all(1)
     kept = lifting[rows] & upright & located

@@ -108,7 +108,7 @@ class Multirotor(Detector):
         learning_s = 0.0 if "channel:outputs" in inputs.before.active else dt
         gust = 0.0 if isnan(sum(inputs.telemetry.pose)) else self._gust(dt, now)
         values = [*self._shortfalls(learning_s, now, excess, common), gust]
-        ports = inputs.telemetry.outputs + inputs.telemetry.aux
+        ports = inputs.telemetry.ports
         for motor, output in enumerate(self._outputs):
             if ports[output] < max(self._zero, 1.0):  # the autopilot has switched it off
                 values[motor] = 100.0

@@ -24,6 +24,7 @@ from edge_sa.detectors import (
     route,
     self_reports,
     style,
+    tracking,
     video,
     weaving,
 )
@@ -68,7 +69,7 @@ REGISTRY = (
     Entry("channels", channels.ChannelDetector, "sensors", ("channels",)),
     Entry("self_reports", self_reports.SelfReports, "sensors", ("an autopilot",)),
     Entry("cross_checks", cross_checks.CrossChecks, "sensors", ("an autopilot",)),
-    Entry("tracking", self_reports.Tracking, "sensors", ("an airframe",)),
+    Entry("tracking", tracking.Tracking, "sensors", ("an airframe",)),
     Entry("multirotor", multirotor.Multirotor, "sensors", ("a multirotor",)),
     Entry("controls", responses.Controls, "sensors", ("a rover or a plane",)),
     Entry("rotation", None, "option", ("odometry",), "odometry"),

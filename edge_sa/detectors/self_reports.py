@@ -1,6 +1,6 @@
-"""What an autopilot says of its own health, and of how well it follows its target."""
+"""What an autopilot says of its own health."""
 
-from math import acos, cos, degrees, exp, hypot, isnan, log, nan, sin
+from math import exp, isnan, log, nan
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
@@ -9,15 +9,20 @@ from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.slow import SlowState
-from edge_sa.estimation.telemetry import PATIENT, SLOW_STALE_S, UNDER_WAY_M_S, Telemetry, blaming
+from edge_sa.estimation.telemetry import (
+    BRIEF,
+    PATIENT,
+    SLOW_STALE_S,
+    UNDER_WAY_M_S,
+    Telemetry,
+    blaming,
+)
 from edge_sa.perception.backends import Backend
 from edge_sa.telemetry import FIX_3D, STATUS
 
 FLAG = 0.4  # the limit of a signal that is 0 or 1, which alarms in 0.6 s
 RATIO = 0.8  # of an estimator's test; from 1 it rejects the sensor
-BRIEF = 2.0  # times its limit is the most that a signal counts, if it has spikes
 FROZEN_S = SLOW_STALE_S + 0.5  # so that a silent sensor is lost before it could look frozen
-TILT_LAG_S = 0.5  # by which a healthy airframe trails a step in its target
 CLIPS_S, BATTERY_S, SAG = 2.0, 20.0, 0.1
 FAILED = {  # each channel's cause and part
     "imu": ("imu", "IMU failed"),
@@ -27,6 +32,7 @@ FAILED = {  # each channel's cause and part
     "motors": ("outputs", "motor failed"),
     "battery": ("battery", "battery low or failed"),
 }
+FAILED_SIGNALS = [f"failed_{name}" for name in STATUS["failed"]]
 
 
 class SelfReports(Detector):
@@ -66,7 +72,7 @@ class SelfReports(Detector):
         if not inputs.engaged:
             self._had_fix = False
             self._voltage.clear()
-        signals = {f"failed_{n}": own for n, own in zip(STATUS["failed"], now.failed, strict=True)}
+        signals = dict(zip(FAILED_SIGNALS, now.failed, strict=True))
         velocity, position, height, compass = now.estimator
         signals["position_ratio"] = velocity if isnan(position) else max(position, velocity)
         signals["height_ratio"], signals["compass_ratio"] = height, compass
@@ -105,30 +111,3 @@ class SelfReports(Detector):
         new = self._clips - before if self._clips > before else 0.0
         self._clip_rate = self._clip_rate * exp(-dt / CLIPS_S) + new / CLIPS_S
         return nan if isnan(self._clips) else self._clip_rate
-
-
-class Tracking(Detector):
-    """So a new mission or speed is normal, as long as the vehicle follows it."""
-
-    def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
-        pass
-
-    @staticmethod
-    def signals(manifest: Manifest) -> list[Signal]:
-        path = blaming("off_target", "", "{:.0f} m off its target", 4)
-        tilt = blaming("tilt_error", "attitude_loop", "tilt {:.0f} degrees off its target", 15)
-        # A plane swings wide at each waypoint, and its target's height comes in steps.
-        plane = manifest.autopilot and manifest.autopilot.airframe == "plane"
-        own = path._replace(cause="" if plane else "off_route"), tilt
-        # Some modes have no target, which must not keep the evidence as a lost sensor does.
-        return [signal._replace(source="motion", strongest=BRIEF) for signal in own]
-
-    def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
-        assert inputs.telemetry
-        roll, pitch, roll_target, pitch_target = inputs.telemetry.attitude_loop
-        known = [error for error in inputs.telemetry.target if not isnan(error)]
-        level = cos(pitch) * cos(pitch_target) * cos(roll - roll_target)
-        tilt = acos(max(min(level + sin(pitch) * sin(pitch_target), 1.0), -1.0))
-        lag = TILT_LAG_S * hypot(*inputs.telemetry.attitude[2:4])
-        signals = {"off_target": hypot(*known) if known else nan}
-        return Findings(signals | {"tilt_error": degrees(max(tilt - lag, 0.0))})

@@ -34,17 +34,21 @@ class Response(NamedTuple):
 class Responses(Stateful, ABC):
     """Each part's response follows the outputs with a lag of its own."""
 
-    STATE = ("_smoother", "_lagged", "under_way")
+    STATE = ("_smoother", "_lagged")
     PARTS: ClassVar[tuple[Part, ...]]
 
     def __init__(self, outputs: Sequence[int], lags_s: Sequence[float]) -> None:
         self._outputs, self._lags_s, self._smoother = outputs, lags_s, Smoother()
         self._lagged: Array = np.zeros(0)
-        self.under_way = False
+
+    @property
+    def under_way(self) -> bool:
+        """At the latest step that gave responses."""
+        return abs(float(self._smoother.value[0])) > CREEP_M_S
 
     def step(self, dt: float, now: Telemetry) -> list[Response]:
         """There are none while an input is missing, and until the lags have settled."""
-        ports, state = now.outputs + now.aux, self._state(now)
+        ports, state = now.ports, self._state(now)
         settled = self._smoother.step(dt, (*state, *(ports[i] for i in self._outputs)))
         value = self._smoother.value
         if not settled:
@@ -54,7 +58,6 @@ class Responses(Stateful, ABC):
         self._lagged = self._lagged + shares * (value - self._lagged)
         if self._smoother.age_s < 2 * max(self._lags_s):
             return []
-        self.under_way = abs(float(value[0])) > CREEP_M_S
         return self._responses(value[: len(state)].tolist(), self._lagged)
 
     @abstractmethod

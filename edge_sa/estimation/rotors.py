@@ -9,10 +9,9 @@ import numpy as np
 from edge_sa.estimation.smoother import Smoother
 from edge_sa.estimation.state import Stateful
 from edge_sa.estimation.telemetry import Telemetry
-from edge_sa.telemetry import LANDED_IN_AIR, LANDED_ON_GROUND
+from edge_sa.telemetry import GRAVITY_M_S2, LANDED_IN_AIR, LANDED_ON_GROUND
 from edge_sa.values import Array
 
-GRAVITY_M_S2 = 9.80665
 STEEPEST = 0.5  # the cosine of a tilt, beyond which the airflow is not worked out
 NOISE_S = 1.0
 LIFTING, IDLING = 0.75, 0.5  # shares of the output that hovering takes
@@ -53,7 +52,7 @@ class Manoeuvres(Stateful):
         if isnan(sum(now.pose)):
             now = now._replace(pose=(0.0, 0.0, 0.0, 0.0))
         (ax, ay, az), (forward, right, down) = now.imu[:3], now.body_axes()
-        ports, (_, north, east, descent) = now.outputs + now.aux, now.pose
+        ports, (_, north, east, descent) = now.ports, now.pose
         upright = max(down[2], STEEPEST)
         inflow = descent / upright, (forward[2] * ax + right[2] * ay) / upright
         drag = (ax * forward[axis] + ay * right[axis] for axis in (0, 1))

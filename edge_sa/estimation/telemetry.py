@@ -8,7 +8,7 @@ from typing import NamedTuple
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.estimation.signals import Signal
 from edge_sa.estimation.state import Stateful
-from edge_sa.telemetry import CONTROL, FIX_3D, GROUPS
+from edge_sa.telemetry import CONTROL, FIX_3D, GROUPS, Values
 from edge_sa.values import Channels, Odometry, Vector
 
 FAST_STALE_S, SLOW_STALE_S = 1.0, 3.0  # or three ticks, if it was learned from a slower log
@@ -16,11 +16,10 @@ FAST = (*CONTROL, "aux", "airspeed", "rpm", "compass", "pose")  # which are comp
 # A sagging battery makes the motors look weak, and a false position the drive and the height.
 # Any failure upsets the attitude, and the wind that is worked out from it.
 PRECEDENCE = {"battery": -1, "gps": -1, "attitude_loop": 1, "wind": 1}
+BRIEF = 2.0  # times its limit is the most that a signal counts, if it has spikes
 PATIENT = 1.4  # times its limit is the most that a signal counts, if a glitch of 2 s is no alarm
 UNDER_WAY_M_S = 1.0  # from which an autopilot on its mission has a target
 LARGEST = 1e12  # beyond it lies only damage
-
-Values = tuple[float, ...]
 
 
 class Telemetry(NamedTuple):
@@ -57,6 +56,11 @@ class Telemetry(NamedTuple):
         if group in ("compass", "vibration"):
             return not isnan(sum(values))
         return not all(map(isnan, values))
+
+    @property
+    def ports(self) -> Values:
+        """The outputs of both, as `AutopilotInfo.outputs` numbers them."""
+        return self.outputs + self.aux
 
     @property
     def speed(self) -> float:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from edge_sa.firmware_bridge.mavlink.geometry import across_track, euler, swap_ned
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS, Vehicle
-from edge_sa.telemetry import GROUPS, OUTPUTS
+from edge_sa.telemetry import GRAVITY_M_S2, GROUPS, OUTPUTS, Values
 from edge_sa.values import Channels, Odometry
 
-GRAVITY_M_S2 = 9.80665
 CHANNEL_HZ, SENSOR_HZ, STATUS_HZ = 10.0, 5.0, 2.0
 UNKNOWN = 65535  # in a field of 16 bits
 # ArduPilot sends the others along with the first. pymavlink lacks PX4's ESC_STATUS.
@@ -24,8 +23,6 @@ SENSOR_BITS = (  # of the group `failed`
     mav.MAV_SYS_STATUS_SENSOR_MOTOR_OUTPUTS,
     mav.MAV_SYS_STATUS_SENSOR_BATTERY,
 )
-
-Values = tuple[float, ...]
 
 
 class Latest(NamedTuple):

@@ -91,15 +91,14 @@ class _Status(NamedTuple):
 
 def _numbers(verdict: Verdict) -> dict[str, int]:
     """PX4 keeps nine letters of a name."""
-    groups = GROUP_BITS
-    causes, cause_groups = CAUSE_FLAGS.pack(all_causes(verdict.cause, verdict.causes), groups)
-    lost, lost_groups = LOST_FLAGS.pack(verdict.lost, groups)
+    causes, cause_groups = CAUSE_FLAGS.pack(all_causes(verdict.cause, verdict.causes), GROUP_BITS)
+    lost, lost_groups = LOST_FLAGS.pack(verdict.lost, GROUP_BITS)
     return {
         "SA_STATE": STATES.index(verdict.state),
         "SA_CAUSE": cause_code(verdict.cause),
         "SA_CAUSES": causes | cause_groups << GROUPS_SHIFT,
         "SA_LOST": lost | lost_groups << GROUPS_SHIFT,
-        "SA_HEALTH": HEALTH_FLAGS.pack(verdict.health, groups)[0],
+        "SA_HEALTH": HEALTH_FLAGS.pack(verdict.health, GROUP_BITS)[0],
     }
 
 

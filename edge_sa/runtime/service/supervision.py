@@ -89,6 +89,6 @@ class Supervision:
 
 def _describe(verdict: Verdict) -> str:
     names = verdict.page and f"page:{verdict.page}", verdict.style and f"style:{verdict.style}"
-    parts = verdict.parts and f"({', '.join(verdict.parts)})"
-    words = verdict.state, *reasons(verdict), *verdict.health, *names, parts or ""
+    parts = f"({', '.join(verdict.parts)})" if verdict.parts else ""
+    words = verdict.state, *reasons(verdict), *verdict.health, *names, parts
     return " ".join(filter(None, words))
