@@ -26,12 +26,12 @@ from edge_sa.calibration.options import DEFAULTS, Options, checked_name
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.calibration.vocabulary.route import graph_tables
-from edge_sa.detectors.multirotor import ROTORS
 from edge_sa.detectors.registry import signals_of
-from edge_sa.detectors.responses import FLYING, RESPONSE
 from edge_sa.detectors.weaving import SIDEWAYS
 from edge_sa.errors import InputError
+from edge_sa.estimation.controls import FLYING_SPEED, RESPONSE
 from edge_sa.estimation.memory import FIRST
+from edge_sa.estimation.rotors import ROTORS
 from edge_sa.recording import Recording
 from edge_sa.replay import check_sensors
 from edge_sa.values import Array
@@ -149,7 +149,7 @@ def _scene_page(
     own = fitting.model(
         PLACES.write(np.arange(fitting.size)) | dict(graph_tables(ticks, manifest.odometry))
     )
-    sections = SIDEWAYS, schema.FROZEN, ROTORS, RESPONSE, FLYING
+    sections = SIDEWAYS, schema.FROZEN, ROTORS, RESPONSE, FLYING_SPEED
     shared = {n: table for n, table in model.tables.items() if any(s.holds(n) for s in sections)}
     trial = replace(own, tables=shared | dict(own.tables))
     validation = ValidationReplay(data, ticks, trial.bundle())

@@ -10,7 +10,7 @@ from edge_sa.calibration.data.autopilot import groups_throughout
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.features.multirotor import find_motors
 from edge_sa.calibration.features.responses import best_fits
-from edge_sa.estimation.rotors import MOVING_M_S
+from edge_sa.estimation.phases import MOVING_M_S
 from edge_sa.telemetry import CONTROL, OUTPUTS, STATUS
 
 EXPLAINED = 0.5  # share of the variance of two responses, without which a model is not used

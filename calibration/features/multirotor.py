@@ -9,8 +9,10 @@ from edge_sa.calibration.data.autopilot import replayed
 from edge_sa.calibration.data.survey import LEAST_SAMPLES
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.features.learner import Learned, TrainingData, learns
-from edge_sa.detectors.multirotor import ROTORS, Multirotor, RotorModel
-from edge_sa.estimation.rotors import LIFTING, MOVING_M_S, STEEPEST, Manoeuvres
+from edge_sa.detectors.multirotor import Multirotor
+from edge_sa.estimation.manoeuvres import STEEPEST, Manoeuvres
+from edge_sa.estimation.phases import IDLING, LIFTING, MOVING_M_S
+from edge_sa.estimation.rotors import ROTORS, RotorModel
 from edge_sa.values import Array
 
 LEAST_MOTORS = 3
@@ -20,7 +22,8 @@ IDLE_SHARE = 0.01  # of the ticks: those with the least output, which are on the
 BUSY = 0.05  # share of the ticks in flight at which it changes
 VERTICAL_S = 1.0  # in each recording, of climbing or sinking faster than it goes
 STEADY_S = 2.0  # after a take-off and before a landing, which are left out
-LOWEST_PULSE_US = 1000.0  # outputs that go below it are no pulses, and count from 0
+ZERO_US = 1000.0  # the pulse at which a motor stands
+PULSES_US = 800.0, 2200.0  # outputs beyond these are DShot's or CAN's, and count from 0
 DRAG_EXPLAINED = 0.5  # share of its variance, without which the wind is not worked out
 RIDGE = 1e-3
 
@@ -45,11 +48,12 @@ def learn_multirotor(training: TrainingData) -> Learned:
     assert info
     ticks, flight = training.ticks, _flight(training.ticks, info.outputs)
     assert flight
+    raw = _raw(ticks, info.outputs)
 
     def refit(labels: Array) -> dict[str, Array]:
         kept = labels[flight.rows] >= 0
         own = Flight._make(a[kept] for a in flight) if kept.sum() >= LEAST_SAMPLES else flight
-        return ROTORS.write(_fit_rotors(own, ticks.run[own.rows]))
+        return ROTORS.write(_fit_rotors(own, ticks.run[own.rows], raw))
 
     return Learned(refit(np.zeros(len(ticks))), refit)
 
@@ -63,7 +67,7 @@ def _flight(ticks: Ticks, outputs: Sequence[int]) -> Flight | None:
     if moving.sum() < LEAST_SAMPLES:
         return None
     power = np.zeros(len(ticks))
-    power[rows] = every.outputs.mean(1) - _zero(every.outputs[moving])
+    power[rows] = every.outputs.mean(1) - _zero(_raw(ticks, outputs))
     least = LIFTING * np.median(power[rows[moving]])
     lifting = power > least
     for seconds in np.linspace(-STEADY_S, STEADY_S, 5):
@@ -74,8 +78,14 @@ def _flight(ticks: Ticks, outputs: Sequence[int]) -> Flight | None:
     return Flight._make(a[kept] for a in every) if kept.sum() >= LEAST_SAMPLES else None
 
 
-def _zero(outputs: Array) -> float:
-    return LOWEST_PULSE_US if np.quantile(outputs, 0.01) > LOWEST_PULSE_US else 0.0
+def _raw(ticks: Ticks, outputs: Sequence[int]) -> Array:
+    return np.array([now.ports for now in ticks.telemetry])[:, outputs]
+
+
+def _zero(raw: Array) -> float:
+    """Idling tells the units apart, where a hover may look the same in all of them."""
+    low, high = np.quantile(raw[raw > 0], (IDLE_SHARE / 2, 1 - IDLE_SHARE / 2))
+    return ZERO_US if PULSES_US[0] < low and high < PULSES_US[1] else 0.0
 
 
 def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int, ...]:
@@ -91,7 +101,7 @@ def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int
     power = raw.sum(1)
     idle = np.median(raw[power <= np.nanquantile(power, IDLE_SHARE)], 0)
     above_idle = np.median(flight.outputs, 0) - idle
-    spun_up = above_idle > SPUN_UP * (np.median(flight.outputs, 0) - _zero(flight.outputs))
+    spun_up = above_idle > SPUN_UP * (np.median(flight.outputs, 0) - _zero(raw))
     busy = (np.diff(raw[flight.rows], axis=0) != 0).mean(0) > BUSY
     rises = (lift > LIFT_SHARE * max(lift.max(), 0)) | spun_up
     motors = tuple(np.array(outputs)[busy & rises].tolist())
@@ -101,8 +111,9 @@ def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int
     return motors if hovers and len(motors) >= LEAST_MOTORS else ()
 
 
-def _fit_rotors(flight: Flight, run: Array) -> RotorModel:
-    zero, mean = _zero(flight.outputs), flight.outputs.mean(1)
+def _fit_rotors(flight: Flight, run: Array, raw: Array) -> RotorModel:
+    """`raw` has the outputs of every tick, on the ground too."""
+    zero, mean = _zero(raw), flight.outputs.mean(1)
     lift = _solve(_centred(flight.lift, run), _centred(mean, run))
     hover = float(np.median(mean - flight.lift @ lift)) - zero
     differences = flight.outputs - np.median(flight.outputs, 1)[:, None]
@@ -114,7 +125,9 @@ def _fit_rotors(flight: Flight, run: Array) -> RotorModel:
     slope = -drag @ velocity / max(velocity @ velocity, 1e-9)
     fits = slope > 0 and slope**2 * (velocity @ velocity) > DRAG_EXPLAINED * (drag @ drag)
     scale = np.array([zero, hover, 1 / slope if fits else 0.0])
-    return RotorModel(scale, scatter / hover, lift / hover, torque.T / hover)
+    idled = (raw.max(1) < zero + IDLING * hover).mean() > IDLE_SHARE / 2  # or the zero is a guess
+    off = np.array([max(zero if idled else 0.0, 1.0)])
+    return RotorModel(scale, off, scatter / hover, lift / hover, torque.T / hover)
 
 
 def _centred(values: Array, run: Array) -> Array:

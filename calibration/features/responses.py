@@ -9,7 +9,8 @@ from edge_sa.calibration.data.autopilot import replayed
 from edge_sa.calibration.data.survey import LEAST_SAMPLES
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.features.learner import Learned, TrainingData, learns
-from edge_sa.detectors.responses import FLYING, LAUNCH_S, RESPONSE, Controls, ResponseModel
+from edge_sa.detectors.responses import Controls
+from edge_sa.estimation.controls import FLYING_SPEED, LAUNCH_S, RESPONSE, ResponseModel
 from edge_sa.estimation.responses import RESPONSES
 from edge_sa.values import Array
 
@@ -61,8 +62,10 @@ def learn_controls(training: TrainingData) -> Learned:
             tables |= RESPONSE.numbered(i).write(ResponseModel(scale, weights))
         return tables
 
-    flying = FLYING.write(np.array([_flying_m_s(ticks)])) if info.airframe == "plane" else {}
-    return Learned(refit(np.zeros(len(ticks))) | flying, refit)
+    tables = refit(np.zeros(len(ticks)))
+    if info.airframe == "plane":
+        tables |= FLYING_SPEED.write(np.array([_flying_m_s(ticks)]))
+    return Learned(tables, refit)
 
 
 def _flying_m_s(ticks: Ticks) -> float:

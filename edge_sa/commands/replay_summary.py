@@ -15,7 +15,7 @@ from edge_sa.values import SENSOR_LOST, STATES, Channels, Engagement, Verdict
 
 REPEAT_S = 3.0  # within which the same command is a retry
 REBOOT_S = 2.0  # by which the autopilot's clock must step
-UPKEEP = re.compile(r"trim_\d+|load|\w+_gain|\w+_trim")  # readouts, in percent
+UPKEEP = re.compile(r"trim_\d+|payload|battery_drain|\w+_gain|\w+_trim")  # readouts, in percent
 
 
 def summary(verdicts: Iterable[Verdict], recording: Recording) -> Iterator[str]:

@@ -1,57 +1,31 @@
 """Whether a rover's or a plane's parts do what its outputs call for."""
 
-from math import copysign
-from typing import NamedTuple
+from math import copysign, isnan
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.schema import Section, array_section
 from edge_sa.detectors.protocol import Detector, Findings
+from edge_sa.estimation.controls import CHANGE
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.responses import RESPONSES, Response
+from edge_sa.estimation.phases import PHASE_READOUTS
+from edge_sa.estimation.responses import RESPONSES
 from edge_sa.estimation.signals import Signal
-from edge_sa.estimation.slow import SlowState
 from edge_sa.estimation.telemetry import blaming
 from edge_sa.perception.backends import Backend
-from edge_sa.values import Array
-
-CHANGE, MOST_GAIN, MEMORY_S = 0.2, 0.3, 30.0  # the least limit; a gain's bound; slow states' memory
-TELLING = 0.5  # of the typical response, above which it shows the gain and below which the trim
-LAUNCH_S = 3.0  # at a plane's flying speed, before which the ground or a launcher may still push it
-
-
-class ResponseModel(NamedTuple):
-    """Of one part."""
-
-    scale: Array  # its lag in seconds, and its typical response
-    weights: Array  # of the terms
-
-
-RESPONSE = Section("response", ResponseModel)
-FLYING = array_section("flying")  # the airspeed from which a plane is judged
 
 
 class Controls(Detector):
-    """The ground, the load and the trim change each response slowly, within bounds."""
-
-    STATE = ("_responses", "_gains", "_trims", "_flying_s")
+    """A shortfall is in percent of the expected response, and a part of the typical one."""
 
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         info = bundle.manifest.autopilot
         assert info
         self._parts = RESPONSES[info.airframe].PARTS
-        self._models = [RESPONSE.numbered(i).read(bundle.tables) for i in range(len(self._parts))]
-        lags_s = [float(model.scale[0]) for model in self._models]
-        self._responses = RESPONSES[info.airframe](info.outputs, lags_s)
-        self._gains = [SlowState(MEMORY_S, CHANGE / 2, MOST_GAIN) for _ in self._parts]
-        self._trims = [SlowState(MEMORY_S, CHANGE / 2, part.trim) for part in self._parts]
-        flying = FLYING.find(bundle.tables)
-        self._flying_m_s, self._flying_s = 0.0 if flying is None else float(flying[0]), 0.0
         self._quiet = {signal.name: 0.0 for signal in self.signals(bundle.manifest)}
-        self.readouts = tuple(
-            f"{p.name}_{state}" for p in self._parts for state in ("gain", "trim")
-        )
+        self._phases = PHASE_READOUTS if info.airframe == "plane" else ()
+        states = (f"{part.name}_{state}" for part in self._parts for state in ("gain", "trim"))
+        self.readouts = (*states, *self._phases)
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
@@ -65,32 +39,16 @@ class Controls(Detector):
         ]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
-        assert inputs.telemetry
-        responses = self._responses.step(inputs.dt, inputs.telemetry)
-        slow = inputs.telemetry.airspeed[0] < self._flying_m_s
-        self._flying_s = 0.0 if slow else self._flying_s + inputs.dt
-        if not inputs.engaged:
-            for state in (*self._gains, *self._trims):
-                state.clear()
-        if self._flying_m_s and self._flying_s < LAUNCH_S:
-            return Findings(self._quiet)
-        signals: dict[str, float] = {}
-        for i, response in enumerate(responses):
-            name, short = self._parts[i].name, self._shortfall(inputs.dt, i, response)
-            signals[f"{name}_weak"], signals[f"{name}_excess"] = max(short, 0.0), max(-short, 0.0)
-            signals[f"{name}_gain"] = 100 * self._gains[i].value.real
-            signals[f"{name}_trim"] = 100 * self._trims[i].value.real
+        fit = estimate.controls
+        assert fit
+        signals = dict(zip(self._phases, fit.phases.tolist(), strict=False))
+        if not fit.flying:
+            return Findings(signals | self._quiet)
+        columns = (own.tolist() for own in (fit.actual, fit.expected, fit.gains, fit.trims))
+        for part, actual, expected, gain, trim in zip(self._parts, *columns, strict=True):
+            short = 100 * copysign(1, expected) * (expected - actual) / (abs(expected) + part.slack)
+            if not isnan(short):
+                signals[f"{part.name}_weak"] = max(short, 0.0)
+                signals[f"{part.name}_excess"] = max(-short, 0.0)
+                signals[f"{part.name}_gain"], signals[f"{part.name}_trim"] = 100 * gain, 100 * trim
         return Findings(signals)
-
-    def _shortfall(self, dt: float, i: int, response: Response) -> float:
-        """In percent of the expected response, and a part of the typical one."""
-        (scale, weights), gain, trim = self._models[i], self._gains[i], self._trims[i]
-        actual = response.actual / float(scale[1])
-        nominal = float(weights @ response.terms) / float(scale[1])
-        if abs(actual) < TELLING and self._responses.under_way:
-            trim.follow(actual - nominal, dt)
-        if abs(nominal := nominal + trim.value.real) > TELLING:
-            gain.follow(actual / nominal - 1, dt)
-        expected = nominal * (1 + gain.value.real)
-        short = copysign(1, expected) * (expected - actual)
-        return 100 * short / (abs(expected) + self._parts[i].slack)

@@ -8,13 +8,16 @@ from edge_sa.bundle import Bundle, schema
 from edge_sa.cython_ext import Block, BlockFilter, SwitchingFilter
 from edge_sa.estimation import video
 from edge_sa.estimation.channels import ChannelEstimator, ChannelFit, check_predictors
+from edge_sa.estimation.controls import ControlEstimator, ControlFit
 from edge_sa.estimation.inputs import TickInputs, camera_stale_s
 from edge_sa.estimation.locator import Locator, VisualFix
 from edge_sa.estimation.memory import Memory, scenes_of
 from edge_sa.estimation.motion import MotionEstimator, MotionFit
 from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.pace import PaceFit
+from edge_sa.estimation.responses import RESPONSES
 from edge_sa.estimation.restarts import CameraFilter, step_on_evidence
+from edge_sa.estimation.rotors import RotorEstimator, RotorFit
 from edge_sa.estimation.state import Stateful
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Shed, Vector
@@ -60,6 +63,8 @@ class Estimate(NamedTuple):
     video_klda: float
     channels: ChannelFit | None
     page: int
+    rotors: RotorFit | None
+    controls: ControlFit | None
 
     @property
     def motion(self) -> Motion | None:
@@ -71,7 +76,8 @@ class Estimator(Stateful):
     """The odometry leads the filter if it can, then the camera, and else the channels."""
 
     STATE = ("_kernel", "_motion", "_channels", "_camera_filter", "_locator", "_memory",
-             "_cluster", "_surprised", "_shed", "_unfamiliarity", "_frame_t")  # fmt: skip
+             "_cluster", "_surprised", "_shed", "_unfamiliarity", "_frame_t", "_rotors",
+             "_controls")  # fmt: skip
 
     def __init__(
         self,
@@ -104,6 +110,9 @@ class Estimator(Stateful):
         if manifest.groups and left_out:
             check_predictors(bundle, left_out)
         self._channels = ChannelEstimator(bundle) if manifest.groups else None
+        airframe = manifest.autopilot.airframe if manifest.autopilot else ""
+        self._rotors = RotorEstimator(bundle, seed + 3) if airframe == "multirotor" else None
+        self._controls = ControlEstimator(bundle, seed + 3) if airframe in RESPONSES else None
         self._camera_filter = CameraFilter(kernel, camera.trust, tick_s) if camera else None
         self._locator = Locator(manifest, tables, seed + 1) if manifest.locates else None
         self._memory = Memory(bundle) if manifest.pages else None
@@ -139,7 +148,10 @@ class Estimator(Stateful):
         odometry = fit, pace, bool(motion and motion.located), predicted, self._cluster
         fix, klda = (locator.fix, locator.kernel.klda) if locator else (None, self._kernel.klda)
         camera = fix, self._unfamiliarity, self._recognises(inputs.t), klda
-        return Estimate(layout, *odometry, *camera, channels, memory.page if memory else 0)
+        rotors = self._rotors.step(inputs) if self._rotors else None
+        controls = self._controls.step(inputs) if self._controls else None
+        page = memory.page if memory else 0
+        return Estimate(layout, *odometry, *camera, channels, page, rotors, controls)
 
     def _prepare(self, inputs: TickInputs) -> Percept | None:
         """Follow the shedding and the scene. Return the percept, with every page's clusters."""

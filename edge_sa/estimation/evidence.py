@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_sa.bundle.manifest import Limits
 from edge_sa.cython_ext import Cusum
-from edge_sa.estimation.signals import STRONGEST, Signal
+from edge_sa.estimation.signals import SUDDEN, Signal
 from edge_sa.estimation.state import Stateful
 from edge_sa.values import CAUSES, Array, State
 
@@ -37,7 +37,7 @@ class Judgement(NamedTuple):
 
 # Signals are measured from 0 at their typical value to 1 at their limit.
 VAGUE = 1.8  # the most that the cause `sequence` counts, so that a more telling one comes first
-SHARP = Tier(threshold=1.0, cap=STRONGEST, rise_per_s=1.0, fall_per_s=4.0)
+SHARP = Tier(threshold=1.0, cap=SUDDEN, rise_per_s=1.0, fall_per_s=4.0)
 LASTING = Tier(threshold=0.65, cap=1.0, rise_per_s=0.4, fall_per_s=6.0)
 CEILING = 1.25  # of the evidence, so that a long event is soon over
 HINT, HINT_S = 0.25, 0.33  # the score of a signal that is briefly at its limit

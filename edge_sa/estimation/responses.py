@@ -43,8 +43,8 @@ class Responses(Stateful, ABC):
 
     @property
     def under_way(self) -> bool:
-        """At the latest step that gave responses."""
-        return abs(float(self._smoother.value[0])) > CREEP_M_S
+        """At the latest step."""
+        return self._smoother.age_s >= 0 and abs(float(self._smoother.value[0])) > CREEP_M_S
 
     def step(self, dt: float, now: Telemetry) -> list[Response]:
         """There are none while an input is missing, and until the lags have settled."""

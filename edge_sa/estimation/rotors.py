@@ -1,112 +1,146 @@
-"""What a multirotor's outputs are compared with. Learning uses the same code."""
+"""What each motor needs beyond what the manoeuvre and the flight's slow states call for."""
 
-from collections.abc import Sequence
-from math import exp, hypot, isnan
-from typing import Literal, NamedTuple
+from math import exp, isnan, nan
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.estimation.smoother import Smoother
+from edge_sa.bundle import Bundle
+from edge_sa.bundle.schema import Section
+from edge_sa.estimation.flight import FlightFilter, Slow
+from edge_sa.estimation.inputs import TickInputs
+from edge_sa.estimation.manoeuvres import Manoeuvre, Manoeuvres
+from edge_sa.estimation.phases import IDLING, multirotor_evidence
 from edge_sa.estimation.state import Stateful
-from edge_sa.estimation.telemetry import Telemetry
-from edge_sa.telemetry import GRAVITY_M_S2, LANDED_IN_AIR, LANDED_ON_GROUND
+from edge_sa.telemetry import OUTPUTS, Values
 from edge_sa.values import Array
 
-STEEPEST = 0.5  # the cosine of a tilt, beyond which the airflow is not worked out
-NOISE_S = 1.0
-LIFTING, IDLING = 0.75, 0.5  # shares of the output that hovering takes
-MOVING_M_S, STILL_M_S, SLIDING_M_S = 0.5, 0.1, 2.0
-TAKEOFF_S, DESCENT_S, BOUNCE_S = 1.5, 2.0, 1.0
-SLOWED = 0.9  # of the descent, below which the ground may be what stops it
-UNLOADED = -0.03  # of the hover's output: what is missing once the ground bears some weight
-
-Phase = Literal["ground", "takeoff", "flight", "touchdown"]
-
-
-class Manoeuvre(NamedTuple):
-    """What a multirotor's motors do, and what that must account for.
-
-    The accelerometer's x and y feel only drag, so they stand for the airspeed in any wind.
-    """
-
-    outputs: Array
-    lift: Array  # which all motors give: its acceleration, the air through the rotors, and drag
-    torque: Array  # which their differences give: angular acceleration, rates, and drag
-    drag: complex  # in m/s², north + i east
-    velocity: complex
-    descent: float
-    noise: float  # of the accelerometer, in g
+# In shares of the output that hovering takes. A loss of thrust needs about half its own share.
+MOTOR = 0.025  # the least change of one motor that is a fault
+MOST_TRIM, MOST_PAYLOAD, MOST_DRAIN = 0.12, 0.3, 0.25  # the first is beyond the recordings'
+TRIM_S, DRAIN_S, WIND_S = 60.0, 20.0, 20.0  # the slow states' memories
+MODEL_ERROR, ERROR_S = 0.4, 0.7  # of what a manoeuvre calls for, and for how long that counts
+SPEED = 0.2  # the least change of a motor's speed that is a fault, and its offset's bound
+GUST_M_S, MOST_WIND_M_S = 8.0, 10.0
+TAKEOFF_S, DESCENT_S = 1.5, 2.0
+LOAD, WIND, FIRST_TRIM = 0, slice(1, 3), 3  # among the slow states; the motors' speeds come last
 
 
-class Manoeuvres(Stateful):
-    """Of the outputs with these numbers."""
+class RotorModel(NamedTuple):
+    """Outputs are shares of the hover's: (output - zero) / hover."""
 
-    STATE = ("_smoother", "_last", "_noise")
+    scale: Array  # zero, hover, and the airspeed for each m/s² of drag, or 0 if that is unknown
+    off: Array  # the output below which a motor has been switched off
+    scatter: Array  # of a motor's output about the model, and the largest trim, in the recordings
+    lift: Array  # what all motors need for each of `Manoeuvre.lift`
+    torque: Array  # what each needs besides, for each of `Manoeuvre.torque`
 
-    def __init__(self, outputs: Sequence[int]) -> None:
-        self._outputs, self._smoother = outputs, Smoother()
-        self._last, self._noise = 0.0, 0.0
 
-    def step(self, dt: float, now: Telemetry) -> Manoeuvre | None:
-        """None while an input is missing. Without a position, it is taken to hover."""
-        if isnan(sum(now.pose)):
-            now = now._replace(pose=(0.0, 0.0, 0.0, 0.0))
-        (ax, ay, az), (forward, right, down) = now.imu[:3], now.body_axes()
-        ports, (_, north, east, descent) = now.ports, now.pose
-        upright = max(down[2], STEEPEST)
-        inflow = descent / upright, (forward[2] * ax + right[2] * ay) / upright
-        drag = (ax * forward[axis] + ay * right[axis] for axis in (0, 1))
-        lift = -az / GRAVITY_M_S2 - 1
-        row = lift, *inflow, ax, ay, *now.attitude[2:], *drag, north, east, descent
-        if not self._smoother.step(dt, (*row, *(ports[i] for i in self._outputs))):
+ROTORS = Section("rotors", RotorModel)
+
+
+class RotorFit(NamedTuple):
+    """What is left unexplained, and then the slow states. Outputs are shares of the hover's."""
+
+    phases: Array
+    flying: bool
+    motors: list[float]  # what each needs beyond most
+    common: float  # what most need
+    speeds: list[float]  # each one's speed for its output, over that of most, less 1
+    gust: float
+    switched_off: list[int]
+    lift_error: float  # that the model or the accelerometer could make in `common`
+    torque_error: float  # and in `motors`
+    trims: list[float]
+    payload: float
+    drain: float  # what has been added since take-off
+    wind: float
+
+
+class RotorEstimator(Stateful):
+    """Trim, payload, battery and wind are slow states of each flight."""
+
+    STATE = ("_manoeuvres", "_flight", "_called", "_descent")
+
+    def __init__(self, bundle: Bundle, seed: int) -> None:
+        info = bundle.manifest.autopilot
+        assert info
+        self._outputs, self._model = info.outputs, ROTORS.read(bundle.tables)
+        self._zero, self._hover, self._airspeed = self._model.scale.tolist()
+        self._manoeuvres, self._has_rpm = Manoeuvres(info.outputs), "rpm" in info.channels
+        scatter, trim = self._model.scatter.tolist()
+        step, count = max(MOTOR, 2 * scatter), len(info.outputs)
+        slow = [Slow(DRAIN_S, step, MOST_PAYLOAD, MOST_DRAIN), *[Slow(WIND_S, GUST_M_S)] * 2]
+        slow += [Slow(TRIM_S, step, MOST_TRIM + trim)] * count
+        self._trims = slice(FIRST_TRIM, len(slow))
+        if self._has_rpm:
+            slow += [Slow(TRIM_S, SPEED / 2, SPEED)] * count
+        self._speeds = slice(self._trims.stop, len(slow))
+        self._flight = FlightFilter(slow, TAKEOFF_S, bundle.manifest.tick_s, seed)
+        self._called, self._descent = (0.0, 0.0), 0.0  # the most of late; the first by all and one
+
+    def step(self, inputs: TickInputs) -> RotorFit | None:
+        """None while an input is missing."""
+        telemetry, flight, dt = inputs.telemetry, self._flight, inputs.dt
+        assert telemetry
+        if not inputs.engaged:
+            flight.restart()
+        if not (now := self._manoeuvres.step(dt, telemetry)):
             return None
-        self._noise += (abs(lift - self._last) - self._noise) * dt / (NOISE_S + dt)
-        self._last, value = lift, self._smoother.value
-        lift, through, along, ax, ay, p, q, r, *world = value[: len(row)].tolist()
-        return Manoeuvre(
-            value[len(row) :],
-            np.array([lift, through, along, ax * ax + ay * ay]),
-            np.array([*self._smoother.rate[5:8], p, q, r, ax, ay]),
-            complex(*world[:2]),
-            complex(*world[2:4]),
-            world[4],
-            self._noise,
+        shares = (now.outputs - self._zero) / self._hover
+        excess = (shares - 1 - self._due(dt, now)).tolist()
+        common, wind = median(excess), complex(nan, nan)
+        if self._airspeed and not isnan(sum(telemetry.pose)):
+            wind = now.velocity + self._airspeed * now.drag
+        trims, speeds = [own - common for own in excess], self._speed_ratios(telemetry.rpm, shares)
+        observed = np.array([common, wind.real, wind.imag, *trims, *speeds])
+        self._descent = max(now.descent, self._descent * exp(-dt / DESCENT_S))
+        forces = float(shares.max()), float(flight.expected[LOAD]) - common
+        motion = abs(now.velocity), now.descent, self._descent
+        evidence = multirotor_evidence(*forces, *motion, *telemetry.landed)
+        flight.step(dt, evidence, _to_learn(observed, "channel:outputs" in inputs.before.active))
+        return self._fit(observed, now, telemetry.ports)
+
+    def _due(self, dt: float, now: Manoeuvre) -> Array:
+        """What the manoeuvre calls for of each motor."""
+        lift, torque = float(self._model.lift @ now.lift), self._model.torque @ now.torque
+        keep, (by_all, by_one) = exp(-dt / ERROR_S), self._called
+        self._called = max(abs(lift), keep * by_all), max(*np.abs(torque).tolist(), keep * by_one)
+        return np.asarray(lift + torque)
+
+    def _speed_ratios(self, rpm: Values, shares: Array) -> list[float]:
+        if not self._has_rpm:
+            return []
+        speeds = [(*rpm, *[nan] * OUTPUTS)[output % OUTPUTS] for output in self._outputs]
+        ratios = (np.abs(speeds) / np.maximum(shares, IDLING)).tolist()
+        usual = median([ratio for ratio in ratios if ratio > 0] or [nan])
+        pairs = zip(ratios, self._flight.seen_s[self._speeds].tolist(), strict=True)
+        # An ESC without telemetry always says 0.
+        return [ratio / usual - 1 if ratio > 0 or seen_s else nan for ratio, seen_s in pairs]
+
+    def _fit(self, observed: Array, now: Manoeuvre, ports: Values) -> RotorFit:
+        flight, (by_all, by_one), off = self._flight, self._called, float(self._model.off[0])
+        left, states = (observed - flight.expected).tolist(), flight.states.tolist()
+        return RotorFit(
+            flight.phases,
+            flight.flying,
+            left[self._trims],
+            left[LOAD],
+            left[self._speeds],
+            abs(complex(*left[WIND])),
+            [motor for motor, output in enumerate(self._outputs) if ports[output] < off],
+            MODEL_ERROR * by_all + abs(float(self._model.lift[0])) * now.noise,
+            MODEL_ERROR * by_one,
+            states[self._trims],
+            states[LOAD],
+            states[-1],
+            abs(complex(*states[WIND])) if self._airspeed else nan,
         )
 
 
-class Phases(Stateful):
-    """The ground bears forces that no model of flight knows. Autopilots see a touchdown late."""
-
-    STATE = ("phase", "_phase_s", "_descent")
-
-    def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
-        """Begin on the ground."""
-        self.phase: Phase = "ground"
-        self._phase_s, self._descent = 0.0, 0.0  # the fastest of late
-
-    def step(self, dt: float, now: Manoeuvre, power: float, excess: float, landed: float) -> Phase:
-        """`power` is the strongest motor's output, and `excess` what most have beyond their due.
-
-        Both are shares of the hover's output.
-        """
-        self._descent = max(now.descent, self._descent * exp(-dt / DESCENT_S))
-        moving = hypot(now.descent, abs(now.velocity) / 2) > MOVING_M_S
-        stopping = self._descent > STILL_M_S and -STILL_M_S < now.descent < SLOWED * self._descent
-        unloaded = excess < UNLOADED and abs(now.velocity) < SLIDING_M_S
-        phase = self.phase
-        if landed == LANDED_ON_GROUND or (power < IDLING and abs(now.descent) < MOVING_M_S):
-            phase = "ground"
-        elif phase == "ground" and power > LIFTING and (moving or landed == LANDED_IN_AIR):
-            phase = "takeoff"
-        elif phase == "takeoff" and self._phase_s > TAKEOFF_S:
-            phase = "flight"
-        elif phase == "flight" and stopping and unloaded:
-            phase = "touchdown"
-        elif phase == "touchdown" and self._phase_s > BOUNCE_S and (moving or not unloaded):
-            phase = "flight"
-        self._phase_s = self._phase_s + dt if phase == self.phase else 0.0
-        self.phase = phase
-        return phase
+def _to_learn(observed: Array, faulty: bool) -> Array:
+    """The wind's bound is the same in every direction. A fault of the motors is never learned."""
+    kept = np.full_like(observed, nan) if faulty else observed.copy()
+    kept[WIND] = observed[WIND] / max(abs(complex(*observed[WIND])) / MOST_WIND_M_S, 1.0)
+    return kept
