@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_sa.bundle.manifest import Manifest
+from edge_sa.bundle.manifest import AutopilotInfo, Manifest
 from edge_sa.bundle.networks import SPOTTER
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.autopilot import at_any_rate, choose_channels
@@ -16,6 +16,7 @@ from edge_sa.calibration.data.survey import survey
 from edge_sa.calibration.data.ticks import Ticks, neighbour_states, tabulate
 from edge_sa.calibration.features.advice import action_columns
 from edge_sa.calibration.features.airframe import find_airframe, reports_target
+from edge_sa.calibration.features.crashes import cut_crashes
 from edge_sa.calibration.features.lane_map import read_lane_map
 from edge_sa.calibration.features.lanes import add_lanes, model_from_map
 from edge_sa.calibration.features.learner import TrainingData, learners
@@ -99,23 +100,26 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     if tracked:
         del data.channels[NEIGHBOUR]
     autopilot = choose_channels(data, options.ignored)
-    manifest = replace(survey(data, names), autopilot=autopilot)
+    manifest, ticks = _tabulated(data, names, autopilot)
+    if autopilot and cut_crashes(data, ticks, autopilot):
+        manifest, ticks = _tabulated(data, names, autopilot)
     if options.encoder:
         if tracked or not manifest.camera:
             raise InputError(f"{names}: --encoder needs a camera, and can't spot a neighbour")
         manifest = replace(manifest, camera=replace(manifest.camera, pretrained=True))
-    ticks, info = tabulate(data.runs, manifest), manifest.odometry
+    info = manifest.odometry
     if info and sum(map(bool, ticks.motions)) * manifest.tick_s < 10:
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
     if info and tracked:
         ticks.neighbour = neighbour_states(data.runs, ticks, complex(*info.centre[:2]))
     route = options.route
     if autopilot:
-        autopilot = find_airframe(ticks, autopilot)
+        autopilot = find_airframe(ticks, autopilot, options.ignored)
         if route != "yes" and reports_target(ticks, autopilot):
             log.info("judging it against its own target, on any mission (--route yes pins it)")
             autopilot, route = replace(autopilot, any_mission=True), "no"
         manifest = at_any_rate(replace(manifest, autopilot=autopilot))
+        info = manifest.odometry
     if info:
         try:
             info = find_route(ticks, info, bool(manifest.camera), route)
@@ -130,6 +134,13 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     manifest = replace(manifest, features=features, styles=styles, actions=actions)
     action_columns(manifest)
     return manifest, ticks, graph_tables(ticks, info)
+
+
+def _tabulated(
+    data: Collection, names: str, autopilot: AutopilotInfo | None
+) -> tuple[Manifest, Ticks]:
+    manifest = replace(survey(data, names), autopilot=autopilot)
+    return manifest, tabulate(data.runs, manifest)
 
 
 def _with_maps_and_styles(model: Model, options: Options) -> Model:

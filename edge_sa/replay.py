@@ -86,6 +86,8 @@ def check_sensors(
         raise refuse("has no video, which this bundle can't do without")
     if camera_only:
         return
+    if manifest.airframe and (said := recording.sensors.airframe) not in ("", manifest.airframe):
+        raise refuse(f"is of a {said}, and this bundle was learned on a {manifest.airframe}")
     if manifest.odometry and not recording.has_odometry and "odometry" not in left_out:
         sees = recording.has_camera and manifest.camera
         hint = "; --camera-only replays its video alone" if sees else ""

@@ -16,6 +16,7 @@ def open_link(
     channels: Mapping[str, tuple[str, ...]] | None = None,
     modes: Sequence[str] = (),
     actions: Sequence[str] = (),
+    airframe: str = "",
     origin: tuple[float, float, float] | None = None,
     find_origin: bool = False,
     on_odometry: Callable[[], None] | None = None,
@@ -25,7 +26,7 @@ def open_link(
 
     `channels` names the groups and columns to deliver; None delivers all that the controller
     offers. `modes` are those that the bundle was learned in, and `actions` name the values of
-    advice.
+    advice. An autopilot that is not of the bundle's `airframe` delivers no channels.
     `origin` is the latitude, longitude and altitude of position zero; with `find_origin`, the
     autopilot's own becomes that once it is known. `on_odometry` is called from the drain thread
     whenever odometry has been queued.
@@ -40,6 +41,6 @@ def open_link(
         from edge_sa.firmware_bridge.mavlink.link import MavlinkLink
 
         decoder = Decoder(origin, settings.system_id, find_origin)
-        link = MavlinkLink(settings, channels, modes, decoder, on_odometry, clock)
+        link = MavlinkLink(settings, channels, modes, airframe, decoder, on_odometry, clock)
     link.start()
     return link

@@ -56,11 +56,14 @@ def groups_throughout(ticks: Ticks) -> tuple[str, ...]:
 
 
 def at_any_rate(manifest: Manifest) -> Manifest:
-    """An airframe's groups must not be stale in a ground station's slower log."""
+    """An airframe's groups and odometry must not be stale in a ground station's slower log."""
     groups = dict(manifest.groups)
     for name in groups.keys() & manifest.modelled:
         groups[name] = replace(groups[name], period_s=max(groups[name].period_s, STATION_PERIOD_S))
-    return replace(manifest, groups=groups)
+    info = manifest.odometry
+    if info and manifest.airframe:
+        info = replace(info, period_s=max(info.period_s, STATION_PERIOD_S))
+    return replace(manifest, groups=groups, odometry=info)
 
 
 def replayed(

@@ -81,6 +81,7 @@ class Collection:
     camera: CameraInfo | None = None
     channels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     modes: set[str] = field(default_factory=set)
+    airframe: str = ""  # as their logs name it
     shape: tuple[int, ...] = THUMBNAIL  # to which frames are shrunk; without one they are left out
     cache: FrameCache = field(default_factory=FrameCache)
 
@@ -93,6 +94,13 @@ class Collection:
 
     def add(self, recording: Recording) -> None:
         """Read a recording."""
+        airframe = recording.sensors.airframe or self.airframe
+        if self.airframe not in ("", airframe):
+            raise InputError(
+                f"{recording.path}: is of a {airframe}, but the recordings before it are of a "
+                f"{self.airframe}; learn a model for each"
+            )
+        self.airframe = airframe
         if recording.has_odometry:
             self._adopt_frame(recording)
         for group, names in recording.channels.items():

@@ -1,6 +1,7 @@
 """Which airframe the recordings are of. They don't say, so this goes by what the outputs do."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,18 +16,21 @@ from edge_sa.telemetry import CONTROL, OUTPUTS, STATUS
 
 EXPLAINED = 0.5  # share of the variance of two responses, without which a model is not used
 RISING_S = 2.0  # in each recording, which a jump of the estimate does not make
+INPUTS = ("attitude", "imu", "airspeed", "outputs", "aux")
 NAMES = (*CONTROL["outputs"], *STATUS["aux"])
 
 log = logging.getLogger(__name__)
 
 
-def find_airframe(ticks: Ticks, info: AutopilotInfo) -> AutopilotInfo:
+def find_airframe(ticks: Ticks, info: AutopilotInfo, ignored: Sequence[str]) -> AutopilotInfo:
     """Also drop the groups that this airframe has no use for, so that the link spares them."""
-    info = _identified(ticks, info)
+    info = identified(ticks, info)
     if info.airframe:
         log.info("a %s, driven by %s", info.airframe, ", ".join(NAMES[i] for i in info.outputs))
     else:
         log.info("its outputs fit no multirotor, rover or plane, and are judged as plain channels")
+        if inputs := [name for name in ignored if name.partition(":")[0] in INPUTS]:
+            log.warning("an airframe's model may need %s, which --ignore took", ", ".join(inputs))
     rotors = info.airframe == "multirotor"
     needed = {
         "aux": any(i >= OUTPUTS for i in info.outputs),
@@ -45,7 +49,8 @@ def reports_target(ticks: Ticks, info: AutopilotInfo) -> bool:
     return bool(info.airframe and np.isfinite(targets).any())
 
 
-def _identified(ticks: Ticks, info: AutopilotInfo) -> AutopilotInfo:
+def identified(ticks: Ticks, info: AutopilotInfo) -> AutopilotInfo:
+    """With the airframe and its outputs, if they fit one."""
     ports = np.array([now.ports for now in ticks.telemetry])
     known = np.flatnonzero(np.isfinite(ports).mean(0) > 0.5).tolist()
     outputs = tuple(i for i in known if np.nanstd(ports[:, i]) > 0)

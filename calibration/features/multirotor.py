@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from edge_sa.calibration.data.autopilot import replayed
 from edge_sa.calibration.data.survey import LEAST_SAMPLES
@@ -49,11 +50,12 @@ def learn_multirotor(training: TrainingData) -> Learned:
     ticks, flight = training.ticks, _flight(training.ticks, info.outputs)
     assert flight
     raw = _raw(ticks, info.outputs)
+    escs = _escs(raw[flight.rows], np.array([ticks.telemetry[row].rpm for row in flight.rows]))
 
     def refit(labels: Array) -> dict[str, Array]:
         kept = labels[flight.rows] >= 0
         own = Flight._make(a[kept] for a in flight) if kept.sum() >= LEAST_SAMPLES else flight
-        return ROTORS.write(_fit_rotors(own, ticks.run[own.rows], raw))
+        return ROTORS.write(_fit_rotors(own, ticks.run[own.rows], raw, escs))
 
     return Learned(refit(np.zeros(len(ticks))), refit)
 
@@ -111,7 +113,20 @@ def find_motors(ticks: Ticks, ports: Array, outputs: Sequence[int]) -> tuple[int
     return motors if hovers and len(motors) >= LEAST_MOTORS else ()
 
 
-def _fit_rotors(flight: Flight, run: Array, raw: Array) -> RotorModel:
+def _escs(outputs: Array, rpm: Array) -> Array:
+    """PX4 numbers ESCs by motor and ArduPilot by output, so they are told by what they follow."""
+    escs, turns = np.full(outputs.shape[1], -1), np.abs(rpm) > 0
+    reporting = np.flatnonzero(turns.mean(0) > 0.5)
+    rows = turns[:, reporting].all(1)
+    if len(reporting) and rows.sum() >= LEAST_SAMPLES:
+        given, speeds = (own - own.mean(0) for own in (outputs[rows], abs(rpm[rows][:, reporting])))
+        shares = _solve(given, speeds / np.maximum(speeds.std(0), 1.0))  # of each in each speed
+        motors, columns = linear_sum_assignment(shares, maximize=True)
+        escs[motors] = reporting[columns]
+    return escs
+
+
+def _fit_rotors(flight: Flight, run: Array, raw: Array, escs: Array) -> RotorModel:
     """`raw` has the outputs of every tick, on the ground too."""
     zero, mean = _zero(raw), flight.outputs.mean(1)
     lift = _solve(_centred(flight.lift, run), _centred(mean, run))
@@ -127,7 +142,7 @@ def _fit_rotors(flight: Flight, run: Array, raw: Array) -> RotorModel:
     scale = np.array([zero, hover, 1 / slope if fits else 0.0])
     idled = (raw.max(1) < zero + IDLING * hover).mean() > IDLE_SHARE / 2  # or the zero is a guess
     off = np.array([max(zero if idled else 0.0, 1.0)])
-    return RotorModel(scale, off, scatter / hover, lift / hover, torque.T / hover)
+    return RotorModel(scale, off, scatter / hover, lift / hover, torque.T / hover, escs)
 
 
 def _centred(values: Array, run: Array) -> Array:

@@ -142,9 +142,14 @@ class Manifest:
         return sorted({*self.groups, *(PARTS if self.autopilot else ())})
 
     @property
+    def airframe(self) -> str:
+        """The kind, if it has a model of its own."""
+        return self.autopilot.airframe if self.autopilot else ""
+
+    @property
     def modelled(self) -> list[str]:
-        """The groups that an airframe's own model judges."""
-        return [*CONTROL] if self.autopilot and self.autopilot.airframe else []
+        """The groups that this model judges."""
+        return [*CONTROL] if self.airframe else []
 
     @property
     def locates(self) -> bool:

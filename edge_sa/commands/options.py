@@ -44,6 +44,7 @@ def open_bundle_link(
         channels=manifest.channels,
         modes=manifest.modes,
         actions=manifest.actions,
+        airframe=manifest.airframe,
         origin=manifest.odometry.geo_origin if manifest.odometry else None,
         on_odometry=on_odometry,
         clock=clock,

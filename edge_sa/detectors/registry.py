@@ -128,8 +128,7 @@ def chosen_options(
 
 
 def _sensors(manifest: Manifest) -> set[Need]:
-    info, camera = manifest.odometry, manifest.camera
-    airframe = manifest.autopilot and manifest.autopilot.airframe
+    info, camera, airframe = manifest.odometry, manifest.camera, manifest.airframe
     has: dict[Need, object] = {
         "odometry": info,
         "a route": info and info.route,

@@ -1,6 +1,6 @@
 """How well an autopilot's vehicle follows its target."""
 
-from math import acos, cos, degrees, hypot, isnan, nan, sin
+from math import degrees, hypot, isnan, nan
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
@@ -25,17 +25,16 @@ class Tracking(Detector):
         path = blaming("off_target", "", "{:.0f} m off its target", 4)
         tilt = blaming("tilt_error", "attitude_loop", "tilt {:.0f} degrees off its target", 15)
         # A plane swings wide at each waypoint, and its target's height comes in steps.
-        plane = manifest.autopilot and manifest.autopilot.airframe == "plane"
+        plane = manifest.airframe == "plane"
         own = path._replace(cause="" if plane else "off_route"), tilt
         # Some modes have no target, which must not keep the evidence as a lost sensor does.
         return [signal._replace(source="motion", strongest=BRIEF) for signal in own]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         assert inputs.telemetry
-        roll, pitch, roll_target, pitch_target = inputs.telemetry.attitude_loop
         known = [error for error in inputs.telemetry.target if not isnan(error)]
-        level = cos(pitch) * cos(pitch_target) * cos(roll - roll_target)
-        tilt = acos(max(min(level + sin(pitch) * sin(pitch_target), 1.0), -1.0))
         lag = TILT_LAG_S * hypot(*inputs.telemetry.attitude[2:4])
         signals = {"off_target": hypot(*known) if known else nan}
-        return Findings(signals | {"tilt_error": degrees(max(tilt - lag, 0.0))})
+        return Findings(
+            signals | {"tilt_error": degrees(max(inputs.telemetry.tilt_error - lag, 0.0))}
+        )

@@ -107,7 +107,7 @@ def check_predictors(bundle: Bundle, left_out: Collection[str]) -> None:
 
 
 def _check_airframe(manifest: Manifest, left_out: Collection[str]) -> None:
-    airframe = manifest.autopilot.airframe if manifest.autopilot else ""
+    airframe = manifest.airframe
     needed = sorted({*AIRFRAME_NEEDS.get(airframe, ())} & {*left_out})
     if needed and not {"channel:outputs", "channel:aux"} & {*left_out}:
         raise InputError(

@@ -110,7 +110,7 @@ class Estimator(Stateful):
         if manifest.groups and left_out:
             check_predictors(bundle, left_out)
         self._channels = ChannelEstimator(bundle) if manifest.groups else None
-        airframe = manifest.autopilot.airframe if manifest.autopilot else ""
+        airframe = manifest.airframe
         self._rotors = RotorEstimator(bundle, seed + 3) if airframe == "multirotor" else None
         self._controls = ControlEstimator(bundle, seed + 3) if airframe in RESPONSES else None
         self._camera_filter = CameraFilter(kernel, camera.trust, tick_s) if camera else None

@@ -25,7 +25,7 @@ class Slow(NamedTuple):
 
     It follows the mean of about the last `memory_s`, and takes a departure of more than `step` for
     one of that size, so that a fault can hardly drag it along. With a `drift`, it stays as it was
-    set, and a second state follows what is added, within that bound.
+    set, and a second state follows what is added, up to so much beyond the bound.
     """
 
     memory_s: float
@@ -41,11 +41,10 @@ class FlightFilter(Stateful):
 
     def __init__(self, slow: Sequence[Slow], takeoff_s: float, tick_s: float, seed: int) -> None:
         memory_s, self._step, self._bound, drift = np.transpose(slow)
-        self._drift_bound, self._count = drift[drift > 0], len(slow)
+        self._widest = self._bound + drift
         self._C = np.c_[np.eye(len(slow)), np.eye(len(slow))[:, drift > 0]]
-        self._drift_rows = self._C[:, len(slow) :]
         wander = np.r_[np.where(drift > 0, 0.0, memory_s**-2), memory_s[drift > 0] ** -2]
-        start = np.r_[[UNKNOWN] * len(slow), [KNOWN] * len(self._drift_bound)]
+        start = np.r_[[UNKNOWN] * len(slow), [KNOWN] * np.count_nonzero(drift)]
         block = _block(self._C, tick_s * wander, start)._replace(tick_s=tick_s)
         self._kernel = SwitchingFilter(transitions(takeoff_s), [block], PARTICLES, seed)
         (self._block,) = self._kernel.blocks
@@ -66,15 +65,16 @@ class FlightFilter(Stateful):
     def restart(self) -> None:
         """Begin another flight at the next step."""
         self._kernel.restart()
-        self.seen_s = np.zeros(self._count)
+        self.seen_s = np.zeros_like(self.seen_s)
 
     def step(self, dt: float, evidence: Evidence, observed: Array) -> None:
         """Take in what speaks for each phase, and a value or NaN for each slow state."""
         kernel, block = self._kernel, self._block
-        drifted = self._drift_rows @ _within(block.mean[self._count :], self._drift_bound)
-        block.y[...] = y = drifted + _within(observed - drifted, self._bound)
-        departure = np.abs(y - self.expected) * (self.seen_s > SETTLE_S)
-        block.noise[...] = np.maximum(departure / self._step, 1.0) / dt if dt > 0 else inf
+        settled = self.seen_s > SETTLE_S
+        bound = np.where(settled, self._widest, self._bound)
+        block.y[...] = y = np.minimum(np.maximum(observed, -bound), bound)
+        departure = np.abs(y - self.expected) * settled
+        block.noise[...] = np.maximum(departure / self._step, 1.0) / max(dt, 1 / UNOBSERVED)
         kernel.evidence[...] = evidence
         kernel.step(dt, True)
         self.phases = kernel.cluster_weights()
@@ -82,7 +82,7 @@ class FlightFilter(Stateful):
         if self.flying:
             self.seen_s = self.seen_s + dt * np.isfinite(y)
         elif self.phases[GROUND] > 0.5:
-            self.seen_s = np.zeros(self._count)
+            self.seen_s = np.zeros_like(self.seen_s)
 
 
 def _block(C: Array, wander: Array, start: Array) -> Block:
@@ -95,7 +95,3 @@ def _block(C: Array, wander: Array, start: Array) -> Block:
     A[GROUND], Q[GROUND], R[FLYING] = 0.0, np.diag(start), 0.0
     zero = each(np.zeros(len(start)))
     return Block(A, zero, Q, R, zero, each(np.diag(start)), each(C), weight=0.0, signals=False)
-
-
-def _within(values: Array, bound: Array) -> Array:
-    return np.asarray(np.minimum(np.maximum(values, -bound), bound))

@@ -20,6 +20,7 @@ LIFTING, IDLING = 0.75, 0.5  # shares of the output that hovering takes
 MOVING_M_S, STILL_M_S, SINKING_M_S, SLIDING_M_S = 0.5, 0.1, 0.3, 2.0
 SLOWED = 0.9  # of the descent, below which the ground may be what stops it
 BORNE = 0.022  # of the hover's output: what is missing once the ground bears some weight
+SET_DOWN = 0.35  # the same after any descent, however gentle, as no payload needs that much
 TAXIING = 0.5  # of a plane's flying speed
 POWER_SIGMA, SPEED_SIGMA, BORNE_SIGMA = 0.01, 0.005, 0.002
 MANOEUVRES_PER_S, LANDINGS_PER_S, AT_ONCE_PER_S = 0.2, 1e-3, 20.0
@@ -59,7 +60,8 @@ def multirotor_evidence(
     )
     unloaded = min((borne - BORNE) / BORNE_SIGMA, _faster(SLIDING_M_S, speed))
     sinking, going = _faster(descent, SINKING_M_S), _faster(speed, MOVING_M_S)
-    free = -idle, -min(stopping, unloaded)
+    set_down = min((borne - SET_DOWN) / POWER_SIGMA, -moving)
+    free = -idle, -min(stopping, unloaded), -set_down
     return (
         _all_of(-lifted),
         _all_of(-idle),

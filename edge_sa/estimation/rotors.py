@@ -13,7 +13,7 @@ from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.manoeuvres import Manoeuvre, Manoeuvres
 from edge_sa.estimation.phases import IDLING, multirotor_evidence
 from edge_sa.estimation.state import Stateful
-from edge_sa.telemetry import OUTPUTS, Values
+from edge_sa.telemetry import Values
 from edge_sa.values import Array
 
 # In shares of the output that hovering takes. A loss of thrust needs about half its own share.
@@ -35,6 +35,7 @@ class RotorModel(NamedTuple):
     scatter: Array  # of a motor's output about the model, and the largest trim, in the recordings
     lift: Array  # what all motors need for each of `Manoeuvre.lift`
     torque: Array  # what each needs besides, for each of `Manoeuvre.torque`
+    escs: Array  # which of the group `rpm` is each motor's, or -1 if none is
 
 
 ROTORS = Section("rotors", RotorModel)
@@ -69,6 +70,7 @@ class RotorEstimator(Stateful):
         self._outputs, self._model = info.outputs, ROTORS.read(bundle.tables)
         self._zero, self._hover, self._airspeed = self._model.scale.tolist()
         self._manoeuvres, self._has_rpm = Manoeuvres(info.outputs), "rpm" in info.channels
+        self._escs = self._model.escs.astype(int)
         scatter, trim = self._model.scatter.tolist()
         step, count = max(MOTOR, 2 * scatter), len(info.outputs)
         slow = [Slow(DRAIN_S, step, MOST_PAYLOAD, MOST_DRAIN), *[Slow(WIND_S, GUST_M_S)] * 2]
@@ -112,7 +114,7 @@ class RotorEstimator(Stateful):
     def _speed_ratios(self, rpm: Values, shares: Array) -> list[float]:
         if not self._has_rpm:
             return []
-        speeds = [(*rpm, *[nan] * OUTPUTS)[output % OUTPUTS] for output in self._outputs]
+        speeds = np.array((*rpm, nan))[self._escs]
         ratios = (np.abs(speeds) / np.maximum(shares, IDLING)).tolist()
         usual = median([ratio for ratio in ratios if ratio > 0] or [nan])
         pairs = zip(ratios, self._flight.seen_s[self._speeds].tolist(), strict=True)

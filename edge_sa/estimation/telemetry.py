@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from math import cos, hypot, inf, isfinite, isnan, nan, pi, sin
+from math import acos, cos, hypot, inf, isfinite, isnan, nan, pi, sin
 from typing import NamedTuple
 
 from edge_sa.bundle.manifest import Manifest
@@ -66,6 +66,13 @@ class Telemetry(NamedTuple):
     def speed(self) -> float:
         """Over the ground."""
         return hypot(*self.pose[1:3])
+
+    @property
+    def tilt_error(self) -> float:
+        """The angle between its own vertical and its target's."""
+        roll, pitch, roll_target, pitch_target = self.attitude_loop
+        level = cos(pitch) * cos(pitch_target) * cos(roll - roll_target)
+        return acos(max(min(level + sin(pitch) * sin(pitch_target), 1.0), -1.0))
 
     def body_axes(self) -> tuple[Vector, Vector, Vector]:
         """Forward, right and down, each in north-east-down."""

@@ -54,6 +54,7 @@ class Sensors(ABC):
     other_sources: tuple[str, ...] = ()
     invalid = 0  # positions that were dropped on opening
     reboots = 0
+    airframe = ""  # "multirotor" or "rover", if an autopilot's log says so
     events: tuple[LoggedEvent, ...] = ()  # in time order
     footage: "Footage | None" = None  # the images in the log itself
 

@@ -65,7 +65,7 @@ class CsvSensors(Sensors):
         self.frame, self.origin, self.has_odometry = log.frame, log.origin, log.has_odometry
         self.source, self.other_sources = log.source, log.other_sources
         self.invalid, self.reboots, self.footage = log.invalid, log.reboots, log.footage
-        self.events = log.events
+        self.events, self.airframe = log.events, log.airframe
 
 
 def read_labels(path: Path) -> list[Label]:

@@ -13,8 +13,9 @@ from edge_sa.values import Channels, Odometry
 
 CHANNEL_HZ, SENSOR_HZ, STATUS_HZ = 10.0, 5.0, 2.0
 UNKNOWN = 65535  # in a field of 16 bits
-# ArduPilot sends the others along with the first. pymavlink lacks PX4's ESC_STATUS.
-ESC_MESSAGES = ("ESC_TELEMETRY_1_TO_4", "ESC_TELEMETRY_5_TO_8", "ESC_TELEMETRY_9_TO_12")
+# Asked for the first, ArduPilot sends those that it has ESCs for.
+ESC_TELEMETRY = ("ESC_TELEMETRY_1_TO_4", "ESC_TELEMETRY_5_TO_8", "ESC_TELEMETRY_9_TO_12")
+ESC_MESSAGES = (*ESC_TELEMETRY, "ESC_STATUS")
 SENSOR_BITS = (  # of the group `failed`
     mav.MAV_SYS_STATUS_SENSOR_3D_GYRO | mav.MAV_SYS_STATUS_SENSOR_3D_ACCEL,
     mav.MAV_SYS_STATUS_SENSOR_3D_MAG,
@@ -144,6 +145,7 @@ _PX4 = (
     GroupSource("ESTIMATOR_STATUS", "estimator", SENSOR_HZ, _estimator_status),
     GroupSource("VIBRATION", "vibration", STATUS_HZ, _px4_vibration),
     GroupSource("POSITION_TARGET_LOCAL_NED", "target", SENSOR_HZ, _position_target),
+    GroupSource("ESC_STATUS", "rpm", SENSOR_HZ, lambda _, latest: latest.rpm),
 )
 _ARDUPILOT = (
     GroupSource("RAW_IMU", "imu", CHANNEL_HZ, _raw_imu),
@@ -151,7 +153,7 @@ _ARDUPILOT = (
     GroupSource("EKF_STATUS_REPORT", "estimator", SENSOR_HZ, _ekf_status),
     GroupSource("VIBRATION", "vibration", STATUS_HZ, _vibration),
     GroupSource("NAV_CONTROLLER_OUTPUT", "target", SENSOR_HZ, _nav_target),
-    GroupSource(ESC_MESSAGES[0], "rpm", SENSOR_HZ, lambda _, latest: latest.rpm),
+    GroupSource(ESC_TELEMETRY[0], "rpm", SENSOR_HZ, lambda _, latest: latest.rpm),
 )
 _AIRSPEED = GroupSource("VFR_HUD", "airspeed", SENSOR_HZ, lambda m, _: (m.airspeed,))
 _LANDED = GroupSource("EXTENDED_SYS_STATE", "landed", STATUS_HZ, lambda m, _: (m.landed_state,))
@@ -179,6 +181,8 @@ def _sources(px4: bool, vehicle_type: int) -> tuple[GroupSource, ...]:
 def read_channels(vehicle: Vehicle, message: Message, latest: Latest, t: float) -> list[Channels]:
     """Return the channels in a message."""
     kind = message.get_type()
+    if kind in ESC_TELEMETRY:
+        kind = ESC_TELEMETRY[0]
     return [
         Channels(t, source.group, GROUPS[source.group], values)
         for source in sources(vehicle)

@@ -5,7 +5,12 @@ from math import inf, nan
 
 from edge_sa import geodesy
 from edge_sa.firmware_bridge.mavlink import geometry
-from edge_sa.firmware_bridge.mavlink.channels import ESC_MESSAGES, Latest, read_channels
+from edge_sa.firmware_bridge.mavlink.channels import (
+    ESC_MESSAGES,
+    ESC_TELEMETRY,
+    Latest,
+    read_channels,
+)
 from edge_sa.firmware_bridge.mavlink.geometry import Anchor, swap_ned, swap_yaw
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.timing import Timing
@@ -82,8 +87,7 @@ class Decoder:
         if kind == "ATTITUDE":
             self.attitude, self._attitude_t = message, t
         elif kind in ESC_MESSAGES:
-            first = len(message.rpm) * ESC_MESSAGES.index(kind)
-            self._rpm[first : first + len(message.rpm)] = message.rpm
+            self._keep_speeds(message)
         elif kind in ESTIMATOR_MESSAGES:
             self._invalid_from = (
                 inf if message.flags & HAS_POSITION else min(self._invalid_from, now)
@@ -106,6 +110,12 @@ class Decoder:
         if not self.attitude:
             return None
         return Channels(self._attitude_t, CLOCK, CLOCK_NAMES, (self.attitude.time_boot_ms / 1e3,))
+
+    def _keep_speeds(self, m: Message) -> None:
+        kind = m.get_type()
+        first = len(m.rpm) * ESC_TELEMETRY.index(kind) if kind in ESC_TELEMETRY else m.index
+        for esc, rpm in zip(range(first, ESCS), m.rpm, strict=False):
+            self._rpm[esc] = rpm
 
     def _forget_boot(self) -> None:
         self.attitude = self.local = None

@@ -11,11 +11,11 @@ from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner, mav
 from edge_sa.firmware_bridge.mavlink.reports import HEARTBEAT_S, Reporter, named_value, text
 from edge_sa.firmware_bridge.mavlink.streams import Streams, wanted_rates
-from edge_sa.firmware_bridge.mavlink.vehicles import COMPONENT, Vehicle, is_autopilot
+from edge_sa.firmware_bridge.mavlink.vehicles import COMPONENT, Vehicle, airframe_of, is_autopilot
 from edge_sa.firmware_bridge.mavlink.vision import Vision
 from edge_sa.firmware_bridge.settings import MAX_SYSTEM_ID, LinkSettings
 from edge_sa.telemetry import GROUPS, INTERMITTENT
-from edge_sa.values import Reading, Vector, Verdict
+from edge_sa.values import Channels, Reading, Vector, Verdict
 
 ANCHOR_S = 10.0  # of local positions without a global one is worth a message
 
@@ -28,13 +28,14 @@ class MavlinkLink(WireLink):
         settings: LinkSettings,
         channels: Mapping[str, tuple[str, ...]] | None,
         modes: Sequence[str],
+        airframe: str,
         decoder: Decoder,
         on_odometry: Callable[[], None] | None,
         clock: Callable[[], float],
     ) -> None:
         super().__init__(settings, channels, on_odometry, clock)
         self._scanner = Scanner()
-        self._decoder = decoder
+        self._decoder, self._airframe = decoder, airframe
         self._codec = mav.MAVLink(None, settings.system_id or MAX_SYSTEM_ID, COMPONENT)
         self._reporter = Reporter(self._send)
         self._actions = Actions(settings, modes, self._send)
@@ -112,7 +113,16 @@ class MavlinkLink(WireLink):
                     f"ignoring the autopilot of system {message.get_srcSystem()}; link.system_id "
                     "chooses which to follow"
                 )
+        if self._is_other_airframe():
+            return [reading for reading in readings if not isinstance(reading, Channels)]
         return readings
+
+    def _is_other_airframe(self) -> bool:
+        """Its outputs would look like faults, so the monitor is left without data instead."""
+        said = airframe_of(self._decoder.vehicle.type) if self._decoder.vehicle else ""
+        if other := bool(self._airframe and said and said != self._airframe):
+            self._complain(f"this is a {said}, and the bundle was learned on a {self._airframe}")
+        return other
 
     def _handle(self, message: Message, vehicle: Vehicle, now: float) -> None:
         streams = self._streams = self._streams or self._join(vehicle, now)

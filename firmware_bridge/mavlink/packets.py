@@ -5,12 +5,16 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mav  # common, and EKF_STATUS_REPORT
 
+from edge_sa.firmware_bridge.mavlink.esc_status import EscStatus
+
 __all__ = ["Message", "Scanner", "mav"]
 
 Message = Any  # pymavlink's message classes are generated, and untyped
 
 _MARKER = re.compile(b"[\xfd\xfe]")
 _CHECKSUM_BYTES = 2
+
+mav.mavlink_map[EscStatus.id], mav.MAVLINK_MSG_ID_ESC_STATUS = EscStatus, EscStatus.id
 
 
 class Scanner:

@@ -12,16 +12,15 @@ COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
 HEARTBEAT_STALE_S = 2.5
 PX4_AUTO = 4
 
-COPTERS = (
+MULTIROTORS = (
     mav.MAV_TYPE_QUADROTOR,
-    mav.MAV_TYPE_COAXIAL,
-    mav.MAV_TYPE_HELICOPTER,
     mav.MAV_TYPE_HEXAROTOR,
     mav.MAV_TYPE_OCTOROTOR,
     mav.MAV_TYPE_TRICOPTER,
     mav.MAV_TYPE_DODECAROTOR,
     mav.MAV_TYPE_DECAROTOR,
 )
+COPTERS = (*MULTIROTORS, mav.MAV_TYPE_COAXIAL, mav.MAV_TYPE_HELICOPTER)
 ROVERS = (mav.MAV_TYPE_GROUND_ROVER, mav.MAV_TYPE_SURFACE_BOAT)
 FAILSAFES = (mav.MAV_STATE_CRITICAL, mav.MAV_STATE_EMERGENCY, mav.MAV_STATE_FLIGHT_TERMINATION)
 
@@ -142,6 +141,13 @@ class Vehicle(NamedTuple):
         return mav.MAVLink_command_long_message(
             self.system, self.component, command, attempt, *padded
         )
+
+
+def airframe_of(vehicle_type: int) -> str:
+    """Return "multirotor" or "rover" if it is sure to be that. A fixed wing may hover too."""
+    if vehicle_type in MULTIROTORS:
+        return "multirotor"
+    return "rover" if vehicle_type in ROVERS else ""
 
 
 def is_autopilot(beat: Message) -> bool:

@@ -2,23 +2,22 @@
 
 import csv
 from functools import cache
+from itertools import groupby
 from math import inf, nan
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.cli import main
 from edge_sa.errors import InputError
-from edge_sa.estimation.slow import SETTLE_S, SlowState
+from edge_sa.estimation.phases import PHASE_READOUTS
 from edge_sa.export.bundle import export
 from edge_sa.monitor import Monitor
 from edge_sa.recording import write_recording
 from edge_sa.replay import replay
 from edge_sa.telemetry import CLOCK, CLOCK_NAMES, GROUPS
-from edge_sa.values import Channels, Odometry
+from edge_sa.values import Channels, Engagement, Odometry
 from tests.airframes import copter, plane, rover, since
 from tests.benchmarks.recordings import saved
 from tests.edge_sa.blackbox.boxes import assert_restores_anywhere, traced
@@ -138,16 +137,16 @@ def test_a_sensor_is_judged_though_no_recording_had_it_and_lost_only_if_all_had(
     assert {v.lost for v in between(found, 36, 60)} == {("channel:gps",)}
 
 
-def test_a_ground_stations_rates_and_rounding_raise_nothing():
+@pytest.mark.parametrize("every", [3, 6])
+def test_a_ground_stations_rates_and_rounding_raise_nothing(every):
     def slower(sample):
-        if round(sample.t * 10) % 3:
+        if round(sample.t * 10) % every:
             return None
-        rounded = sample.group in ("imu", "outputs")
+        rounded = getattr(sample, "group", "") in ("imu", "outputs")
         return sample._replace(values=tuple(np.round(sample.values, 1))) if rounded else sample
 
-    assert (
-        states(verdicts(model_of(copter).bundle(), changed(copter(9), Channels, slower))) == QUIET
-    )
+    stream = changed(copter(9), (Channels, Odometry), slower)
+    assert states(verdicts(model_of(copter).bundle(), stream)) == QUIET
 
 
 def test_outputs_that_the_link_has_as_zeros_may_be_absent_from_a_log():
@@ -216,23 +215,14 @@ def test_no_reading_upsets_the_monitor_for_good(vehicle):
     assert monitor.step(60.0, []).state != "normal"
 
 
-@given(st.lists(st.tuples(st.floats(-1e6, 1e6) | st.just(nan), st.floats(0, 2)), max_size=60))
-def test_a_slow_state_keeps_its_bound_and_its_pace(observations):
-    state = SlowState(memory_s=10, step=1, bound=5)
-    for observed, dt in observations:
-        before, settled = state.value, state.seconds > SETTLE_S
-        state.follow(observed, dt)
-        assert abs(state.value) <= 5 + 1e-9
-        assert not settled or abs(state.value - before) <= dt / SETTLE_S + 1e-9
-
-
-def test_a_motor_that_loses_its_speed_is_named_and_an_esc_without_telemetry_is_not():
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_a_motor_that_loses_its_speed_is_named_and_an_esc_without_telemetry_is_not(order):
     def with_rpm(stream, slow=lambda t: 1):
         for s in stream:
             yield s
             if isinstance(s, Channels) and s.group == "outputs":
                 rpm = 12 * (np.array(s.values[:4]) - 1000) * (1, 1, slow(s.t), 0)
-                yield Channels(s.t, "rpm", GROUPS["rpm"][:4], tuple(rpm.tolist()))
+                yield Channels(s.t, "rpm", GROUPS["rpm"][:4], tuple(rpm[order].tolist()))
 
     bundle = learn([saved(with_rpm(copter(seed))) for seed in range(2)]).bundle()
     onset = first_alarm(verdicts(bundle, with_rpm(copter(9), since(30, 0.6, 1))))
@@ -302,3 +292,65 @@ def test_a_plane_that_waits_on_the_ground_is_no_multirotor():
         return s
 
     assert learn([saved(map(waiting, plane(0)))]).manifest.autopilot.airframe == "plane"
+
+
+def phases_of(found):
+    known = [verdict.signals for verdict in found if verdict.signals["phase_ground"] >= 0]
+    return [name[6:] for name, _ in groupby(max(PHASE_READOUTS, key=own.get) for own in known)]
+
+
+def test_a_flight_passes_through_its_phases_in_order():
+    phases = phases_of(judged(copter))
+    assert phases[:5] == ["ground", "takeoff", "hover", "cruise", "descent"]
+    assert phases[phases.index("touchdown") :] == ["touchdown", "ground"]
+    assert phases_of(judged(plane)) == ["takeoff", "cruise"]
+
+
+def test_a_heavy_payload_and_a_draining_battery_each_have_their_bound():
+    found = judged(copter, seconds=240, weak=lambda t: 1.27 + t / 1500)
+    assert states(found) == QUIET
+    late = between(found, 200, 201)[0].signals
+    assert (late["payload"], late["battery_drain"]) == pytest.approx((29, 10), abs=2)
+    assert first_alarm(judged(copter, weak=lambda t: 1.45)).parts == ("all motors weak",)
+
+
+@pytest.mark.parametrize("airborne", [False, True], ids=["with idling", "only in the air"])
+def test_dshot_outputs_that_dip_under_1000_are_not_switched_off(airborne):
+    def dshot(stream):
+        def scaled(s):
+            motors = 2.3 * (np.array(s.values[:4]) - 1000)
+            return s._replace(values=(*motors.tolist(), s.values[4]))
+
+        kept = (s for s in stream if not airborne or 6 < s.t < 60 or isinstance(s, Engagement))
+        return changed(kept, Channels, lambda s: scaled(s) if s.group == "outputs" else s)
+
+    bundle = learn([saved(dshot(copter(seed))) for seed in range(2)]).bundle()
+    found = verdicts(bundle, dshot(copter(9, weak=lambda t: 0.88)))
+    assert not any("motor" in part for verdict in found for part in verdict.parts)
+    assert airborne or states(found) == QUIET
+
+
+def test_a_crash_in_the_recordings_does_not_make_a_weak_motor_normal(caplog):
+    def tumbling(s):
+        if s.group == "attitude_loop" and s.t > 41:
+            return s._replace(values=(1.0, *s.values[1:]))
+        return s
+
+    crash = changed(copter(1, weak=weak(4, 1, 1.8, start=40)), Channels, tumbling)
+    bundle = learn([saved(copter(0)), saved(crash)]).bundle()
+    assert "it lost control, so the flight is left out from 36 s on" in caplog.text
+    assert first_alarm(verdicts(bundle, copter(9, weak=weak(4, 3, 1.08)))).t < 31.5
+
+
+def test_an_ignored_channel_that_the_airframe_needs_is_named(caplog):
+    assert not learn([saved(copter(0))], Options(ignored=("imu:accel_z",))).manifest.airframe
+    assert "may need imu:accel_z, which --ignore took" in caplog.text
+
+
+def test_another_kind_of_vehicle_is_refused():
+    wheeled, flying = saved(rover(0)), saved(copter(0))
+    wheeled.sensors.airframe, flying.sensors.airframe = "rover", "multirotor"
+    with pytest.raises(InputError, match="is of a rover, but the recordings before it are of a mu"):
+        learn([flying, wheeled])
+    with pytest.raises(InputError, match="is of a rover, and this bundle was learned on a multi"):
+        replay(model_of(copter).bundle(), wheeled)

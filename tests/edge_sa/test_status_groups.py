@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from edge_sa.firmware_bridge.mavlink.esc_status import EscStatus
 from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.recording import Recording
 from edge_sa.values import Channels
@@ -44,8 +45,9 @@ def tlog(path, kind):
             mav.MAVLink_estimator_status_message(ms * 1000, 8, 0.25, 0.5, 0, 0.75, *[0] * 4),
             mav.MAVLink_nav_controller_output_message(0, 0, 0, 0, 0, -1, 0, -3),
             mav.MAVLink_position_target_local_ned_message(ms, 1, 0, 9, 0, -10, 4, *[0] * 7),
-            mav.MAVLink_esc_telemetry_5_to_8_message(*[[0] * 4] * 4, [5, 6, 7, 8], [0] * 4),
-            mav.MAVLink_esc_telemetry_1_to_4_message(*[[0] * 4] * 4, [1, 2, 3, 4], [0] * 4),
+            EscStatus(4, ms * 1000, [5, 6, 7, 8], [0] * 4, [0] * 4)
+            if kind == "px4"
+            else mav.MAVLink_esc_telemetry_5_to_8_message(*[[0] * 4] * 4, [5, 6, 7, 8], [0] * 4),
         ]
         packets += [bytes(8) + autopilot.pack(message) for message in messages]
     (path / "f.tlog").write_bytes(b"".join(packets))
@@ -96,6 +98,7 @@ def ulog(path):
         "battery_status": {"voltage_v": 12.5, "current_a": 8},
         "estimator_status": {f"{name}_test_ratio": value for name, value in ratios},
         "vehicle_imu_status": {"accel_vibration_metric": 9, "accel_clipping": (1, 1, 2)},
+        "esc_status": {"esc[0].esc_rpm": 6, "esc[0].actuator_function": 106},
         "vehicle_local_position_setpoint": {
             "x": north + 4,
             "y": east - 3,
@@ -132,8 +135,12 @@ def test_each_source_gives_the_same_status(source, tmp_path):
         assert {n: found[group][n] for n in expected} == pytest.approx(expected, abs=1e-4), group
     if source != "ulg":
         assert [name for name, failed in found["failed"].items() if failed] == ["compass"]
-    if source in ("copter", "bin"):
-        assert found["rpm"]["rpm_6"] == 6 and math.isnan(found["rpm"]["rpm_9"])
+    assert found["rpm"]["rpm_6"] == 6 and math.isnan(found["rpm"]["rpm_9"])
+
+
+def test_a_log_says_which_kind_of_vehicle_it_is_of(tmp_path):
+    assert Recording(tlog(tmp_path, "copter")).sensors.airframe == "multirotor"
+    assert Recording(tlog(tmp_path, "rover")).sensors.airframe == "rover"
 
 
 def test_a_users_file_takes_the_place_of_a_status_group(tmp_path):

@@ -186,6 +186,13 @@ def test_a_group_that_mavlink_lacks_is_named(fly):
     assert "group drive, but the controller offers attitude, aux, barometer" in link.problems[0]
 
 
+def test_a_rover_gives_no_channels_to_a_multirotors_bundle(fly):
+    pilot, link = fly("rover", airframe="multirotor")
+    pilot.say(attitude(1000), local(1000))
+    assert link.problems == ["this is a rover, and the bundle was learned on a multirotor"]
+    assert {type(reading) for reading in link.receive()} == {Engagement, Odometry}
+
+
 def test_a_damaged_packet_costs_no_other():
     rng, scanner, found = random.Random(0), Scanner(), []
     for i in range(2000):

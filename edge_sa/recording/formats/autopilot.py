@@ -5,7 +5,7 @@ import numpy as np
 from edge_sa.firmware_bridge.mavlink.channels import CHANNEL_HZ
 from edge_sa.firmware_bridge.mavlink.geometry import across_track
 from edge_sa.firmware_bridge.mavlink.packets import mav
-from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, airframe_of
 from edge_sa.recording.formats.series import Contents, Series
 from edge_sa.telemetry import GROUPS
 from edge_sa.values import Array
@@ -44,6 +44,7 @@ def add_engagement(contents: Contents, states: Series, autopilot: int, vehicle_t
     numbers, indices = np.unique(states.values[:, 1], return_inverse=True)
     contents.modes = [mode_name(autopilot, vehicle_type, int(n)) if n >= 0 else "" for n in numbers]
     contents.engagement = states.with_values(states.values[:, 0], indices)
+    contents.airframe = airframe_of(vehicle_type)
 
 
 def mode_name(autopilot: int, vehicle_type: int, custom_mode: int) -> str:

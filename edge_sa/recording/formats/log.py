@@ -41,7 +41,7 @@ class Log(Sensors):
 
     def __init__(self, path: Path, contents: Contents, sources: Sources) -> None:
         super().__init__()
-        self._path = path
+        self._path, self.airframe = path, contents.airframe
         tracks = {name: track for name, track in contents.tracks.items() if len(track.series.t)}
         ranks = {name: track.rank for name, track in tracks.items()}
         self.source = choose(path, ranks, sources.odometry, "--odometry") or ""

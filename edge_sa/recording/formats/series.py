@@ -91,6 +91,7 @@ class Contents:
     open_camera: Callable[[str, Series], Footage] | None = None
     origin: Origin | None = None
     reboots: int = 0
+    airframe: str = ""
     events: list[tuple[float, LoggedEvent]] = field(default_factory=list)
 
     def add_fixes(

@@ -12,7 +12,7 @@ from edge_sa.firmware_bridge.mavlink.decoder import POSITION_MESSAGES, Decoder
 from edge_sa.firmware_bridge.mavlink.geometry import geodetic
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner
 from edge_sa.firmware_bridge.mavlink.timing import LogClock
-from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, is_autopilot
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, airframe_of, is_autopilot
 from edge_sa.recording.base import Origin, Sources, choose
 from edge_sa.recording.formats.boots import SHUTDOWN_S
 from edge_sa.recording.formats.events import add_answer, add_command, add_text
@@ -63,7 +63,9 @@ def read(path: Path, *, sources: Sources) -> Contents:
         if not chosen and (count := found.engaged_positions[kind]):
             text = "%s: %d positions while armed are in %s alone, which --odometry can choose"
             log.warning(text, path, count, kind)
-    return found.contents(origin, decoder.reboots)
+    contents = found.contents(origin, decoder.reboots)
+    contents.airframe = airframe_of(decoder.vehicle.type) if decoder.vehicle else ""
+    return contents
 
 
 class _TlogCollector:

@@ -11,6 +11,7 @@ AIR, COMPASS, BATTERY = "vehicle_air_data", "vehicle_magnetometer", "battery_sta
 ESTIMATOR, IMU, LANDED = "estimator_status", "vehicle_imu_status", "vehicle_land_detected"
 TARGET, AIRSPEED, ESC = "vehicle_local_position_setpoint", "airspeed_validated", "esc_status"
 STATUS_TOPICS = AIR, COMPASS, BATTERY, ESTIMATOR, IMU, LANDED, TARGET, AIRSPEED, ESC
+FIRST_MOTOR = 101  # among the functions of an output
 
 
 def add_status_groups(contents: Contents, topics: dict[str, Fields], aux: Fields | None) -> None:
@@ -32,9 +33,7 @@ def add_status_groups(contents: Contents, topics: dict[str, Fields], aux: Fields
         add_status(contents, "landed", rows.with_values(states))
     add_status(contents, "target", _target(topics))
     add_status(contents, "airspeed", series_of(topics.get(AIRSPEED), "calibrated_airspeed_m_s"))
-    if escs := topics.get(ESC):
-        speeds = [name for i in range(ESCS) if (name := f"esc[{i}].esc_rpm") in escs]
-        add_status(contents, "rpm", series_of(escs, *speeds) if speeds else None)
+    add_status(contents, "rpm", _rpm(topics.get(ESC, {})))
     add_status(contents, "aux", series_of(aux, *vector("output", OUTPUTS)))
 
 
@@ -47,6 +46,19 @@ def _gps(gps: Fields | None) -> Series | None:
     seconds = np.where(utc > 0, utc / 1e6, fixes.t)
     place, kind = fixes.values[:, :3], fixes.values[:, 3]
     return fixes.with_values(seconds, kind, place, north, east, positive(error))
+
+
+def _rpm(escs: Fields) -> Series | None:
+    """In the order of the motors, as on the link, where the log says which ESC drives which."""
+    slots = [i for i in range(ESCS) if f"esc[{i}].esc_rpm" in escs]
+    if not (slots and (rows := series_of(escs, *(f"esc[{i}].esc_rpm" for i in slots)))):
+        return None
+    speeds = np.full((len(rows.t), ESCS), np.nan)
+    for slot, column in zip(slots, rows.values.T, strict=True):
+        functions = escs.get(f"esc[{slot}].actuator_function", [FIRST_MOTOR + slot])
+        if 0 <= (motor := int(np.max(functions)) - FIRST_MOTOR) < ESCS:
+            speeds[:, motor] = column
+    return rows.with_values(speeds)
 
 
 def _target(topics: dict[str, Fields]) -> Series | None:
