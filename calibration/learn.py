@@ -8,8 +8,9 @@ import numpy as np
 
 from edge_sa.bundle.manifest import AutopilotInfo, Manifest
 from edge_sa.bundle.networks import SPOTTER
+from edge_sa.bundle.schema import VIEWS
 from edge_sa.bundle.tables import Tables
-from edge_sa.calibration.data.autopilot import at_any_rate, choose_channels
+from edge_sa.calibration.data.autopilot import at_any_rate, check_rates, choose_channels
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.calibration.data.sample import sample_tables, summary_of
 from edge_sa.calibration.data.survey import survey
@@ -32,9 +33,11 @@ from edge_sa.calibration.limits.positioning import tune_positioning
 from edge_sa.calibration.model import SUMMARY, Model
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
+from edge_sa.calibration.vision.views import learn_views, retraces
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.calibration.vocabulary.route import find_route, graph_tables
+from edge_sa.detectors.locator import APART
 from edge_sa.detectors.registry import chosen_options, signals_of
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
@@ -74,7 +77,8 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         raise InputError(f"{names}: {error}") from None
     if SPOTTER in model.networks:
         validation = ValidationReplay(data, ticks, model.bundle())
-    if video and manifest.odometry and manifest.odometry.places:
+    by_views = retraces(ticks, manifest)
+    if manifest.locates and not by_views:
         model = tune_positioning(model, validation, ticks, fitting.unseen)
     held = held_out_signals(model, validation, ticks, fitting.labels, refit, fitting.unseen)
     signals = signals_of(manifest)
@@ -91,7 +95,19 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     model = replace(model, manifest=replace(model.manifest, limits=limits))
     summary = summary_of(ticks, fitting.labels, fitting.unseen)
     summary = assessed(summary, model, data, ticks, held, options.false_alarms)
-    return model.with_tables(SUMMARY.write(summary))
+    model = model.with_tables(SUMMARY.write(summary))
+    return _with_views(model, ticks, validation) if by_views else model
+
+
+def _with_views(model: Model, ticks: Ticks, validation: ValidationReplay) -> Model:
+    """They come last, as they hold every frame and would flatter the held-out signals.
+
+    Their position replaces the network's, so the limit that was learned for that one goes.
+    """
+    limits = {name: own for name, own in model.manifest.limits.items() if name != APART.name}
+    manifest = replace(model.manifest, features=(*model.manifest.features, "views"), limits=limits)
+    views = learn_views(ticks, validation.percepts, manifest)
+    return replace(model, manifest=manifest).with_tables(VIEWS.write(views))
 
 
 def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest, Ticks, Tables]:
@@ -119,6 +135,7 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
             log.info("judging it against its own target, on any mission (--route yes pins it)")
             autopilot, route = replace(autopilot, any_mission=True), "no"
         manifest = at_any_rate(replace(manifest, autopilot=autopilot))
+        check_rates(manifest, names)
         info = manifest.odometry
     if info:
         try:

@@ -14,7 +14,7 @@ from edge_sa.bundle import NETWORKS, Bundle
 from edge_sa.bundle.manifest import Manifest, Page
 from edge_sa.bundle.migration import migrated
 from edge_sa.bundle.networks import of_scene
-from edge_sa.bundle.schema import SAMPLE_FRAMES, Section
+from edge_sa.bundle.schema import SAMPLE_FRAMES, VIEWS, Section
 from edge_sa.bundle.store import Store
 from edge_sa.bundle.tables import Tables, prefixed
 from edge_sa.calibration.continual.merging import merged
@@ -53,9 +53,9 @@ class Model:
     weights: Tables = field(default_factory=dict)
 
     def bundle(self) -> Bundle:
-        """The model as it runs: in float32, but for the sample's times and coordinates."""
+        """The model as it runs: in float32, but for bytes and the sample's frames."""
         tables = {
-            name: table if SAMPLE_FRAMES.holds(name) else np.asarray(table, "<f4")
+            name: table if _is_exact(name) else np.asarray(table, "<f4")
             for name, table in merged(self.manifest, self.tables).items()
             if not SUMMARY.holds(name)
         }
@@ -119,6 +119,10 @@ def without_page(model: Model, name: str) -> Model:
     return Model(
         manifest, renumbered(model.tables), renumbered(model.networks), renumbered(model.weights)
     )
+
+
+def _is_exact(table: str) -> bool:
+    return SAMPLE_FRAMES.holds(table) or table == f"{VIEWS.name}/edges"
 
 
 def _pack(arrays: Tables) -> bytes:

@@ -145,6 +145,29 @@ class Shrinker:
     def __init__(self, width: int, height: int) -> None: ...
     def __call__(self, image: Array, out: Array) -> None: ...
 
+class Edges:
+    """A view is 2 x 16 x 32 bytes: the strength of each cell's upright and level edges, over that
+    of the edges around it. Which side of an edge is brighter does not count, as snow turns that.
+    """
+
+    def __call__(self, planes: Array) -> Array: ...
+
+class ViewFilter(Stateful):
+    """`views` have their mean taken off and 128 added, and `lengths` are the travel from each to
+    the next, or 0 at a track's end. `belief` has a row for going along them, and one for against.
+
+    `predict` moves it, turns a share of it round, and spreads a share over all. `update` takes a
+    view of length 1 without its mean. Its `scores` are in standard deviations over all views, and
+    count `weight` times as log likelihoods. It returns the log of the expected likelihood. Of the
+    views that have next to no belief, it scores one in `every` by turns, and the rest count as 0.
+    """
+
+    belief: Array
+    scores: Array
+    def __init__(self, views: Array, lengths: Array) -> None: ...
+    def predict(self, travel: float, turn: float, anywhere: float) -> None: ...
+    def update(self, view: Array, weight: float, every: int = 1) -> float: ...
+
 class ChannelMeans(Stateful):
     """`radians` converts each angle, and is 0 for other channels. A channel without a new sample
     holds its value, and is NaN after `stale_s`. Samples that are invalid or older are ignored.

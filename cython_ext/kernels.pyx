@@ -4,9 +4,11 @@ cimport cython
 from libc.float cimport FLT_MAX
 from libc.math cimport (
     INFINITY, M_PI, NAN, atan2, ceil, cos, exp, expm1, fabs, floor, hypot, isfinite, log, log1p,
-    log2, remainder, sin, sqrt,
+    log2, remainder, sin, sqrt, sqrtf,
 )
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport (
+    int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
+)
 from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
@@ -28,6 +30,7 @@ include "route.pyx"
 include "gaussians.pyx"
 include "neural_gas.pyx"
 include "shrink.pyx"
+include "views.pyx"
 include "channels.pyx"
 include "information.pyx"
 include "dictionary.pyx"

@@ -36,6 +36,7 @@ CAUSES = (
 )
 
 GLITCH = "glitch"  # the filter distrusts the position just now, which leaves the state as it is
+UNRECOGNISED = "unrecognised"  # the camera does not know this place, which leaves it as it is too
 # What `Verdict.health` can hold. "stale:channel" carries its group's name: "stale:channel:imu".
 HEALTH = (
     "stale:odometry",
@@ -50,6 +51,7 @@ HEALTH = (
     "stale:controller",
     "health_only",
     GLITCH,
+    UNRECOGNISED,
 )
 
 NEIGHBOUR = "neighbour"  # the group of channels that holds another vehicle's x and y

@@ -4,6 +4,7 @@ A model keeps each page's tables apart, as `page1/NAME` and so on, so that a pag
 """
 
 import re
+from collections.abc import Sequence
 from math import hypot
 
 import numpy as np
@@ -41,6 +42,7 @@ def merged(manifest: Manifest, tables: Tables) -> Tables:
         for own in filter(None, map(schema.GRAPH.find, pages)):
             graph = joined(graph, own, reach)
         whole |= schema.GRAPH.write(graph)
+    whole |= _all_views(first, pages)
     numbers = {"": 0} | {page.name: i for i, page in enumerate(manifest.pages, 1)}
     rows = [np.c_[np.zeros((size, 2)), np.arange(size)]]
     for number, (info, page) in enumerate(zip(manifest.pages, pages, strict=True), 1):
@@ -54,6 +56,15 @@ def merged(manifest: Manifest, tables: Tables) -> Tables:
     _, bin_s, prior = zip(*filter(None, chains), strict=True)
     chain = Transitions(_rates(manifest, whole, chains), np.hstack(bin_s), np.hstack(prior))
     return whole | schema.CHAIN.write(chain)
+
+
+def _all_views(first: Tables, pages: Sequence[Tables]) -> Tables:
+    names = (f"{schema.VIEWS.name}/{field}" for field in ("edges", "lengths", "states"))
+    return {
+        name: np.concatenate([own[name] for own in (first, *pages) if name in own])
+        for name in names
+        if name in first
+    }
 
 
 def _add_samples(manifest: Manifest, whole: dict[str, Array], scenes: list[Array]) -> None:

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Limits, Page
-from edge_sa.bundle.tables import Tables
+from edge_sa.bundle.tables import Tables, prefixed
 from edge_sa.calibration.continual.merging import FRAMES, PLACES, merged, per_cluster
 from edge_sa.calibration.continual.surprises import find_surprises
 from edge_sa.calibration.data.runs import Collection
@@ -23,6 +23,7 @@ from edge_sa.calibration.limits.budget import calibrate, widened
 from edge_sa.calibration.limits.heldout import ValidationReplay, in_sample_signals
 from edge_sa.calibration.model import Model, with_page
 from edge_sa.calibration.options import DEFAULTS, Options, checked_name
+from edge_sa.calibration.vision.views import learn_views
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.calibration.vocabulary.route import graph_tables
@@ -70,10 +71,22 @@ def extend(
         page = Page(name, tuple(surprises), "", float(ticks.dt.sum()), manifest.limits)
         options = replace(options, clusters=min(options.clusters, room))
         if "scene" in surprises:
-            return _scene_page(model, page, data, ticks, options)
-        return _motion_page(model, page, ticks, validation, surprises, options)
+            model = _scene_page(model, page, data, ticks, options)
+        else:
+            model = _motion_page(model, page, ticks, validation, surprises, options)
+        return _with_views(model, ticks, validation)
     except InputError as error:
         raise InputError(f"{', '.join(str(clip.path) for clip in clips)}: {error}") from None
+
+
+def _with_views(model: Model, ticks: Ticks, validation: ValidationReplay) -> Model:
+    """Give the last page the clips' views, if the model knows places by those."""
+    first, manifest = schema.VIEWS.find(model.tables), model.manifest
+    placed = np.isfinite(ticks.column("position")) | (not manifest.locates)
+    if not (first and any(p and own for p, own in zip(validation.percepts, placed, strict=True))):
+        return model
+    views = schema.VIEWS.write(learn_views(ticks, validation.percepts, manifest, first))
+    return model.with_tables(prefixed(f"page{len(manifest.pages)}", **views))
 
 
 def _new_name(model: Model, name: str, clip: Recording) -> str:

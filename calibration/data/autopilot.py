@@ -16,6 +16,7 @@ from edge_sa.telemetry import CLOCK, CONTROL, INTERMITTENT, STATUS, is_status
 from edge_sa.values import Array
 
 STATION_PERIOD_S = 0.25  # at which ground stations usually ask for messages
+SLOWEST_PERIOD_S = 0.7
 THROUGHOUT = 0.9  # share of each recording's ticks
 
 Step = TypeVar("Step")
@@ -53,6 +54,16 @@ def groups_throughout(ticks: Ticks) -> tuple[str, ...]:
         if known.any() and (have >= THROUGHOUT * should).all():
             found.append(group)
     return tuple(group for group in found if group not in INTERMITTENT)
+
+
+def check_rates(manifest: Manifest, names: str) -> None:
+    """Refuse an airframe's readings that are too far apart to be of one moment."""
+    for group in sorted(manifest.groups.keys() & manifest.modelled):
+        if (period_s := manifest.groups[group].period_s) > SLOWEST_PERIOD_S:
+            raise InputError(
+                f"{names}: {group} comes at {1 / period_s:.1f} Hz, and a {manifest.airframe}'s "
+                "model needs 2 Hz; learn from the autopilot's own log, or raise the stream rates"
+            )
 
 
 def at_any_rate(manifest: Manifest) -> Manifest:

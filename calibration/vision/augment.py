@@ -13,6 +13,7 @@ WIDE = 0.6  # tan(half the field of view) squared, for a common wide lens
 ASPECT = 1.5  # between the common shapes of frame
 LOG_GAMMA, LOG_GAIN, LOG_TINT, LOG_SHADE = 0.3, 0.4, 0.08, 0.2
 NOISE = 3.0  # grey levels, at most
+WEATHERED, FOGGY = 0.3, 0.5  # share of the frames, and of those
 ASKEW_LIFT, ASKEW_RAD = (0.3, 0.6), (0.2, 0.6)
 BLUR_PIXELS = 0.9, 3.0
 OBSTACLE = 0.18, 0.6  # side, as a share of the frame's
@@ -71,6 +72,31 @@ def other_light(frames: Tensor) -> Tensor:
     return (lit + noise).clamp(0, 255)
 
 
+def other_weather(frames: Tensor, length: int) -> Tensor:
+    """Snow or wet ground turns some shades brighter than others, and fog veils the distance.
+
+    It is the same for each `length` frames in a row.
+    """
+    count, (height, width) = len(frames) // length, frames.shape[2:]
+    chosen = (_between(0, 1, count, like=frames) < WEATHERED).repeat_interleave(length)
+    own = frames[chosen]
+
+    def between(low: float, high: float, *shape: int) -> Tensor:
+        values = _between(low, high, count, 1, *shape, like=frames)
+        return values.repeat_interleave(length, 0)[chosen]
+
+    def smooth(field: Tensor) -> Tensor:
+        return functional.interpolate(field, (height, width), mode="bilinear")
+
+    grey = own.mean(1, keepdim=True)
+    shade = (grey - grey.mean((2, 3), keepdim=True)) / (grey.std((2, 3), keepdim=True) + 1)
+    covered = torch.sigmoid(4 * (between(0.5, 1.2, 1, 1) - (shade - between(-1, 1, 1, 1)).abs()))
+    own = own.lerp(between(60, 230, 1, 1), covered * smooth(between(0, 1, 2, 3)))
+    foggy = between(0, 1, 1, 1) < FOGGY
+    veil = smooth(between(0.5, 1.15, 4, 3)).clamp(max=0.97) * foggy
+    return frames.index_put((chosen,), own.lerp(smooth(between(100, 200, 2, 1)), veil))
+
+
 def askew(frames: Tensor) -> Tensor:
     """A camera that has been rolled, tilted or both."""
     count = len(frames)
@@ -91,6 +117,17 @@ def blurred(frames: Tensor) -> Tensor:
         return torch.softmax(-(((at[:, None] - at) / sigma) ** 2) / 2, -1)
 
     return smoothing(frames.shape[2]) @ frames @ smoothing(frames.shape[3]).mT
+
+
+def blinded(frames: Tensor) -> Tensor:
+    """A covered lens, whose last few grey levels and noise the gain has raised."""
+    count, (height, width) = len(frames), frames.shape[2:]
+    glow = functional.interpolate(
+        _between(0, 2, count, 3, 2, 2, like=frames), (height, width), mode="bilinear"
+    )
+    glow *= _between(0, 1, count, 1, 1, 1, like=frames)
+    noise = _between(0, 1, count, 1, 1, 1, like=frames) * torch.randn_like(frames)
+    return (glow + noise).round().clamp(min=0) * _between(1, 16, count, 1, 1, 1, like=frames)
 
 
 def with_obstacle(frames: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from edge_sa.calibration.vision.optimiser import Losses, optimise
 
 BATCH, LENGTH = 64, 2  # sequences in a step, and frames in each
 FAULTY = 10  # blurred frames that are added to each step, and as many tilted ones
+BLINDED = 2  # of the blurred ones, which show nothing at all
 COVERED = 0.25  # share of frames with an obstacle, which the decoder must see past
 MOST_VALIDATED = 400  # sequences
 
@@ -100,11 +101,12 @@ def _through_decoder(network: KalmanVAE, clean: Tensor) -> tuple[Tensor, ...]:
 @torch.no_grad()
 def _augmented(frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The frames to draw, those to encode with some faulty ones after them, and their faults."""
-    clean = augment.other_light(augment.other_line(frames, LENGTH))
+    clean = augment.other_light(augment.other_weather(augment.other_line(frames, LENGTH), LENGTH))
     count = len(clean)
     blur, tilt, cover = torch.randperm(count).split([FAULTY, FAULTY, count - 2 * FAULTY])  # type: ignore[no-untyped-call]
     cover = cover[: round(COVERED * count)]
     seen = torch.cat([clean, augment.blurred(clean[blur]), augment.askew(clean[tilt])])
+    seen[count : count + BLINDED] = augment.blinded(clean[:BLINDED])
     seen[cover] = augment.with_obstacle(clean[cover])
     faults = clean.new_zeros(len(seen), FAULTS)
     faults[count : count + FAULTY, 0] = faults[count + FAULTY :, 1] = faults[cover, 2] = 1

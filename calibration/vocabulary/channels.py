@@ -12,6 +12,7 @@ from edge_sa.cython_ext import ChannelRegression
 from edge_sa.detectors.channels import LEAST_LIMIT
 from edge_sa.estimation.channels import PACE, UNKNOWN, ChannelTicks, channel_names
 from edge_sa.estimation.stillness import FROZEN_S, FROZEN_TIMES, LOOK_S, Stillness
+from edge_sa.telemetry import CONTROL
 from edge_sa.values import Array
 
 PARENTS = 3  # channels that predict each channel
@@ -136,8 +137,10 @@ class ChannelData:
         # A link rounds what a log keeps exact, so only a whole group under way must change.
         manifest = self._manifest
         owners = [group for group, info in manifest.groups.items() for _ in info.names]
-        modelled = np.c_[np.isin([*owners, *manifest.groups], manifest.modelled)]
-        judged &= ~modelled | (is_group & [True, False])
+        linked = np.c_[
+            np.isin([*owners, *manifest.groups], [*CONTROL] if manifest.autopilot else [])
+        ]
+        judged &= ~linked | (is_group & [True, False])
         limits = np.maximum(FROZEN_TIMES * np.maximum(longest, periods), FROZEN_S)
         return schema.FROZEN.write(np.where(judged, limits, 0.0))
 

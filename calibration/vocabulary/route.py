@@ -55,18 +55,25 @@ def find_route(ticks: Ticks, info: OdometryInfo, camera: bool, choice: str) -> O
     return replace(info, search_m=search_m)
 
 
-def _is_route(share: float, passes: Passes, hours: float, choice: str) -> bool:
+def roams(passes: Passes, hours: float) -> bool:
     """Free roaming on a small site repeats much of its distance too, but keeps taking new ways."""
+    return _departures(passes) >= max(LEAST_DEPARTURES, DEPARTURES_PER_HOUR * hours)
+
+
+def _departures(passes: Passes) -> int:
     starts, once = passes.edges[:, 0].astype(int), passes.edges[:, 2] == 1
-    departures = len(np.unique(starts[once & (np.bincount(starts)[starts] > 1)]))
-    roams = departures >= max(LEAST_DEPARTURES, DEPARTURES_PER_HOUR * hours)
-    is_route = share >= MOSTLY and not roams if choice == "auto" else choice == "yes"
+    return len(np.unique(starts[once & (np.bincount(starts)[starts] > 1)]))
+
+
+def _is_route(share: float, passes: Passes, hours: float, choice: str) -> bool:
+    roaming, departures = roams(passes, hours), _departures(passes)
+    is_route = share >= MOSTLY and not roaming if choice == "auto" else choice == "yes"
     if is_route and not passes.size:
         raise InputError("holds no route; learn it with --route no")
     reason = f"{share:.0%} of the distance is covered more than once"
     if share < MOSTLY:
         reason += f", and a route needs {MOSTLY:.0%}"
-    elif roams:
+    elif roaming:
         reason += (
             f", but a new way is taken {departures / hours:.0f} times an hour, and a route allows "
             f"{DEPARTURES_PER_HOUR:.0f}"

@@ -14,6 +14,7 @@ NEIGHBOURS = 4  # nearest clusters, to which a move is possible although none wa
 UNSEEN_MOVES = 0.3  # as if so many moves to those neighbours had been seen
 ANYWHERE = 1e-3  # rate per second of a move to any cluster at all
 RIDGE = 5e-4  # for each row
+ROUNDING = 1e-6  # of each variance, so that a long, thin cluster stays positive in float32
 POOLING = 5  # samples' worth of the pooled covariance in each cluster's
 
 
@@ -85,5 +86,5 @@ def linear_block(
     b, Q = moments(steps, labels, size)
     Q = Q + np.diag((floor / 10) ** 2)
     R = np.tile(np.einsum("kii->i", Q) / size / 2, (size, 1))
-    cov = cov + np.diag(floor**2)
+    cov = cov * (1 + ROUNDING * np.eye(len(floor))) + np.diag(floor**2)
     return Block(A * np.ones((size, 1, 1)), b, Q, R, mean, cov)

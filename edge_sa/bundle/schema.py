@@ -108,6 +108,16 @@ class LocatorModel(NamedTuple):
     E: Array
 
 
+class Views(NamedTuple):
+    """The camera's recorded tracks. `edges` and `lengths` are the arguments of `ViewFilter`."""
+
+    mean: Array
+    chance: Array  # the evidence for each look, below which a place is not recognised
+    edges: Array
+    lengths: Array
+    states: Array | None = None  # x, y, z, vx and vy, if the camera gives a position
+
+
 class SampleFrames(NamedTuple):
     frame_t: Array
     frames: Array
@@ -129,6 +139,7 @@ ARCS = array_section("arcs", per_cluster=True)  # acceleration over speed, and r
 GRAPH = Section("graph", Graph)
 LATENT = Section("latent", DiagonalGaussians)
 LOCATOR = Section("locator", LocatorModel, per_cluster=True)
+VIEWS = Section("views", Views)
 REGRESSION = Section("regression", Regression)
 FALLBACK = Section("fallback", Regression)  # predicts each channel from others than the above
 FROZEN = array_section("frozen")  # the `Stillness` from which a channel is frozen, or 0 for never

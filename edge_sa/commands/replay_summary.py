@@ -67,23 +67,29 @@ class _Losses:
 
 
 class _Upkeep:
-    """An airframe's slow states, as they last were while all was normal."""
+    """An airframe's slow states, as they last were in each flight while all was normal."""
 
     def __init__(self) -> None:
         self._names: list[str] | None = None
-        self._figures: dict[str, float] = {}
+        self._flights: dict[float, dict[str, float]] = {}  # by the time of the first figure
+        self._start = inf
 
     def add(self, verdict: Verdict) -> None:
         if self._names is None:
             self._names = [name for name in verdict.signals if UPKEEP.fullmatch(name)]
-        if not set(verdict.causes) - {SENSOR_LOST}:
+        if verdict.state == "standby" or verdict.signals.get("phase_ground", 0.0) > 0.5:
+            self._start = inf
+        elif not set(verdict.causes) - {SENSOR_LOST}:
             found = ((name, verdict.signals[name]) for name in self._names)
-            self._figures |= {name: value for name, value in found if isfinite(value)}
+            if figures := {name: value for name, value in found if isfinite(value)}:
+                self._start = min(self._start, verdict.t)
+                self._flights.setdefault(self._start, {}).update(figures)
 
     def lines(self) -> Iterator[str]:
-        if self._figures:
-            figures = (f"{name} {round(value):+}%" for name, value in self._figures.items())
-            yield f"for maintenance: {', '.join(figures)}"
+        for start, own in self._flights.items():
+            which = f", from {start:.1f} s" if len(self._flights) > 1 else ""
+            figures = (f"{name} {round(value):+}%" for name, value in own.items())
+            yield f"for maintenance{which}: {', '.join(figures)}"
 
 
 def _autopilot_time(recording: Recording) -> Iterator[str]:

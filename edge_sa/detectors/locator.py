@@ -1,6 +1,6 @@
 """Whether the odometry agrees with the position from the camera alone."""
 
-from math import hypot, inf
+from math import hypot
 
 from edge_sa.bundle import Bundle
 from edge_sa.bundle.manifest import Manifest
@@ -12,8 +12,8 @@ from edge_sa.perception.backends import Backend
 
 FLOOR = 0.5  # of the camera's uncertainty, in seconds of travel at the typical speed
 READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma", "camera_vx", "camera_vy")
-APART = Quantity("the distance between their positions", "m", "the limit")
-SIGNAL = Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0, APART)
+DISTANCE = Quantity("the distance between their positions", "m", "the limit")
+APART = Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0, DISTANCE, assumed=3.0)
 
 
 class LocatorDetector(Detector):
@@ -24,11 +24,13 @@ class LocatorDetector(Detector):
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         assert bundle.manifest.odometry
         self._floor_m = FLOOR * bundle.manifest.odometry.speed
-        self._limits = [own.get(SIGNAL.name, (0, inf))[1] for own in bundle.manifest.page_limits]
+        self._limits = [
+            own.get(APART.name, (0, APART.assumed))[1] for own in bundle.manifest.page_limits
+        ]
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
-        return [SIGNAL]
+        return [APART]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:
         assert estimate.fix
@@ -36,11 +38,11 @@ class LocatorDetector(Detector):
         place = position.real + east, position.imag + north, z + up
         signals = dict(zip(READOUTS, (*place, sigma, velocity.real, velocity.imag), strict=True))
         if (motion := estimate.motion) and estimate.recognised:
-            signals[SIGNAL.name] = abs(motion.position - position) / hypot(sigma, self._floor_m)
+            signals[APART.name] = abs(motion.position - position) / hypot(sigma, self._floor_m)
         return Findings(signals)
 
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
         if not ((fix := estimate.fix) and (motion := estimate.motion) and estimate.recognised):
             return {}
         normal = self._limits[estimate.page] * hypot(fix.sigma, self._floor_m)
-        return {SIGNAL.name: Measurement(abs(motion.position - fix.position), normal)}
+        return {APART.name: Measurement(abs(motion.position - fix.position), normal)}

@@ -70,5 +70,5 @@ def _shortfalls(fit: RotorFit) -> list[float]:
     for motor in fit.switched_off:
         motors[motor] = 1.0
     imbalance = second - lowest - 2 * (highest - second + fit.torque_error)
-    together = fit.common - fit.lift_error, -fit.common - fit.lift_error
+    together = fit.common - fit.sag - fit.lift_error, -fit.common - fit.lift_error
     return [100 * max(value, 0.0) for value in (*motors, imbalance, *together)]

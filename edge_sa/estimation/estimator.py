@@ -15,6 +15,7 @@ from edge_sa.estimation.memory import Memory, scenes_of
 from edge_sa.estimation.motion import MotionEstimator, MotionFit
 from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.pace import PaceFit
+from edge_sa.estimation.recognition import Recogniser, Recognition
 from edge_sa.estimation.responses import RESPONSES
 from edge_sa.estimation.restarts import CameraFilter, step_on_evidence
 from edge_sa.estimation.rotors import RotorEstimator, RotorFit
@@ -59,12 +60,13 @@ class Estimate(NamedTuple):
     cluster: int  # the particles' likeliest, when the odometry or the camera last led them
     fix: VisualFix | None
     unfamiliarity: float  # of the latest frame
-    recognised: bool  # whether that frame is fresh, and of a familiar scene
+    recognised: bool  # whether that frame is fresh, and of a known place or, without views, scene
     video_klda: float
     channels: ChannelFit | None
     page: int
     rotors: RotorFit | None
     controls: ControlFit | None
+    recognition: Recognition | None
 
     @property
     def motion(self) -> Motion | None:
@@ -77,7 +79,7 @@ class Estimator(Stateful):
 
     STATE = ("_kernel", "_motion", "_channels", "_camera_filter", "_locator", "_memory",
              "_cluster", "_surprised", "_shed", "_unfamiliarity", "_frame_t", "_rotors",
-             "_controls")  # fmt: skip
+             "_controls", "_recogniser")  # fmt: skip
 
     def __init__(
         self,
@@ -115,6 +117,8 @@ class Estimator(Stateful):
         self._controls = ControlEstimator(bundle, seed + 3) if airframe in RESPONSES else None
         self._camera_filter = CameraFilter(kernel, camera.trust, tick_s) if camera else None
         self._locator = Locator(manifest, tables, seed + 1) if manifest.locates else None
+        views = schema.VIEWS.read(tables) if "views" in manifest.features else None
+        self._recogniser = Recogniser(manifest, views) if views else None
         self._memory = Memory(bundle) if manifest.pages else None
         self._scenes = {n: video.latent_scores(tables, n) for n in scenes_of(manifest) if camera}
         self._familiar = [own.get(video.FAMILIAR, (0.0, inf))[1] for own in manifest.page_limits]
@@ -125,10 +129,12 @@ class Estimator(Stateful):
         """Feed every block, and advance the filter by a tick."""
         layout, motion, locator, memory = self.layout, self._motion, self._locator, self._memory
         percept, fit, channels = self._prepare(inputs), None, None
+        recognition, fix = self._recogniser and self._recogniser.step(inputs.dt, percept), None
         if locator:
             locator.step(inputs.dt, percept)
+            fix = self._recogniser.refined(locator.fix) if self._recogniser else locator.fix
         if motion and layout.odometry:
-            seen = locator.fix.position if locator and self._recognises(inputs.t) else None
+            seen = fix.position if fix and self._recognises(inputs.t) else None
             fit = motion.step(inputs, seen, layout.odometry)
         if layout.video:
             video.feed_video(layout.video, percept)
@@ -146,12 +152,12 @@ class Estimator(Stateful):
         if memory:
             memory.choose(inputs.t, self._cluster, channels.page if channels else 0)
         odometry = fit, pace, bool(motion and motion.located), predicted, self._cluster
-        fix, klda = (locator.fix, locator.kernel.klda) if locator else (None, self._kernel.klda)
+        klda = locator.kernel.klda if locator else self._kernel.klda
         camera = fix, self._unfamiliarity, self._recognises(inputs.t), klda
         rotors = self._rotors.step(inputs) if self._rotors else None
         controls = self._controls.step(inputs) if self._controls else None
         page = memory.page if memory else 0
-        return Estimate(layout, *odometry, *camera, channels, page, rotors, controls)
+        return Estimate(layout, *odometry, *camera, channels, page, rotors, controls, recognition)
 
     def _prepare(self, inputs: TickInputs) -> Percept | None:
         """Follow the shedding and the scene. Return the percept, with every page's clusters."""
@@ -192,4 +198,6 @@ class Estimator(Stateful):
 
     def _recognises(self, t: float) -> bool:
         limit = self._familiar[self._memory.scene if self._memory else 0]
-        return t - self._frame_t <= self._stale_s and self._unfamiliarity < limit
+        known = self._recogniser.latest.recognised if self._recogniser else None
+        fresh = t - self._frame_t <= self._stale_s
+        return fresh and (self._unfamiliarity < limit if known is None else known)

@@ -30,7 +30,8 @@ def sensors_of(manifest: Manifest) -> dict[str, float]:
 def checked_left_out(manifest: Manifest, names: Collection[str]) -> frozenset[str]:
     """Refuse a sensor that the bundle lacks. Height and heading go with the odometry."""
     sensors = sensors_of(manifest)
-    if unknown := sorted(set(names) - set(sensors)):
+    status = manifest.autopilot.channels if manifest.autopilot else ()
+    if unknown := sorted({*names} - {*sensors, *(f"channel:{group}" for group in status)}):
         raise InputError(f"can't leave out {unknown[0]}: this bundle has {', '.join(sensors)}")
     leaders = sensors.keys() & {"odometry", "camera"} or sensors.keys()
     if leaders <= set(names):

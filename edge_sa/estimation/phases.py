@@ -50,8 +50,11 @@ def multirotor_evidence(
     """
     moving = _faster(hypot(descent, speed / 2), MOVING_M_S)
     idle = min((IDLING - power) / POWER_SIGMA, _faster(MOVING_M_S, abs(descent)))
-    lifted = min((power - LIFTING) / POWER_SIGMA, inf if landed == LANDED_IN_AIR else moving)
-    if landed == LANDED_ON_GROUND:
+    lifting = (power - LIFTING) / POWER_SIGMA
+    lifted = min(lifting, moving)
+    if landed == LANDED_IN_AIR:  # then it flies if it moves, whatever the outputs seem to say
+        idle, lifted = min(idle, -moving), max(lifting, moving)
+    elif landed == LANDED_ON_GROUND:
         idle, lifted = inf, -inf
     stopping = min(
         _faster(fastest_descent, STILL_M_S),

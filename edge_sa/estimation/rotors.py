@@ -1,6 +1,6 @@
 """What each motor needs beyond what the manoeuvre and the flight's slow states call for."""
 
-from math import exp, isnan, nan
+from math import exp, isnan, log, nan
 from statistics import median
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ MODEL_ERROR, ERROR_S = 0.4, 0.7  # of what a manoeuvre calls for, and for how lo
 SPEED = 0.2  # the least change of a motor's speed that is a fault, and its offset's bound
 GUST_M_S, MOST_WIND_M_S = 8.0, 10.0
 TAKEOFF_S, DESCENT_S = 1.5, 2.0
-LOAD, WIND, FIRST_TRIM = 0, slice(1, 3), 3  # among the slow states; the motors' speeds come last
+LOAD, VOLTS, WIND, FIRST_TRIM = 0, 1, slice(2, 4), 4  # among the slow states; speeds are last
 
 
 class RotorModel(NamedTuple):
@@ -48,6 +48,7 @@ class RotorFit(NamedTuple):
     flying: bool
     motors: list[float]  # what each needs beyond most
     common: float  # what most need
+    sag: float  # the share of voltage that was lost too lately for `drain` to have followed
     speeds: list[float]  # each one's speed for its output, over that of most, less 1
     gust: float
     switched_off: list[int]
@@ -73,7 +74,8 @@ class RotorEstimator(Stateful):
         self._escs = self._model.escs.astype(int)
         scatter, trim = self._model.scatter.tolist()
         step, count = max(MOTOR, 2 * scatter), len(info.outputs)
-        slow = [Slow(DRAIN_S, step, MOST_PAYLOAD, MOST_DRAIN), *[Slow(WIND_S, GUST_M_S)] * 2]
+        slow = [Slow(DRAIN_S, step, MOST_PAYLOAD, MOST_DRAIN), Slow(DRAIN_S, step)]
+        slow += [Slow(WIND_S, GUST_M_S)] * 2
         slow += [Slow(TRIM_S, step, MOST_TRIM + trim)] * count
         self._trims = slice(FIRST_TRIM, len(slow))
         if self._has_rpm:
@@ -96,7 +98,8 @@ class RotorEstimator(Stateful):
         if self._airspeed and not isnan(sum(telemetry.pose)):
             wind = now.velocity + self._airspeed * now.drag
         trims, speeds = [own - common for own in excess], self._speed_ratios(telemetry.rpm, shares)
-        observed = np.array([common, wind.real, wind.imag, *trims, *speeds])
+        volts = log(telemetry.battery[0]) if telemetry.has("battery") else nan
+        observed = np.array([common, volts, wind.real, wind.imag, *trims, *speeds])
         self._descent = max(now.descent, self._descent * exp(-dt / DESCENT_S))
         forces = float(shares.max()), float(flight.expected[LOAD]) - common
         motion = abs(now.velocity), now.descent, self._descent
@@ -129,6 +132,7 @@ class RotorEstimator(Stateful):
             flight.flying,
             left[self._trims],
             left[LOAD],
+            -left[VOLTS] if left[VOLTS] < 0 and flight.seen_s[VOLTS] else 0.0,
             left[self._speeds],
             abs(complex(*left[WIND])),
             [motor for motor, output in enumerate(self._outputs) if ports[output] < off],

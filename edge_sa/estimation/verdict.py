@@ -141,6 +141,7 @@ def cause_levels(
         for s in signals
         if s.cause
     }
+    levels |= dict.fromkeys(levels.keys() & {*left_out}, "off")  # what an autopilot says of it too
     blind = blind_sources(tuple(f"stale:{sensor}" for sensor in left_out)) - {"channels"}
     judged = {s.cause for s in signals if s.cause and s.source not in blind}.difference(left_out)
     if {levels[cause] for cause in judged} == {"off"}:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_sa.cython_ext import Shrinker
+from edge_sa.cython_ext import Edges, Shrinker
 from edge_sa.errors import InputError
 from edge_sa.perception.backends import Runner
 from edge_sa.values import Array, Frame
@@ -33,6 +33,7 @@ class Percept(NamedTuple):
     light: tuple[float, ...] = ()  # the mean of each colour, before any gain
     neighbour: tuple[float, ...] = ()  # the chance that one is in view; metres forward and left
     scene: int = 0  # the page of the memory whose encoder this is
+    edges: Array | None = None  # the layout by which a place is recognised; see `Edges`
 
 
 class Scene(NamedTuple):
@@ -54,6 +55,15 @@ def shrinker(shape: Sequence[int], width: int, height: int) -> Callable[[Array, 
         planes[...] = small.transpose(2, 0, 1)
 
     return resize
+
+
+def _thumbnail(planes: Array) -> Array:
+    if planes.shape == THUMBNAIL:
+        return planes
+    import cv2
+
+    size = THUMBNAIL[2], THUMBNAIL[1]
+    return np.array([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
 
 
 def normalise(planes: Array, image: Array) -> None:
@@ -92,7 +102,7 @@ class Encoder:
         self._planes = self._input.reshape(3, -1)
         self._mean = np.full(self._planes.shape[1], 1 / self._planes.shape[1], np.float32)
         self._outputs = [[s.runner.outputs[name][0] for name in OUTPUTS] for s in scenes]
-        self._shrinker = lru_cache(1)(shrinker)
+        self._shrinker, self._edges = lru_cache(1)(shrinker), Edges()
 
     def perceive(self, frame: Frame) -> Percept:
         """Encode a frame of any size."""
@@ -127,7 +137,8 @@ class Encoder:
                 self._current = rival
         a, variance, places, condition, picture = [o.copy() for o in self._outputs[self._current]]
         scene = self._scenes[self._current].number
-        return Percept(t, a, variance, places, condition, picture, light, neighbour, scene)
+        edges = self._edges(_thumbnail(self._input))
+        return Percept(t, a, variance, places, condition, picture, light, neighbour, scene, edges)
 
     def _try(self, index: int) -> float:
         _, runner, strangeness = self._scenes[index]

@@ -7,7 +7,7 @@ from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.geometry import add, swap_ned
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.messages import all_causes
-from edge_sa.values import Vector, Verdict
+from edge_sa.values import UNRECOGNISED, Vector, Verdict
 
 JUMP_M = 1.0  # a step this far beyond the vehicle's own motion is a reset
 ATTITUDE_VARIANCE_RAD2 = math.pi**2  # the camera measures no attitude
@@ -29,6 +29,7 @@ class Vision:
             "camera_fault" in all_causes(verdict.cause, verdict.causes)
             or "camera" in verdict.lost
             or "stale:camera" in verdict.health
+            or UNRECOGNISED in verdict.health
         )
         confident = 0 <= sigma <= self._max_sigma_m and math.isfinite(x + y)
         if not (working and confident) or decoder.offset is None:

@@ -22,7 +22,7 @@ from edge_sa.replay import replay
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
-from tests.benchmarks import autopilots, camera_studies, motion_studies, routes
+from tests.benchmarks import autopilots, camera_studies, motion_studies, routes, seasons
 from tests.benchmarks.baseline import Baseline
 from tests.benchmarks.corridor import Corridor
 from tests.benchmarks.figures import at_least, at_most, print_row
@@ -118,6 +118,7 @@ SETS = {
     "donkey": donkey,
     "cyberzoo": partial(positioning, 0.15, None),
     "rover": partial(positioning, 8, 2.5),
+    **seasons.SETS,
     **routes.SETS,
     **autopilots.SETS,
 }
@@ -128,7 +129,7 @@ STUDIES = motion_studies.STUDIES | camera_studies.STUDIES | routes.STUDIES
 
 def measure(name, seed, added=(), dropped=(), forgetful=False):
     """The figures of one set or study and one seed; seed None is the baseline."""
-    options = {"added": added, "dropped": dropped}
+    options = {"added": added, "dropped": dropped} | seasons.OPTIONS.get(name, {})
     if name not in SETS:
         if seed is None:
             return []

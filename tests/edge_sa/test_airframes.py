@@ -1,6 +1,7 @@
 """An autopilot's vehicle on missions that it never flew, and the part that each fault names."""
 
 import csv
+import re
 from functools import cache
 from itertools import groupby
 from math import inf, nan
@@ -10,6 +11,7 @@ import pytest
 
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.cli import main
+from edge_sa.commands.replay_summary import summary
 from edge_sa.errors import InputError
 from edge_sa.estimation.phases import PHASE_READOUTS
 from edge_sa.export.bundle import export
@@ -354,3 +356,61 @@ def test_another_kind_of_vehicle_is_refused():
         learn([flying, wheeled])
     with pytest.raises(InputError, match="is of a rover, and this bundle was learned on a multi"):
         replay(model_of(copter).bundle(), wheeled)
+
+
+def test_a_battery_that_drains_fast_is_no_weak_motor():
+    def drop(t):
+        return 0.003 * np.clip(t - 20, 0, 40)
+
+    found = judged(copter, weak=lambda t: 1 / (1 - drop(t)), volts=lambda t: -16 * drop(t))
+    assert states(found) == QUIET
+
+
+def test_outputs_in_other_units_are_not_taken_for_the_ground():
+    def flying(stream):
+        for s in stream:
+            group = getattr(s, "group", "")
+            yield s._replace(values=tuple(v - 1000 for v in s.values)) if group == "outputs" else s
+            if group == "outputs":
+                yield Channels(s.t, "landed", GROUPS["landed"], (1.0 + (5 < s.t < 65),))
+
+    bundle = learn([saved(flying(copter(seed))) for seed in range(2)]).bundle()
+    halved = changed(
+        flying(copter(9)),
+        Channels,
+        lambda s: s._replace(values=tuple(v / 3 for v in s.values)) if s.group == "outputs" else s,
+    )
+    assert first_alarm(verdicts(bundle, halved)).cause == "channel:outputs"
+
+
+def test_a_group_that_is_left_out_raises_nothing_through_another():
+    def rejected(stream):
+        for s in stream:
+            yield s
+            if getattr(s, "group", "") == "compass":
+                yield Channels(s.t, "estimator", GROUPS["estimator"], (0.0, 0.0, 0.0, 2.0))
+
+    model, flight = model_of(copter), saved(rejected(copter(9)))
+    assert "alarm" in states(replay(model.bundle(), flight))
+    assert states(replay(model.bundle(), flight, left_out=["channel:compass"])) == QUIET
+
+
+def test_a_log_at_1_hz_is_too_slow_to_learn_from():
+    slow = changed(copter(0, seconds=140), Channels, lambda s: None if round(s.t * 10) % 10 else s)
+    with pytest.raises(InputError, match=r"comes at 1\.0 Hz, and a multirotor's model needs 2 Hz"):
+        learn([saved(slow)])
+
+
+def test_each_drive_has_its_own_figures_for_maintenance():
+    later = (s._replace(t=s.t + 75) for s in rover(8))
+    soft = rover(9, grip=lambda t: (0.8, 1))
+    drives = saved([*soft, Engagement(70.0, False), *later, Engagement(145.0, False)])
+    lines = [*summary(replay(model_of(rover).bundle(), drives), drives)]
+    gains = re.findall(r"for maintenance, from [\d.]+ s: drive_gain (\S+)%", "\n".join(lines))
+    assert [int(gain) for gain in gains] == pytest.approx([-20, 0], abs=2)
+
+
+def test_recordings_from_two_continents_make_one_model(tmp_path):
+    far = changed(copter(1), Odometry, lambda s: s._replace(x=s.x + 9e6, y=s.y - 7e6))
+    export(model := learn([saved(copter(0)), saved(far)]), tmp_path / "bundle")
+    assert states(verdicts(model.bundle(), copter(9))) == QUIET

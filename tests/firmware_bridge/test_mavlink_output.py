@@ -228,6 +228,7 @@ def test_vision_needs_no_position_from_an_autopilot_that_knows_its_origin(fly):
         {"camera_sigma": math.nan},
         {"camera_x": math.nan},
         {"health": ("stale:camera",)},
+        {"health": ("unrecognised",)},
         {"cause": "camera_fault"},
         {"cause": "position_jump", "also": ["camera_fault"]},
         {"cause": "sensor_lost", "lost": ("camera",)},

@@ -10,12 +10,13 @@ from time import monotonic
 from edge_sa.firmware_bridge.link import WireLink
 from edge_sa.firmware_bridge.messages import reasons
 from edge_sa.runtime.service.slots import BundleSlots
-from edge_sa.values import GLITCH, Verdict
+from edge_sa.values import GLITCH, UNRECOGNISED, Verdict
 
 BAD_CONFIG = os.EX_CONFIG  # the one exit status after which the service is not restarted
 LOOK_S = 1.0  # between pings, unless the watchdog needs more of them
 PINGS = 4  # in each of the watchdog's periods
-NAMES_S = 5.0  # between lines for which only the page, the style or a glitch has changed
+NAMES_S = 5.0  # between lines for which only the page, the style or one of these has changed
+PASSING = {GLITCH, UNRECOGNISED}
 STANDBY_S = 2.0  # without a break, before an update may restart the service
 
 log = logging.getLogger(__name__)
@@ -43,8 +44,8 @@ class Supervision:
 
     def attend(self, verdict: Verdict, link: WireLink | None) -> bool:
         """Log any change of state, and ping. True means: exit now, as an update is waiting."""
-        now, names = monotonic(), (verdict.page, verdict.style, GLITCH in verdict.health)
-        health = [flag for flag in verdict.health if flag != GLITCH]
+        health = [flag for flag in verdict.health if flag not in PASSING]
+        now, names = monotonic(), (verdict.page, verdict.style, PASSING & {*verdict.health})
         if (status := (verdict.state, reasons(verdict), health)) != self._status:
             self._status, self._names = status, names
             log.info("%s", _describe(verdict))

@@ -1,0 +1,69 @@
+"""A camera's views, without what a season or the light adds to all. Learning uses the same code."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_sa.bundle.schema import Views
+from edge_sa.cython_ext import ViewFilter
+from edge_sa.estimation.state import Stateful
+from edge_sa.values import Array
+
+# Travel is counted in looks. A look is as much change of the view as makes it new evidence.
+LOOK = 0.5  # 1 less the correlation of two frames
+FIRST_LOOKS, MEAN_LOOKS = 20.0, 300.0  # as which the learned mean counts, and the mean's memory
+MOST_TICKS = 4.0  # between two frames, beyond which the vehicle may be anywhere
+TURNS, ANYWHERE, ANYWHERE_AFTER_GAP = 1e-3, 1e-3, 0.5  # chances, for each look or gap
+SAMPLED = 192  # views, from which the likeness that is usual can be told
+SHARPNESS = 1.5  # log likelihood for each standard deviation of likeness, in a look
+
+
+class Look(NamedTuple):
+    """One frame."""
+
+    view: Array  # of length 1, without the drive's mean
+    novelty: float  # from 0 for the same view as before to 1 for a whole look
+    ticks: float  # since the frame before
+
+    @property
+    def travel(self) -> float:
+        """Where frames have nothing in common, only the time says how far apart they are."""
+        return self.novelty * (1 + self.novelty * (min(max(self.ticks, 1.0), MOST_TICKS) - 1))
+
+    def mirrored(self) -> "Look":
+        """With left and right exchanged."""
+        return self._replace(view=self.view.reshape(-1, 32)[:, ::-1].ravel())
+
+
+class Looks(Stateful):
+    """The mean moves only as the view does, so that a long stop does not wipe out its place."""
+
+    STATE = ("_mean", "_looks", "_last", "_last_t")
+
+    def __init__(self, mean: Array, tick_s: float) -> None:
+        self._mean, self._tick_s = np.array(mean, np.float32), tick_s
+        self._looks, self._last, self._last_t = FIRST_LOOKS, np.zeros_like(self._mean), -np.inf
+
+    def take(self, t: float, edges: Array) -> Look:
+        """The next frame's."""
+        centred = edges - self._mean
+        view = centred / max(float(centred @ centred) ** 0.5, 1.0)
+        novelty = min(float((view - self._last) @ (view - self._last)) / 2 / LOOK, 1.0)
+        self._looks = min(self._looks + novelty, MEAN_LOOKS)
+        self._mean += centred * (novelty / self._looks)
+        ticks = abs(t - self._last_t) / self._tick_s
+        self._last, self._last_t = view, t
+        return Look(view, novelty, ticks)
+
+
+def view_filter(views: Views) -> ViewFilter:
+    """With the same belief in each."""
+    return ViewFilter(views.edges, views.lengths)
+
+
+def follow(kernel: ViewFilter, look: Look, tracking: bool = False) -> float:
+    """Advance by a frame, and return its evidence. While `tracking`, few views are scored."""
+    anywhere = ANYWHERE_AFTER_GAP if look.ticks > MOST_TICKS else ANYWHERE * look.novelty
+    kernel.predict(look.travel, TURNS * look.novelty, anywhere)
+    every = max(len(kernel.scores) // SAMPLED, 1) if tracking and look.ticks <= MOST_TICKS else 1
+    return kernel.update(look.view, SHARPNESS * look.novelty, every)

@@ -1,0 +1,63 @@
+"""Places by their recorded views, on the demo's bundle."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edge_sa.calibration.evaluation import score
+from edge_sa.simulator import Drive, Event
+from edge_sa.values import UNRECOGNISED, Frame, Odometry
+from tests.support import between, changed, verdicts
+
+DRIVE = Drive(seconds=50, seed=30, start=0.7)
+ALONE = {"left_out": ["odometry", "channel:control"]}
+
+
+def seen_as(change, start=0, end=1e9, **stream):
+    def changed_frame(frame):
+        image = np.ascontiguousarray(change(frame)) if start <= frame.t < end else frame.image
+        return Frame(frame.t, image)
+
+    return changed(DRIVE.stream(**stream), Frame, changed_frame)
+
+
+def test_places_are_known_when_dark_and_bright_change_sides(camera_bundle):
+    found = verdicts(camera_bundle, seen_as(lambda f: 255 - f.image // 2, vehicle=False), **ALONE)
+    truth = np.array([s[:3] for s in DRIVE.stream(camera=False) if isinstance(s, Odometry)])
+    error = score(found, [], truth[truth[:, 0] > 5]).position_error_m
+    assert error["mean"] < 0.6 and error["within_2_sigma"] > 0.9
+    assert not any(UNRECOGNISED in verdict.health for verdict in between(found, 5, 49))
+
+
+def test_an_unknown_place_is_said_and_never_blames_the_odometry(camera_bundle):
+    world = np.random.default_rng(0).integers(0, 256, (12, 200, 3), np.uint8).repeat(8, 0)
+    world = world.repeat(8, 1)
+
+    def elsewhere(frame):
+        return world[:, round(20 * frame.t) :][:, :128]
+
+    found = verdicts(camera_bundle, seen_as(elsewhere, 20, 35))
+    lost, before = between(found, 24, 35), between(found, 19, 20)[0]
+    assert all(UNRECOGNISED in verdict.health for verdict in lost)
+    assert lost[-1].signals["camera_sigma"] > 10 * before.signals["camera_sigma"]
+    assert not any("camera_disagrees" in verdict.causes for verdict in found)
+    assert {verdict.health for verdict in between(found, 40, 49)} == {()}
+
+
+def test_backing_along_the_route_is_the_wrong_way_from_the_camera_alone(camera_bundle):
+    frames = [s for s in DRIVE.stream(vehicle=False) if isinstance(s, Frame)]
+    backing = [Frame(now.t, then.image) for now, then in zip(frames, frames[::-1], strict=True)]
+    assert {v.cause for v in between(verdicts(camera_bundle, backing, **ALONE), 8, 49)} == {
+        "wrong_way"
+    }
+
+
+def test_bends_that_go_the_other_way_are_the_wrong_way_too(camera_bundle):
+    found = verdicts(camera_bundle, seen_as(lambda f: f.image[:, ::-1], vehicle=False), **ALONE)
+    assert np.mean([v.cause == "wrong_way" for v in between(found, 8, 49)]) > 0.8
+
+
+def test_a_long_stop_keeps_its_place(camera_bundle):
+    drive = replace(DRIVE, seconds=110, events=[Event("stop", 20, 80)])
+    found = between(verdicts(camera_bundle, drive.stream()), 10, 109)
+    assert not any(UNRECOGNISED in v.health or "camera_disagrees" in v.causes for v in found)
