@@ -13,7 +13,7 @@ from edge_sa.perception.backends import Backend
 FLOOR = 0.5  # of the camera's uncertainty, in seconds of travel at the typical speed
 READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma", "camera_vx", "camera_vy")
 DISTANCE = Quantity("the distance between their positions", "m", "the limit")
-APART = Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0, DISTANCE, assumed=3.0)
+APART = Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0, DISTANCE, assumed=2.0)
 
 
 class LocatorDetector(Detector):

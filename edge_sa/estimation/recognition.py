@@ -11,6 +11,7 @@ from edge_sa.estimation.locator import VisualFix
 from edge_sa.estimation.state import Stateful
 from edge_sa.estimation.views import SHARPNESS, Look, Looks, follow, view_filter
 from edge_sa.perception.encoder import Percept
+from edge_sa.values import Array
 
 SURE = 10.0  # the most log odds, for or against a recorded place
 DOUBT_LOOKS_PER_S = 2.0  # as which a view that stands still counts, if it is against
@@ -37,13 +38,16 @@ class Recogniser(Stateful):
     STATE = ("_looks", "_kernel", "_mirror", "_odds", "_blind_m", "latest")
 
     def __init__(self, manifest: Manifest, views: Views) -> None:
-        self._looks, self._chance = Looks(views.mean, manifest.tick_s), float(views.chance[0])
+        count, size = views.edges.shape
+        self._looks = Looks(views.mean.reshape(size), manifest.tick_s)
+        (self._chance,) = views.chance.tolist()
         self._kernel, self._mirror = view_filter(views), view_filter(views)
         self._tick_s, self._odds, self._blind_m = manifest.tick_s, -SURE / 2, 0.0
         self._speed = manifest.odometry.speed if manifest.odometry else nan
         self._has_height = bool(manifest.odometry and manifest.odometry.axes == 3)
-        self._states = None if views.states is None else np.array(views.states, float)
-        if self._states is not None:
+        self._states: Array | None = None
+        if manifest.locates:
+            self._states = np.array(views.states, float).reshape(count, 5)
             self._places = self._states[:, :2] @ [1, 1j]
         self.latest = Recognition()
 

@@ -210,7 +210,7 @@ class ClipWriter:
             self._causes.update(firsts)
             self._first_onset = tick.number
         if onsets and not waiting:
-            self._cause = (firsts or onsets)[0].partition(":")[0]
+            self._cause = onsets[0].partition(":")[0]
 
     def _opened(self) -> ClipStore:
         """Its folder may have been removed since, or have had a disk mounted over it."""
