@@ -13,10 +13,10 @@ WIDE = 0.6  # tan(half the field of view) squared, for a common wide lens
 ASPECT = 1.5  # between the common shapes of frame
 LOG_GAMMA, LOG_GAIN, LOG_TINT, LOG_SHADE = 0.3, 0.4, 0.08, 0.2
 NOISE = 3.0  # grey levels, at most
-WEATHERED, FOGGY = 0.3, 0.5  # share of the frames, and of those
+WEATHERED, FOGGY = 0.2, 0.6  # share of the frames, and of those
 ASKEW_LIFT, ASKEW_RAD = (0.3, 0.6), (0.2, 0.6)
 BLUR_PIXELS = 0.9, 3.0
-OBSTACLE = 0.18, 0.6  # side, as a share of the frame's
+OBSTACLE = 0.13, 0.55  # side, as a share of the frame's
 
 
 def _between(low: float, high: float, *shape: int, like: Tensor) -> Tensor:
