@@ -24,6 +24,7 @@ OVERDUE = 2.2  # times the last gap between frames, so that one bad last frame i
 UNLIKELY = 35.0  # log likelihood lost when all 32 latents are three times as far out as usual
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
+FULL_CONTRAST = 24.0  # grey levels before any gain, which can carry a contrast of 1
 
 STILL = log(MOVING**2 / LEAST_CHANGE)  # `frozen`, for the same picture at the least speed
 FLAT = -log(LEAST_CONTRAST)  # `covered`, for a picture without contrast
@@ -126,6 +127,8 @@ class VideoDetector(Detector):
         block, decoder = estimate.layout.video, self._decoders.get(percept.scene)
         assert block
         _, blurred, askew, obstacle, contrast = percept.condition.tolist()
+        if percept.light:  # all that a gain finds in a black frame is noise
+            contrast = min(contrast, log(LEAST_CONTRAST + max(percept.light) / FULL_CONTRAST))
         difference = (percept.picture - self._picture).ravel()
         change = float(difference.dot(difference)) / difference.size + LEAST_CHANGE
         self._picture = percept.picture
