@@ -36,7 +36,8 @@ def learn_views(
     rows = np.flatnonzero([percept is not None for percept in percepts])
     if manifest.locates:
         rows = rows[np.isfinite(ticks.column("position", rows))]
-    frames = [(p.t, p.edges) for row in rows if (p := percepts[row]) and p.edges is not None]
+    seen = (percepts[row] for row in rows.tolist())
+    frames = [(p.t, p.edges) for p in seen if p and p.edges is not None]
     mean = like.mean if like else _mean(frames, manifest.tick_s)
     travel = np.array([look.travel for look in _looks(frames, mean, manifest.tick_s)])
     breaks = np.diff([t for t, _ in frames], prepend=-np.inf) / manifest.tick_s
@@ -57,10 +58,10 @@ def _looks(frames: Frames, mean: Array, tick_s: float) -> Iterator[Look]:
 
 def _mean(frames: Frames, tick_s: float) -> Array:
     """Each frame counts by how new it is, and a long stop therefore hardly."""
-    plain = sum(edges.astype(float) for _, edges in frames) / np.float64(len(frames))
+    plain = np.asarray(sum(edges.astype(float) for _, edges in frames)) / len(frames)
     weights = [look.novelty + 1e-6 for look in _looks(frames, plain, tick_s)]
     total = sum(weight * edges for weight, (_, edges) in zip(weights, frames, strict=True))
-    return np.asarray(total) / sum(weights)
+    return np.asarray(total / sum(weights))
 
 
 def _spaced(travel: Array, starts: Array) -> tuple[Array, Array]:

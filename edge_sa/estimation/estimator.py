@@ -129,7 +129,8 @@ class Estimator(Stateful):
         """Feed every block, and advance the filter by a tick."""
         layout, motion, locator, memory = self.layout, self._motion, self._locator, self._memory
         percept, fit, channels = self._prepare(inputs), None, None
-        recognition, fix = self._recogniser and self._recogniser.step(inputs.dt, percept), None
+        recognition = self._recogniser.step(inputs.dt, percept) if self._recogniser else None
+        fix = None
         if locator:
             locator.step(inputs.dt, percept)
             fix = self._recogniser.refined(locator.fix) if self._recogniser else locator.fix

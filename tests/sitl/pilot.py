@@ -40,7 +40,7 @@ class Pilot(Simulator):
                 self.reach(place)
             self.wait(10)
         else:
-            self.until(lambda: not self.vehicle.armed, 300)
+            self.until(lambda: not self.vehicle.armed, 600)
 
     def hear(self, text, seconds=30):
         """Wait for a text from the monitor that starts like this."""

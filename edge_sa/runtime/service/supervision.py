@@ -38,7 +38,7 @@ class Supervision:
         self._period = min(LOOK_S, watchdog_s / PINGS or inf)
         self._due, self._standby_since = -inf, inf
         self._status: tuple[object, ...] = ()
-        self._names, self._named_at = ("", "", False), -inf
+        self._names, self._named_at = ("", "", set[str]()), -inf
         self._bytes = 0
         self._ready = self._announced = False
 
