@@ -77,7 +77,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
         raise InputError(f"{names}: {error}") from None
     if SPOTTER in model.networks:
         validation = ValidationReplay(data, ticks, model.bundle())
-    by_views = retraces(ticks, manifest)
+    by_views = VIEWS.name not in options.dropped and retraces(ticks, manifest)
     if manifest.locates and not by_views:
         model = tune_positioning(model, validation, ticks, fitting.unseen)
     held = held_out_signals(model, validation, ticks, fitting.labels, refit, fitting.unseen)
@@ -145,7 +145,8 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
         manifest = replace(manifest, odometry=info)
     added = [*options.added, "lanes"] if options.map or options.step_response else options.added
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
-    features = *chosen_options(manifest, added, options.dropped), *filter(implied.get, implied)
+    dropped = [name for name in options.dropped if name != VIEWS.name]
+    features = *chosen_options(manifest, added, dropped), *filter(implied.get, implied)
     styles = tuple(checked_name("style", name) for name in options.styles)
     actions = tuple(dict.fromkeys(options.actions))
     manifest = replace(manifest, features=features, styles=styles, actions=actions)

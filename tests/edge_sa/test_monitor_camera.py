@@ -30,7 +30,6 @@ def test_every_level_has_its_signals(camera_bundle):
     }
     assert [name for name, value in last.signals.items() if not isfinite(value)] == [
         *("too_slow", "too_fast", "turn"),  # which count only until the route is found
-        *("views_unknown", "views_backward", "views_mirrored"),  # as do these
         *("camera_z", "position_sigma"),
     ]
 

@@ -1,16 +1,38 @@
-"""Places by their recorded views, on the demo's bundle."""
+"""Places by their recorded views, which are added to the demo's bundle."""
 
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from edge_sa.bundle.schema import VIEWS
+from edge_sa.calibration.data.runs import Collection
+from edge_sa.calibration.data.ticks import tabulate
 from edge_sa.calibration.evaluation import score
+from edge_sa.calibration.limits.heldout import ValidationReplay
+from edge_sa.calibration.vision.views import learn_views
+from edge_sa.demo import NORMAL_DRIVES
+from edge_sa.perception.encoder import THUMBNAIL
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import UNRECOGNISED, Frame, Odometry
+from tests.benchmarks.recordings import simulated
+from tests.edge_sa.blackbox.boxes import assert_restores_anywhere, traced
 from tests.support import between, changed, verdicts
 
 DRIVE = Drive(seconds=50, seed=30, start=0.7)
 ALONE = {"left_out": ["odometry", "channel:control"]}
+
+
+@pytest.fixture(scope="module")
+def bundle(camera_bundle):
+    manifest = camera_bundle.manifest
+    data = Collection.like(manifest, THUMBNAIL)
+    data.add(simulated(NORMAL_DRIVES[0]))
+    ticks = tabulate(data.runs, manifest)
+    views = learn_views(ticks, ValidationReplay(data, ticks, camera_bundle).percepts, manifest)
+    manifest = replace(manifest, features=(*manifest.features, "views"))
+    tables = {**camera_bundle.tables, **VIEWS.write(views)}
+    return replace(camera_bundle, manifest=manifest, tables=tables)
 
 
 def seen_as(change, start=0, end=1e9, **stream):
@@ -21,22 +43,22 @@ def seen_as(change, start=0, end=1e9, **stream):
     return changed(DRIVE.stream(**stream), Frame, changed_frame)
 
 
-def test_places_are_known_when_dark_and_bright_change_sides(camera_bundle):
-    found = verdicts(camera_bundle, seen_as(lambda f: 255 - f.image // 2, vehicle=False), **ALONE)
+def test_places_are_known_when_dark_and_bright_change_sides(bundle):
+    found = verdicts(bundle, seen_as(lambda f: 255 - f.image // 2, vehicle=False), **ALONE)
     truth = np.array([s[:3] for s in DRIVE.stream(camera=False) if isinstance(s, Odometry)])
     error = score(found, [], truth[truth[:, 0] > 5]).position_error_m
     assert error["mean"] < 0.6 and error["within_2_sigma"] > 0.9
     assert not any(UNRECOGNISED in verdict.health for verdict in between(found, 5, 49))
 
 
-def test_an_unknown_place_is_said_and_never_blames_the_odometry(camera_bundle):
+def test_an_unknown_place_is_said_and_never_blames_the_odometry(bundle):
     world = np.random.default_rng(0).integers(0, 256, (12, 200, 3), np.uint8).repeat(8, 0)
     world = world.repeat(8, 1)
 
     def elsewhere(frame):
         return world[:, round(20 * frame.t) :][:, :128]
 
-    found = verdicts(camera_bundle, seen_as(elsewhere, 20, 35))
+    found = verdicts(bundle, seen_as(elsewhere, 20, 35))
     lost, before = between(found, 24, 35), between(found, 19, 20)[0]
     assert all(UNRECOGNISED in verdict.health for verdict in lost)
     assert lost[-1].signals["camera_sigma"] > 10 * before.signals["camera_sigma"]
@@ -44,20 +66,22 @@ def test_an_unknown_place_is_said_and_never_blames_the_odometry(camera_bundle):
     assert {verdict.health for verdict in between(found, 40, 49)} == {()}
 
 
-def test_backing_along_the_route_is_the_wrong_way_from_the_camera_alone(camera_bundle):
+def test_backing_along_the_route_is_the_wrong_way_from_the_camera_alone(bundle):
     frames = [s for s in DRIVE.stream(vehicle=False) if isinstance(s, Frame)]
     backing = [Frame(now.t, then.image) for now, then in zip(frames, frames[::-1], strict=True)]
-    assert {v.cause for v in between(verdicts(camera_bundle, backing, **ALONE), 8, 49)} == {
-        "wrong_way"
-    }
+    assert {v.cause for v in between(verdicts(bundle, backing, **ALONE), 8, 49)} == {"wrong_way"}
 
 
-def test_bends_that_go_the_other_way_are_the_wrong_way_too(camera_bundle):
-    found = verdicts(camera_bundle, seen_as(lambda f: f.image[:, ::-1], vehicle=False), **ALONE)
+def test_bends_that_go_the_other_way_are_the_wrong_way_too(bundle):
+    found = verdicts(bundle, seen_as(lambda f: f.image[:, ::-1], vehicle=False), **ALONE)
     assert np.mean([v.cause == "wrong_way" for v in between(found, 8, 49)]) > 0.8
 
 
-def test_a_long_stop_keeps_its_place(camera_bundle):
+def test_a_long_stop_keeps_its_place(bundle):
     drive = replace(DRIVE, seconds=110, events=[Event("stop", 20, 80)])
-    found = between(verdicts(camera_bundle, drive.stream()), 10, 109)
+    found = between(verdicts(bundle, drive.stream()), 10, 109)
     assert not any(UNRECOGNISED in v.health or "camera_disagrees" in v.causes for v in found)
+
+
+def test_a_snapshot_holds_all_of_its_state(bundle, tmp_path):
+    assert_restores_anywhere(tmp_path, *traced(bundle, replace(DRIVE, seconds=20).stream()))
