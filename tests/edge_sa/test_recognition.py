@@ -84,4 +84,4 @@ def test_a_long_stop_keeps_its_place(bundle):
 
 
 def test_a_snapshot_holds_all_of_its_state(bundle, tmp_path):
-    assert_restores_anywhere(tmp_path, *traced(bundle, replace(DRIVE, seconds=20).stream()))
+    assert_restores_anywhere(tmp_path, *traced(bundle, DRIVE.stream()))
