@@ -49,7 +49,9 @@ class ValidationReplay:
 
     def __init__(self, data: Collection, ticks: Ticks, bundle: Bundle) -> None:
         self._ticks, cache = ticks, data.cache
-        encoder = encoder_of(bundle, default_backend) if bundle.manifest.camera else None
+        encoder = (
+            encoder_of(bundle, default_backend, edges=True) if bundle.manifest.camera else None
+        )
         self.samples: list[list[Sample]] = []
         self.percepts: list[Percept | None] = []
         for run in data.runs:

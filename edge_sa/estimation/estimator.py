@@ -198,7 +198,8 @@ class Estimator(Stateful):
         return predicted
 
     def _recognises(self, t: float) -> bool:
-        limit = self._familiar[self._memory.scene if self._memory else 0]
-        known = self._recogniser.latest.recognised if self._recogniser else None
         fresh = t - self._frame_t <= self._stale_s
-        return fresh and (self._unfamiliarity < limit if known is None else known)
+        if self._recogniser:
+            return fresh and self._recogniser.latest.recognised
+        limit = self._familiar[self._memory.scene if self._memory else 0]
+        return fresh and self._unfamiliarity < limit

@@ -30,8 +30,8 @@ def scenes_of(manifest: Manifest) -> list[int]:
     return [0, *(i for i, page in enumerate(manifest.pages, 1) if "scene" in page.levels)]
 
 
-def encoder_of(bundle: Bundle, backend: Backend) -> Encoder:
-    """The encoders of all scenes."""
+def encoder_of(bundle: Bundle, backend: Backend, edges: bool = False) -> Encoder:
+    """The encoders of all scenes. Percepts have `edges` if asked, or if the bundle has views."""
     manifest, networks, scenes = bundle.manifest, bundle.networks, []
     for number in (numbers := scenes_of(manifest)):
         strangeness: Callable[[Array], float] | None = None
@@ -43,7 +43,8 @@ def encoder_of(bundle: Bundle, backend: Backend) -> Encoder:
         if BACKBONE in networks:
             runner = Pretrained(backend(networks[BACKBONE]), runner)
         scenes.append(Scene(number, runner, strangeness))
-    return Encoder(scenes, backend(networks[SPOTTER]) if SPOTTER in networks else None)
+    spotter = backend(networks[SPOTTER]) if SPOTTER in networks else None
+    return Encoder(scenes, spotter, edges or "views" in manifest.features)
 
 
 def _strangeness(clusters: ClusterScores, typical: float, limit: float, latent: Array) -> float:

@@ -94,7 +94,9 @@ class Encoder:
     A frame goes through the scene that fitted last and, if it is strange there, through one other.
     """
 
-    def __init__(self, scenes: Sequence[Scene], spotter: Runner | None = None) -> None:
+    def __init__(
+        self, scenes: Sequence[Scene], spotter: Runner | None = None, edges: bool = False
+    ) -> None:
         self.gains: tuple[float, ...] = ()  # of each colour
         self._scenes, self._spotter = scenes, spotter
         self._current = self._rival = 0
@@ -102,7 +104,7 @@ class Encoder:
         self._planes = self._input.reshape(3, -1)
         self._mean = np.full(self._planes.shape[1], 1 / self._planes.shape[1], np.float32)
         self._outputs = [[s.runner.outputs[name][0] for name in OUTPUTS] for s in scenes]
-        self._shrinker, self._edges = lru_cache(1)(shrinker), Edges()
+        self._shrinker, self._edges = lru_cache(1)(shrinker), Edges() if edges else None
 
     def perceive(self, frame: Frame) -> Percept:
         """Encode a frame of any size."""
@@ -137,7 +139,7 @@ class Encoder:
                 self._current = rival
         a, variance, places, condition, picture = [o.copy() for o in self._outputs[self._current]]
         scene = self._scenes[self._current].number
-        edges = self._edges(_thumbnail(self._input))
+        edges = self._edges(_thumbnail(self._input)) if self._edges else None
         return Percept(t, a, variance, places, condition, picture, light, neighbour, scene, edges)
 
     def _try(self, index: int) -> float:

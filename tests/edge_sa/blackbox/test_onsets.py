@@ -85,7 +85,7 @@ def test_a_returning_alarm_prunes_its_own_repeats_and_no_onset(drive, tmp_path):
 
 def test_the_sequel_of_an_onset_never_takes_its_room(flight, tmp_path):
     tracer, ticks = scripted(flight, (20, 80, "alarm", "scene", ""))
-    start, end = span(keep(tmp_path, tracer, ticks, cap_mb=4)[0])
+    start, end = span(keep(tmp_path, tracer, ticks, cap_mb=3.5)[0])
     assert start <= 10 and end >= 20
 
 

@@ -92,8 +92,8 @@ def test_sliding_off_the_route_gives_the_distance(told):
 
 
 def test_the_camera_s_disagreement_is_in_metres(told):
-    apart, most = numbers(told(Event("walk_off", 3, 20), camera=True)["camera_disagrees"])
-    assert most < apart == pytest.approx(8, abs=1.2)
+    apart, most = numbers(told(Event("jump", 5, 6), camera=True)["camera_disagrees"])
+    assert most < apart == pytest.approx(5, abs=1.2)
 
 
 def test_a_frozen_picture_barely_changes(told):
