@@ -17,6 +17,7 @@ WEATHERED, FOGGY = 0.2, 0.6  # share of the frames, and of those
 ASKEW_LIFT, ASKEW_RAD = (0.3, 0.6), (0.2, 0.6)
 BLUR_PIXELS = 0.9, 3.0
 OBSTACLE = 0.13, 0.55  # side, as a share of the frame's
+ON_LENS, DIRT = 0.25, (0.35, 0.8)  # the share of obstacles that is dirt, and its side
 
 
 def _between(low: float, high: float, *shape: int, like: Tensor) -> Tensor:
@@ -128,19 +129,24 @@ def blinded(frames: Tensor) -> Tensor:
 
 
 def with_obstacle(frames: Tensor) -> Tensor:
-    """A box or an oval of some plain or mottled colour in front of the scene."""
+    """A box or an oval of some plain or mottled colour in front of the scene, or dirt on the lens,
+    which is larger, dull and out of focus."""
     count, _, height, width = frames.shape
+    dirt = _between(0, 1, count, 1, 1, 1, like=frames) < ON_LENS
+
+    def between(own: tuple[float, float], of_dirt: tuple[float, float]) -> Tensor:
+        of_obstacle = _between(*own, count, 1, 1, 1, like=frames)
+        return torch.where(dirt, _between(*of_dirt, count, 1, 1, 1, like=frames), of_obstacle)
 
     def offsets(size: int) -> Tensor:
-        centre = _between(0.15, 0.85, count, 1, like=frames)
-        side = _between(*OBSTACLE, count, 1, like=frames)
-        return ((torch.arange(size, device=frames.device) / size - centre) * 2 / side).abs()
+        centre = _between(0.15, 0.85, count, 1, 1, 1, like=frames)
+        at = torch.arange(size, device=frames.device) / size
+        return ((at - centre) * 2 / between(OBSTACLE, DIRT)).abs()
 
-    power = _between(2, 10, count, 1, like=frames)
-    rows, columns = offsets(height) ** power, offsets(width) ** power
-    inside = rows[:, None, :, None] + columns[:, None, None] < 1
-    mottle = _within(160, count, 3, height // 4, width // 4, like=frames)
-    mottle *= _between(0, 1, count, 1, 1, 1, like=frames)
-    mottle = functional.interpolate(mottle, (height, width))
-    paint = _between(0, 255, count, 1, 1, 1, like=frames) + _within(70, count, 3, 1, 1, like=frames)
-    return torch.where(inside, (paint + mottle).clamp(0, 255), frames)
+    power = between((2, 10), (2, 3))
+    radius = offsets(height).mT ** power + offsets(width) ** power
+    opacity = ((1 - radius) / between((1e-3, 1e-3), (0.3, 1.0)) + 0.5).clamp(0, 1)
+    mottle = _within(160, count, 3, height // 4, width // 4, like=frames) * between((0, 1), (0, 0))
+    tint = _within(70, count, 3, 1, 1, like=frames) * between((1, 1), (0.2, 0.6))
+    paint = between((0, 255), (20, 130)) + tint + functional.interpolate(mottle, (height, width))
+    return frames.lerp(paint.clamp(0, 255), opacity)
