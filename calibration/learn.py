@@ -8,7 +8,6 @@ import numpy as np
 
 from edge_sa.bundle.manifest import AutopilotInfo, Manifest
 from edge_sa.bundle.networks import SPOTTER
-from edge_sa.bundle.schema import VIEWS
 from edge_sa.bundle.tables import Tables
 from edge_sa.calibration.data.autopilot import at_any_rate, check_rates, choose_channels
 from edge_sa.calibration.data.runs import Collection
@@ -30,14 +29,13 @@ from edge_sa.calibration.limits.heldout import (
     in_sample_signals,
 )
 from edge_sa.calibration.limits.positioning import tune_positioning
+from edge_sa.calibration.limits.recognition import with_views
 from edge_sa.calibration.model import SUMMARY, Model
 from edge_sa.calibration.options import DEFAULTS, checked_name
 from edge_sa.calibration.options import Options as Options
-from edge_sa.calibration.vision.views import learn_views, retraces
 from edge_sa.calibration.vocabulary.channels import ChannelData
 from edge_sa.calibration.vocabulary.fitting import Fitting
 from edge_sa.calibration.vocabulary.route import find_route, graph_tables
-from edge_sa.detectors.locator import APART
 from edge_sa.detectors.registry import chosen_options, signals_of
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording
@@ -53,32 +51,37 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     data, names = Collection(), ", ".join(str(recording.path) for recording in recordings)
     backbone = video = None
     if options.encoder:
-        from edge_sa.calibration.vision.pretrained import Backbone  # PyTorch is slow to import
+        from edge_sa.calibration.vision.backbone import open_backbone  # onnx is slow to import
 
-        backbone = Backbone(options.encoder)
+        backbone = open_backbone(options.encoder)
         data.shape = backbone.shape
     for recording in recordings:
         data.add(recording)
     manifest, ticks, tables = _surveyed(data, names, options)
+    by_views = "views" in manifest.features
+    manifest = replace(manifest, features=tuple(f for f in manifest.features if f != "views"))
     model = _with_maps_and_styles(Model(manifest, tables), options)
     manifest = model.manifest
     if manifest.camera:
         from edge_sa.calibration.vision.video import VideoLearner
 
-        video = VideoLearner(ticks, manifest, options.steps, options.seed, backbone)
+        video = VideoLearner(ticks, manifest, options.steps, options.seed)
     channels = ChannelData(ticks, manifest) if manifest.groups else None
     try:
         fitting = Fitting(ticks, manifest, options, channels, video)
         guards = channels.fallback() | channels.frozen() if channels else {}
         model = fitting.model({**model.tables, **guards, **sample_tables(data.runs, manifest)})
+        if backbone:
+            from edge_sa.calibration.vision.patches import large_networks
+
+            model = replace(model, networks={**model.networks, **large_networks(backbone, ticks)})
         validation = ValidationReplay(data, ticks, model.bundle())
         model, refit = _with_detectors(model, fitting, ticks, validation, options.steps)
     except InputError as error:
         raise InputError(f"{names}: {error}") from None
     if SPOTTER in model.networks:
         validation = ValidationReplay(data, ticks, model.bundle())
-    by_views = VIEWS.name not in options.dropped and retraces(ticks, manifest)
-    if manifest.locates and not by_views:
+    if manifest.locates and (manifest.roams or not by_views):
         model = tune_positioning(model, validation, ticks, fitting.unseen)
     held = held_out_signals(model, validation, ticks, fitting.labels, refit, fitting.unseen)
     signals = signals_of(manifest)
@@ -96,18 +99,7 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     summary = summary_of(ticks, fitting.labels, fitting.unseen)
     summary = assessed(summary, model, data, ticks, held, options.false_alarms)
     model = model.with_tables(SUMMARY.write(summary))
-    return _with_views(model, ticks, validation) if by_views else model
-
-
-def _with_views(model: Model, ticks: Ticks, validation: ValidationReplay) -> Model:
-    """They come last, as they hold every frame and would flatter the held-out signals.
-
-    Their position replaces the network's, so the limit that was learned for that one goes.
-    """
-    limits = {name: own for name, own in model.manifest.limits.items() if name != APART.name}
-    manifest = replace(model.manifest, features=(*model.manifest.features, "views"), limits=limits)
-    views = learn_views(ticks, validation.percepts, manifest)
-    return replace(model, manifest=manifest).with_tables(VIEWS.write(views))
+    return with_views(model, ticks, validation, options.false_alarms) if by_views else model
 
 
 def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest, Ticks, Tables]:
@@ -119,10 +111,8 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     manifest, ticks = _tabulated(data, names, autopilot)
     if autopilot and cut_crashes(data, ticks, autopilot):
         manifest, ticks = _tabulated(data, names, autopilot)
-    if options.encoder:
-        if tracked or not manifest.camera:
-            raise InputError(f"{names}: --encoder needs a camera, and can't spot a neighbour")
-        manifest = replace(manifest, camera=replace(manifest.camera, pretrained=True))
+    if options.encoder and (not manifest.camera or "views" in options.dropped):
+        raise InputError(f"{names}: --encoder needs a camera, and its views")
     info = manifest.odometry
     if info and sum(map(bool, ticks.motions)) * manifest.tick_s < 10:
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")
@@ -145,8 +135,8 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
         manifest = replace(manifest, odometry=info)
     added = [*options.added, "lanes"] if options.map or options.step_response else options.added
     implied = {"neighbour": tracked, "style": options.styles, "advice": options.actions}
-    dropped = [name for name in options.dropped if name != VIEWS.name]
-    features = *chosen_options(manifest, added, dropped), *filter(implied.get, implied)
+    added = [*added, "views"] if options.encoder else added
+    features = *chosen_options(manifest, added, options.dropped), *filter(implied.get, implied)
     styles = tuple(checked_name("style", name) for name in options.styles)
     actions = tuple(dict.fromkeys(options.actions))
     manifest = replace(manifest, features=features, styles=styles, actions=actions)

@@ -23,6 +23,7 @@ from edge_sa.values import Array
 
 VOCABULARY, WEIGHTS = "vocabulary.npz", "weights.npz"
 STORE = Store("model", "model.json", (VOCABULARY, WEIGHTS, *NETWORKS))
+BYTES = f"{VIEWS.name}/features", f"{VIEWS.name}/patches"
 
 Item = TypeVar("Item")
 
@@ -122,7 +123,7 @@ def without_page(model: Model, name: str) -> Model:
 
 
 def _is_exact(table: str) -> bool:
-    return SAMPLE_FRAMES.holds(table) or table == f"{VIEWS.name}/edges"
+    return SAMPLE_FRAMES.holds(table) or table in BYTES
 
 
 def _pack(arrays: Tables) -> bytes:

@@ -26,7 +26,7 @@ class Options:
     dropped: Sequence[str] = ()
     map: Path | None = None
     step_response: Recording | None = None
-    encoder: Path | None = None
+    encoder: str | Path | None = None
     styles: Mapping[str, Sequence[Recording]] = field(default_factory=dict)
     actions: Sequence[str] = ()
     ignored: Sequence[str] = ()

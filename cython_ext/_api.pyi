@@ -168,6 +168,14 @@ class ViewFilter(Stateful):
     def predict(self, travel: float, turn: float, anywhere: float) -> None: ...
     def update(self, view: Array, weight: float, every: int = 1) -> float: ...
 
+class PatchMatcher:
+    """`recorded` has rows and columns of patches for each view. A call gives each patch's least
+    mean square difference from those of `views` that lie within so many cells `down` and `across`.
+    """
+
+    def __init__(self, recorded: Array, down: int, across: int) -> None: ...
+    def __call__(self, patches: Array, views: Array) -> Array: ...
+
 class ChannelMeans(Stateful):
     """`radians` converts each angle, and is 0 for other channels. A channel without a new sample
     holds its value, and is NaN after `stale_s`. Samples that are invalid or older are ignored.

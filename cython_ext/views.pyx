@@ -3,7 +3,8 @@
 cdef enum:
     ROWS = 16  # of a view's cells, each of which is 2 x 2 pixels of the thumbnail
     COLUMNS = 32
-    VIEW = 2 * ROWS * COLUMNS
+    EDGES = 2 * ROWS * COLUMNS
+    WIDEST = 4096  # of a view, with a large encoder's features
 
 cdef float GREY_NOISE = 4  # the square of a gradient that is only noise, in grey levels
 cdef float EDGE_STEPS = 80  # of a byte, for an edge as strong as those around it
@@ -24,7 +25,7 @@ cdef class Edges:
     def __call__(self, const float[:, :, ::1] planes):
         if (planes.shape[0], planes.shape[1], planes.shape[2]) != (3, 2 * ROWS, 2 * COLUMNS):
             raise ValueError("needs three planes of 32 x 64")
-        view = np.empty(VIEW, np.uint8)
+        view = np.empty(EDGES, np.uint8)
         cdef uint8_t[::1] out = view
         with nogil:
             self.fill_grey(&planes[0, 0, 0])
@@ -76,10 +77,10 @@ cdef class Edges:
                     )
 
 
-cdef inline int32_t likeness(const int16_t* query, const uint8_t* view) noexcept nogil:
+cdef inline int32_t likeness(const int16_t* query, const uint8_t* view, int width) noexcept nogil:
     cdef int32_t product = 0
     cdef int i
-    for i in range(VIEW):
+    for i in range(width):
         product += query[i] * <int16_t>(view[i] - 128)
     return product
 
@@ -93,13 +94,13 @@ cdef class ViewFilter(Stateful):
     cdef float[:, ::1] belief_data, moving
     cdef float[::1] score_data, pace, likelihood, turn
     cdef float fastest
-    cdef int size
+    cdef int size, width
 
     def __cinit__(self, const uint8_t[:, ::1] views, lengths):
-        self.views, self.size = views, views.shape[0]
+        self.views, self.size, self.width = views, views.shape[0], views.shape[1]
         lengths = shaped("lengths", lengths, (self.size,))
-        if not self.size or views.shape[1] != VIEW:
-            raise ValueError("needs views of 1,024 bytes")
+        if not self.size or not EDGES <= self.width <= WIDEST:
+            raise ValueError("needs views of 1,024 to 4,096 bytes")
         pace = np.divide(1, lengths, out=np.zeros(self.size), where=lengths >= 0.01)
         pace[self.size - 1] = 0
         self.pace, self.fastest = pace.astype(np.float32), pace.max()
@@ -144,8 +145,8 @@ cdef class ViewFilter(Stateful):
             back[i] += backward[i + 1] - backward[i]
 
     def update(self, const float[::1] view, float weight, int every=1):
-        if view.shape[0] != VIEW or not (0 <= weight <= 10 and 1 <= every <= self.size):
-            raise ValueError("needs a view of 1,024 values, a weight up to 10, and views to score")
+        if view.shape[0] != self.width or not (0 <= weight <= 10 and 1 <= every <= self.size):
+            raise ValueError("needs a view like its own, a weight up to 10, and views to score")
         cdef float evidence
         with nogil:
             self.score(&view[0], every)
@@ -153,19 +154,19 @@ cdef class ViewFilter(Stateful):
         return evidence
 
     cdef inline void score(self, const float* view, int every) noexcept nogil:
-        cdef int16_t query[VIEW]
+        cdef int16_t query[WIDEST]
         cdef float* scores = &self.score_data[0]
         cdef const float* belief = &self.belief_data[0, 0]
         cdef double total = 0, squares = 0
         cdef float mean, spread
         cdef int i, count = 0, due = <int>self.turn[0] + 1 if 0 <= self.turn[0] < every - 1 else 0
         self.turn[0] = due
-        for i in range(VIEW):
+        for i in range(self.width):
             query[i] = <int16_t>(QUERY_STEPS * view[i] if abs(view[i]) <= 1 else 0)
         for i in range(self.size):
             scores[i] = NAN
             if i == due or (belief[i] + belief[self.size + i]) * self.size > IN_PLAY:
-                scores[i] = likeness(query, &self.views[i, 0])
+                scores[i] = likeness(query, &self.views[i, 0], self.width)
             if i == due:
                 due, count = due + every, count + 1
                 total += scores[i]

@@ -82,10 +82,7 @@ def extend(
 def _with_views(model: Model, ticks: Ticks, validation: ValidationReplay) -> Model:
     """Give the last page the clips' views, if the model knows places by those."""
     first, manifest = schema.VIEWS.find(model.tables), model.manifest
-    placed = np.isfinite(ticks.column("position")) | (not manifest.locates)
-    if not (first and any(p and own for p, own in zip(validation.percepts, placed, strict=True))):
-        return model
-    views = schema.VIEWS.write(learn_views(ticks, validation.percepts, manifest, first))
+    views = schema.VIEWS.write(first and learn_views(ticks, validation.percepts, manifest, first))
     return model.with_tables(prefixed(f"page{len(manifest.pages)}", **views))
 
 

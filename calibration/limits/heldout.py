@@ -60,7 +60,9 @@ class ValidationReplay:
                 if encoder and samples and isinstance(frame := samples[-1], Thumbnail):
                     percept = encoder.encode(*frame)
                     percept = percept._replace(
-                        places=cache.keep(percept.places), picture=cache.keep(percept.picture)
+                        places=cache.keep(percept.places),
+                        picture=cache.keep(percept.picture),
+                        patches=None if percept.patches is None else cache.keep(percept.patches),
                     )
                 readings = [sample for sample in samples if not isinstance(sample, Thumbnail)]
                 self.samples.append([*readings, percept] if percept else [*readings])

@@ -33,35 +33,12 @@ def layer(inputs: int, outputs: int, stride: int, side: int = 3) -> nn.Sequentia
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-class Perceiver(nn.Module):
-    """What ends in the outputs of a `Percept`. `guide` sizes `places` and sets `centres`."""
-
-    places: nn.Linear
+class FrameEncoder(nn.Module):
+    """It ends in the outputs of a `Percept`. `guide` sizes `places` and sets `centres`."""
 
     def __init__(self) -> None:
         super().__init__()
         self.centres: Tensor = nn.Buffer(torch.zeros(1, 1))
-
-    def heads(self, seen: Tensor) -> tuple[Tensor, ...]:
-        """The latent's mean and variance, and the log odds of each cluster and each fault."""
-        raise NotImplementedError
-
-    def percept(self, seen: Tensor, even: Tensor, contrast: Tensor) -> tuple[Tensor, ...]:
-        mean, variance, places, faults = self.heads(seen)
-        # Confidence is the probability that lies around the likeliest cluster.
-        centres = self.centres.T  # a broadcast along the short axis would be slow
-        offsets = centres - centres.index_select(1, places.argmax(1))
-        near = (offsets * offsets).sum(0) < NEAR**2
-        confidence = (places.softmax(1) * near).sum(1, keepdim=True)
-        condition = torch.cat([confidence, faults.sigmoid(), contrast.log()], 1)
-        return mean, variance, places, condition, functional.avg_pool2d(even, 2)
-
-
-class FrameEncoder(Perceiver):
-    """Ours, which is trained on the site's own frames."""
-
-    def __init__(self) -> None:
-        super().__init__()
         self.trunk = nn.Sequential(
             layer(3, 16, 2), layer(16, 32, 2), layer(32, 48, 2), layer(48, 48, 1)
         )
@@ -87,9 +64,17 @@ class FrameEncoder(Perceiver):
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
         even, contrast = even_light(frames)
-        return self.percept(even, even, contrast)
+        mean, variance, places, faults = self.heads(even)
+        # Confidence is the probability that lies around the likeliest cluster.
+        centres = self.centres.T  # a broadcast along the short axis would be slow
+        offsets = centres - centres.index_select(1, places.argmax(1))
+        near = (offsets * offsets).sum(0) < NEAR**2
+        confidence = (places.softmax(1) * near).sum(1, keepdim=True)
+        condition = torch.cat([confidence, faults.sigmoid(), contrast.log()], 1)
+        return mean, variance, places, condition, functional.avg_pool2d(even, 2)
 
     def heads(self, seen: Tensor) -> tuple[Tensor, ...]:
+        """The latent's mean and variance, and the log odds of each cluster and each fault."""
         features = self.trunk(seen)
         hidden = self.layout(features)
         # Landmarks count wherever they are in the frame, as they do under another heading.
@@ -185,11 +170,9 @@ class Dynamics(nn.Module):
 class KalmanVAE(nn.Module):
     """A plain VAE until `guide` gives it clusters."""
 
-    def __init__(self, head: Perceiver | None = None) -> None:
-        """A `head` on the features of the user's own encoder has no decoder."""
+    def __init__(self) -> None:
         super().__init__()
-        self.encoder: Perceiver = head or FrameEncoder()
-        self.decoder: FrameDecoder | None = None if head else FrameDecoder()
+        self.encoder, self.decoder = FrameEncoder(), FrameDecoder()
         self.dynamics: Dynamics | None = None
 
     def guide(self, centres: Tensor, odometry: int) -> Dynamics:

@@ -19,7 +19,7 @@ from edge_sa.calibration.vocabulary.statistics import linear_block, transitions
 from edge_sa.cython_ext import Block, Transitions
 from edge_sa.detectors.neighbour import NEIGHBOUR, SEEN, NeighbourTables
 from edge_sa.errors import InputError
-from edge_sa.perception.encoder import THUMBNAIL
+from edge_sa.perception.encoder import THUMBNAIL, thumbnail
 from edge_sa.values import Array
 
 # Lengths are in seconds of travel at the typical speed.
@@ -71,7 +71,7 @@ def train_neighbour(training: TrainingData) -> Learned:
         raise InputError(
             f"too little to learn from: the neighbour must be ahead for {LEAST_S:.0f} s"
         )
-    pixels = torch.from_numpy(np.array([ticks.frames[row] for row in rows]))
+    pixels = torch.from_numpy(np.array([thumbnail(np.asarray(ticks.frames[row])) for row in rows]))
     spotter, steps = Spotter(stride), min(training.most_steps or STEPS, STEPS)
     _train(spotter, pixels, offsets[rows], ahead[rows], training.unseen[rows], steps)
     spotted = np.full((len(ticks), 3), np.nan)

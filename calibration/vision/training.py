@@ -26,7 +26,7 @@ SMOOTHING = 0.02  # of the cluster probabilities
 class Frames:
     """Training data, with an entry for each frame. It stays on the CPU, in bytes."""
 
-    pixels: Tensor  # or the features from the user's own encoder
+    pixels: Tensor
     ticks: Tensor  # since the frame before
     alpha: Tensor | None = None  # cluster probabilities
     places: Tensor | None = None  # the same, spread wider
@@ -62,11 +62,7 @@ def _chances(frames: Frames, starts: Tensor) -> Tensor:
 def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.device) -> Tensor:
     rows = starts[:, None] + torch.arange(LENGTH)
     seen = frames.pixels[rows.flatten()].to(device).float()
-    if network.decoder:
-        a, mean, variance, places, loss = _through_decoder(network, seen)
-    else:
-        mean, variance, places, _ = network.encoder.heads(seen)
-        a, loss = mean, seen.new_zeros(())
+    a, mean, variance, places, loss = _through_decoder(network, seen)
     prior = PRIOR if network.dynamics else 1.0
     divergence = (prior * (mean * mean + variance) - variance.log()).sum(1).mean() / 2
     if network.dynamics and frames.alpha is not None and frames.places is not None:
@@ -84,7 +80,6 @@ def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.devi
 
 def _through_decoder(network: KalmanVAE, clean: Tensor) -> tuple[Tensor, ...]:
     """A latent, its mean and variance, the clusters' odds, and the loss of pictures and faults."""
-    assert network.decoder
     count, seen, faults = len(clean), clean, clean.new_zeros(len(clean), FAULTS)
     if network.training:
         clean, seen, faults = _augmented(clean)

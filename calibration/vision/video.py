@@ -8,21 +8,19 @@ import torch
 
 from edge_sa.bundle import DECODER, ENCODER, schema
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.networks import BACKBONE
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.calibration.vision.cluster_networks import with_networks
 from edge_sa.calibration.vision.kvae import LATENT, STATE, Dynamics, KalmanVAE, even_light
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.calibration.vision.optimiser import Losses, as_array, as_tensor
-from edge_sa.calibration.vision.pretrained import Backbone, Head
 from edge_sa.calibration.vision.training import BATCH, LENGTH, Frames, train
 from edge_sa.calibration.vocabulary.clustering import Clusters
 from edge_sa.calibration.vocabulary.route import passed_again
 from edge_sa.calibration.vocabulary.statistics import moments
 from edge_sa.cython_ext import Block
 from edge_sa.errors import InputError
-from edge_sa.perception.encoder import OUTPUTS, PICTURE, THUMBNAIL
+from edge_sa.perception.encoder import OUTPUTS, PICTURE, THUMBNAIL, thumbnail
 from edge_sa.values import Array
 
 EPOCHS, LEAST_STEPS, MOST_STEPS = 70, 1500, 3500
@@ -45,23 +43,16 @@ class VideoLearner:
     """`held_out` marks the ticks whose frames the network never trains on, and
     `other_passes` says whether those stand for a new run, or are much like their neighbours."""
 
-    def __init__(
-        self,
-        ticks: Ticks,
-        manifest: Manifest,
-        steps: int | None,
-        seed: int,
-        backbone: Backbone | None = None,
-    ) -> None:
+    def __init__(self, ticks: Ticks, manifest: Manifest, steps: int | None, seed: int) -> None:
         torch.manual_seed(seed)
-        self._ticks, self._manifest, self._backbone = ticks, manifest, backbone
+        self._ticks, self._manifest = ticks, manifest
         self._losses: Losses = []
         self._rows = rows = ticks.framed(round(STRETCH_S / manifest.tick_s))
         gaps = np.diff(ticks.t[rows], prepend=-np.inf) / manifest.tick_s
         self._joined = (gaps < LONGEST_STEP) & (np.diff(ticks.run[rows], prepend=-1) == 0)
-        frames = [frame for row in rows if (frame := ticks.frames[row]) is not None]
-        pixels = backbone.features(frames) if backbone else torch.from_numpy(np.array(frames))
-        self._network = KalmanVAE(Head(pixels, backbone.shape) if backbone else None)
+        frames = [thumbnail(frame) for row in rows if (frame := ticks.frames[row]) is not None]
+        pixels = torch.from_numpy(np.array(frames))
+        self._network = KalmanVAE()
         self._frames = Frames(pixels, as_tensor(np.where(self._joined, gaps, 1)))
         self._unseen, self.other_passes = _hold_out(ticks, rows, manifest, seed)
         self.held_out = np.zeros(len(ticks), bool)
@@ -71,8 +62,7 @@ class VideoLearner:
 
     def features(self) -> Array:
         """Train a plain VAE, and return rows to cluster: one unit is a second's usual change."""
-        if not self._backbone:
-            self._train(np.ones(len(self._rows), bool), max(round(PRETRAINING * self._steps), 1))
+        self._train(np.ones(len(self._rows), bool), max(round(PRETRAINING * self._steps), 1))
         latents = self._encode()
         latents = latents - latents.mean(0)
         latents = latents @ np.linalg.eigh(latents.T @ latents)[1][:, -COMPONENTS:]
@@ -106,11 +96,7 @@ class VideoLearner:
         return replace(model, tables=tables, networks=self._networks(), weights=weights)
 
     def _networks(self) -> dict[str, bytes]:
-        encoder, decoder, backbone = self._network.encoder, self._network.decoder, self._backbone
-        if backbone:
-            inputs = {"features": backbone.features_shape, "frame": (1, *backbone.shape)}
-            return {BACKBONE: backbone.network, ENCODER: to_onnx(encoder, inputs, OUTPUTS)}
-        assert decoder
+        encoder, decoder = self._network.encoder, self._network.decoder
         inputs = {"latents": (2, LATENT), "picture": (1, *PICTURE)}
         encoding = to_onnx(encoder, {"frame": (1, *THUMBNAIL)}, OUTPUTS)
         return {ENCODER: encoding, DECODER: to_onnx(decoder, inputs, ["errors"])}
@@ -129,7 +115,7 @@ class VideoLearner:
     @torch.no_grad()
     def _encode(self) -> Array:
         batches = self._frames.pixels.split(512)  # type: ignore[no-untyped-call]
-        seen = batches if self._backbone else (even_light(batch.float())[0] for batch in batches)
+        seen = (even_light(batch.float())[0] for batch in batches)
         return as_array(torch.cat([self._network.encoder.heads(batch)[0] for batch in seen]))
 
     def _settled(self) -> Array:

@@ -42,7 +42,8 @@ def find_route(ticks: Ticks, info: OdometryInfo, camera: bool, choice: str) -> O
     )
     passes = Passes(placed, info, site)
     share = located * float(np.mean(repeated(passes))) if passes.size else 0.0
-    is_route = _is_route(share, passes, ticks.dt.sum() / 3600, choice)
+    hours = ticks.dt.sum() / 3600
+    is_route = _is_route(share, passes, hours, choice)
     if not (is_route or (camera and located >= MOSTLY)):
         return free
     ticks.motions, ticks.passes = placed.motions, passes
@@ -50,12 +51,12 @@ def find_route(ticks: Ticks, info: OdometryInfo, camera: bool, choice: str) -> O
         site = route_info(ticks, passes, info, site)
     info = replace(info, route=is_route, places=True, site=site)
     if not is_route:
-        return info
+        return replace(info, roams=_roams(passes, hours))
     search_m = search_distance(passes.graph(info, site), tracks.parts, info, site)
     return replace(info, search_m=search_m)
 
 
-def roams(passes: Passes, hours: float) -> bool:
+def _roams(passes: Passes, hours: float) -> bool:
     """Free roaming on a small site repeats much of its distance too, but keeps taking new ways."""
     return _departures(passes) >= max(LEAST_DEPARTURES, DEPARTURES_PER_HOUR * hours)
 
@@ -66,7 +67,7 @@ def _departures(passes: Passes) -> int:
 
 
 def _is_route(share: float, passes: Passes, hours: float, choice: str) -> bool:
-    roaming, departures = roams(passes, hours), _departures(passes)
+    roaming, departures = _roams(passes, hours), _departures(passes)
     is_route = share >= MOSTLY and not roaming if choice == "auto" else choice == "yes"
     if is_route and not passes.size:
         raise InputError("holds no route; learn it with --route no")

@@ -58,6 +58,7 @@ class OdometryInfo:
     frozen_yaw_s: float = 0.0  # under way without a change, from which it is frozen; 0 is never
     step_m: float = 0.0  # the position's jitter: how much two steps in a row usually differ at most
     accuracy_m: float = 0.0  # that the source usually reports, if it does
+    roams: bool = False  # whether it has places but no route, as it keeps taking new ways
     site: RouteInfo | None = None  # if it was learned; only its `drift` counts without places
 
 
@@ -69,7 +70,7 @@ class CameraInfo:
     height: int
     trust: float = 0.5  # power of the encoder's cluster probabilities, for each tick
     sigma_scale: float = 1.0  # from the filter's spread to its error on held-out frames
-    pretrained: bool = False  # whether the encoder is the user's own, which has no decoder
+    pretrained: bool = False  # whether it is of format 1 and has the user's encoder, with no VAE
 
     def check(self, width: int, height: int, source: object) -> None:
         """Refuse frames that can't be from the same view. Any resolution of it will do."""
@@ -155,6 +156,11 @@ class Manifest:
     def locates(self) -> bool:
         """Whether the camera gives a position."""
         return bool(self.camera and self.odometry and self.odometry.places)
+
+    @property
+    def roams(self) -> bool:
+        """Whether the camera mostly sees its places from other angles than the recorded ones."""
+        return bool(self.odometry and self.odometry.roams)
 
     @property
     def page_limits(self) -> list[Limits]:

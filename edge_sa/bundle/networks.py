@@ -1,7 +1,8 @@
 """The names of a bundle's optional networks."""
 
 FLOW_ENCODER, FLOW_DECODER = "flow.encoder.onnx", "flow.decoder.onnx"
-BACKBONE = "pretrained.encoder.onnx"  # the user's own; the encoder is then a head on its features
+LARGE, LARGE_HEAD = "large.encoder.onnx", "large.head.encoder.onnx"
+BACKBONE = "pretrained.encoder.onnx"  # in format 1, where the encoder may be a head on its features
 SPOTTER = "neighbour.encoder.onnx"
 
 

@@ -109,13 +109,14 @@ class LocatorModel(NamedTuple):
 
 
 class Views(NamedTuple):
-    """The camera's recorded tracks. `edges` and `lengths` are the arguments of `ViewFilter`."""
+    """The camera's recorded tracks. `features` and `lengths` are the arguments of `ViewFilter`."""
 
     mean: Array
     chance: Array  # the evidence for each look, below which a place is not recognised
-    edges: Array
+    features: Array
     lengths: Array
     states: Array | None = None  # x, y, z, vx and vy, if the camera gives a position
+    patches: Array | None = None  # of a large encoder
 
 
 class SampleFrames(NamedTuple):

@@ -61,8 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--encoder",
         type=Path,
-        metavar="FILE",
-        help="a trained ONNX image encoder, in place of the VAE",
+        metavar="NAME",
+        help="add a large encoder: a timm model on the hub or in a folder, or an ONNX file",
     )
     add(
         "--style",

@@ -1,5 +1,6 @@
 """How the picture moves: the optical flow of the OF-AMJPF (Slavic, 5.3)."""
 
+from functools import partial
 from math import exp, nan
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from edge_sa.cython_ext import Block, BlockFilter
 from edge_sa.detectors.protocol import NOTHING, Detector, Findings
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.signals import Signal
+from edge_sa.estimation.signals import SECOND, Signal
 from edge_sa.perception.backends import Backend
 from edge_sa.perception.encoder import Percept
 from edge_sa.values import Array, Shed
@@ -51,14 +52,15 @@ class Flow(Detector):
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
+        scene = partial(Signal, source="camera", cause="scene", strongest=SECOND)
         return [
-            Signal("flow_reconstruction", "observation", "camera", "scene", times=3.0),
-            Signal("flow_prediction", "observation", "camera", "scene", times=2.0),
+            scene("flow_reconstruction", "observation", times=3.0),
+            scene("flow_prediction", "observation", times=2.0),
             Signal("flow_backward", "state", "camera", "wrong_way", 0.3),
             Signal("flow_fast", "state", "camera", "speed", 0.2),
             Signal("flow_pace", "state", "camera"),
             Signal("flow_db1", "state", "camera"),
-            Signal("flow_db2", "state", "camera", "scene", times=1.5),
+            scene("flow_db2", "state", times=1.5),
         ]
 
     def feed(self, inputs: TickInputs, block: BlockFilter) -> None:

@@ -35,7 +35,7 @@ class Direction(Detector):
         """The odometry knows the place and the direction better, whenever it is located."""
         if not (found := estimate.recognition) or inputs.view is None:
             return NOTHING
-        health = () if found.recognised else (UNRECOGNISED,)
+        health = () if estimate.recognised else (UNRECOGNISED,)
         if estimate.motion:
             return Findings(health=health)
         values = found.unknown, found.backward, found.mirrored

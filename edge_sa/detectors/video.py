@@ -88,7 +88,10 @@ class VideoDetector(Detector):
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
-        absent = NEED_DECODER if manifest.camera and manifest.camera.pretrained else ()
+        absent: tuple[str, ...] = (
+            NEED_DECODER if manifest.camera and manifest.camera.pretrained else ()
+        )
+        absent += ("video_klda",) if manifest.roams else ()  # its places come in any order
         return [s._replace(cause="") if s.name in absent else s for s in SIGNALS]
 
     def judge(self, inputs: TickInputs, estimate: Estimate) -> Findings:

@@ -60,7 +60,7 @@ class Estimate(NamedTuple):
     cluster: int  # the particles' likeliest, when the odometry or the camera last led them
     fix: VisualFix | None
     unfamiliarity: float  # of the latest frame
-    recognised: bool  # whether that frame is fresh, and of a known place or, without views, scene
+    recognised: bool  # whether that frame is fresh, and of a known place; see `_recognises`
     video_klda: float
     channels: ChannelFit | None
     page: int
@@ -119,6 +119,7 @@ class Estimator(Stateful):
         self._locator = Locator(manifest, tables, seed + 1) if manifest.locates else None
         views = schema.VIEWS.read(tables) if "views" in manifest.features else None
         self._recogniser = Recogniser(manifest, views) if views else None
+        self._roams = manifest.roams
         self._memory = Memory(bundle) if manifest.pages else None
         self._scenes = {n: video.latent_scores(tables, n) for n in scenes_of(manifest) if camera}
         self._familiar = [own.get(video.FAMILIAR, (0.0, inf))[1] for own in manifest.page_limits]
@@ -198,8 +199,9 @@ class Estimator(Stateful):
         return predicted
 
     def _recognises(self, t: float) -> bool:
+        """Without views, or for a vehicle that roams, a familiar scene is enough."""
         fresh = t - self._frame_t <= self._stale_s
-        if self._recogniser:
+        if self._recogniser and (self._recogniser.latest.recognised or not self._roams):
             return fresh and self._recogniser.latest.recognised
         limit = self._familiar[self._memory.scene if self._memory else 0]
         return fresh and self._unfamiliarity < limit

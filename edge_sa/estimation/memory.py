@@ -12,12 +12,13 @@ import numpy as np
 
 from edge_sa.bundle import ENCODER, Bundle, schema
 from edge_sa.bundle.manifest import Manifest
-from edge_sa.bundle.networks import BACKBONE, SPOTTER, of_scene
+from edge_sa.bundle.networks import BACKBONE, LARGE, LARGE_HEAD, SPOTTER, of_scene
 from edge_sa.cython_ext import ClusterScores
 from edge_sa.estimation.state import Stateful
 from edge_sa.estimation.video import FAMILIAR, latent_scores, unfamiliarity
 from edge_sa.perception.backends import Backend
-from edge_sa.perception.encoder import Encoder, Percept, Pretrained, Scene
+from edge_sa.perception.encoder import Encoder, Percept, Scene
+from edge_sa.perception.pretrained import LargeEncoder, Pretrained
 from edge_sa.values import Array
 
 FIRST = "base"  # the name of what `learn` made from the first recordings
@@ -44,7 +45,10 @@ def encoder_of(bundle: Bundle, backend: Backend, edges: bool = False) -> Encoder
             runner = Pretrained(backend(networks[BACKBONE]), runner)
         scenes.append(Scene(number, runner, strangeness))
     spotter = backend(networks[SPOTTER]) if SPOTTER in networks else None
-    return Encoder(scenes, spotter, edges or "views" in manifest.features)
+    large = None
+    if LARGE in networks:
+        large = LargeEncoder(backend(networks[LARGE]), backend(networks[LARGE_HEAD]))
+    return Encoder(scenes, spotter, edges or "views" in manifest.features, large)
 
 
 def _strangeness(clusters: ClusterScores, typical: float, limit: float, latent: Array) -> float:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 HEADROOM = 1.25  # a signal at its most is so many times its limit, which alarms in 3 s
 STRONGEST = 4.0  # so that one bad sample is no alarm
 SUDDEN = 8.0  # the same for a fault that leaves no time, which then alarms in 0.2 s
+SECOND = 2.0  # the same for a signal with spikes, which must then last a second
 MOST_KLDA = 18.0  # that its smoothing allows among ten clusters
 
 Level = Literal["observation", "state", "cluster"]

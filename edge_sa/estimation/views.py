@@ -7,6 +7,8 @@ import numpy as np
 from edge_sa.bundle.schema import Views
 from edge_sa.cython_ext import ViewFilter
 from edge_sa.estimation.state import Stateful
+from edge_sa.perception.encoder import Percept
+from edge_sa.perception.pretrained import GRID
 from edge_sa.values import Array
 
 # Travel is counted in looks. A look is as much change of the view as makes it new evidence.
@@ -16,6 +18,19 @@ MOST_TICKS = 4.0  # between two frames, beyond which the vehicle may be anywhere
 TURNS, ANYWHERE, ANYWHERE_AFTER_GAP = 1e-3, 1e-3, 0.5  # chances, for each look or gap
 SAMPLED = 192  # views, from which the likeness that is usual can be told
 SHARPNESS = 1.5  # log likelihood for each standard deviation of likeness, in a look
+EDGES, EDGE_COLUMNS = 1024, 32
+LEADING, PATCH_LENGTH = 24, 100.0  # of a patch's features, which then count as much as the edges
+
+
+def features_of(percept: Percept) -> Array:
+    """What a view is made of: the edges, and the direction of each patch's leading features."""
+    assert percept.edges is not None
+    if percept.patches is None:
+        return percept.edges
+    leading = percept.patches[..., :LEADING] - np.float32(128)
+    lengths = np.sqrt(np.einsum("rcf,rcf->rc", leading, leading))
+    leading *= PATCH_LENGTH / np.maximum(lengths[..., None], 1)
+    return np.concatenate([percept.edges, leading.ravel()])
 
 
 class Look(NamedTuple):
@@ -32,7 +47,9 @@ class Look(NamedTuple):
 
     def mirrored(self) -> "Look":
         """With left and right exchanged."""
-        return self._replace(view=self.view.reshape(-1, 32)[:, ::-1].ravel())
+        edges = self.view[:EDGES].reshape(-1, EDGE_COLUMNS)[:, ::-1]
+        patches = self.view[EDGES:].reshape(*GRID, -1)[:, ::-1]
+        return self._replace(view=np.concatenate([edges, patches], None))
 
 
 class Looks(Stateful):
@@ -44,9 +61,9 @@ class Looks(Stateful):
         self._mean, self._tick_s = np.array(mean, np.float32), tick_s
         self._looks, self._last, self._last_t = FIRST_LOOKS, np.zeros_like(self._mean), -np.inf
 
-    def take(self, t: float, edges: Array) -> Look:
+    def take(self, t: float, features: Array) -> Look:
         """The next frame's."""
-        centred = edges - self._mean
+        centred = features - self._mean
         view = centred / max(float(centred @ centred) ** 0.5, 1.0)
         novelty = min(float((view - self._last) @ (view - self._last)) / 2 / LOOK, 1.0)
         self._looks = min(self._looks + novelty, MEAN_LOOKS)
@@ -58,7 +75,7 @@ class Looks(Stateful):
 
 def view_filter(views: Views) -> ViewFilter:
     """With the same belief in each."""
-    return ViewFilter(views.edges, views.lengths)
+    return ViewFilter(views.features, views.lengths)
 
 
 def follow(kernel: ViewFilter, look: Look, tracking: bool = False) -> float:

@@ -9,14 +9,13 @@ import numpy as np
 from edge_sa.cython_ext import Edges, Shrinker
 from edge_sa.errors import InputError
 from edge_sa.perception.backends import Runner
+from edge_sa.perception.pretrained import LargeEncoder
 from edge_sa.values import Array, Frame
 
 THUMBNAIL = (3, 32, 64)  # the encoder's input: blue, green and red planes, from 0 to 255
 PICTURE = (3, 16, 32)
 LEAST_CONTRAST = 0.02  # a flatter frame is not amplified further
 OUTPUTS = ("latent", "variance", "places", "condition", "picture")
-IMAGENET_MEAN = np.array([123.675, 116.28, 103.53], np.float32)[:, None, None]
-IMAGENET_SPREAD = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]
 # How strange a frame is to a scene, from 0 at its typical value to 1 at its limit.
 STRANGE, BETTER = 0.4, 0.15  # from which another scene is tried, and by how much that must win
 
@@ -34,6 +33,7 @@ class Percept(NamedTuple):
     neighbour: tuple[float, ...] = ()  # the chance that one is in view; metres forward and left
     scene: int = 0  # the page of the memory whose encoder this is
     edges: Array | None = None  # the layout by which a place is recognised; see `Edges`
+    patches: Array | None = None  # see `LargeEncoder`
 
 
 class Scene(NamedTuple):
@@ -57,35 +57,14 @@ def shrinker(shape: Sequence[int], width: int, height: int) -> Callable[[Array, 
     return resize
 
 
-def _thumbnail(planes: Array) -> Array:
+def thumbnail(planes: Array) -> Array:
+    """Of a frame that was shrunk for any encoder."""
     if planes.shape == THUMBNAIL:
         return planes
     import cv2
 
     size = THUMBNAIL[2], THUMBNAIL[1]
     return np.array([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
-
-
-def normalise(planes: Array, image: Array) -> None:
-    """Make a frame into what most pretrained encoders take: ImageNet's red, green and blue."""
-    np.subtract(planes[::-1], IMAGENET_MEAN, out=image)
-    image /= IMAGENET_SPREAD
-
-
-class Pretrained:
-    """A `Runner` that is the user's own encoder, and our head on its features."""
-
-    def __init__(self, backbone: Runner, head: Runner) -> None:
-        self.inputs, self.outputs = head.inputs, head.outputs
-        self._backbone, self._head = backbone, head
-        (self._image,), (self._features,) = backbone.inputs.values(), backbone.outputs.values()
-
-    def run(self) -> None:
-        """Compute the outputs."""
-        normalise(self.inputs["frame"][0], self._image[0])
-        self._backbone.run()
-        self.inputs["features"][...] = self._features
-        self._head.run()
 
 
 class Encoder:
@@ -95,13 +74,18 @@ class Encoder:
     """
 
     def __init__(
-        self, scenes: Sequence[Scene], spotter: Runner | None = None, edges: bool = False
+        self,
+        scenes: Sequence[Scene],
+        spotter: Runner | None = None,
+        edges: bool = False,
+        large: LargeEncoder | None = None,
     ) -> None:
         self.gains: tuple[float, ...] = ()  # of each colour
-        self._scenes, self._spotter = scenes, spotter
+        self._scenes, self._spotter, self._large = scenes, spotter, large
         self._current = self._rival = 0
         self._input = scenes[0].runner.inputs["frame"][0]
-        self._planes = self._input.reshape(3, -1)
+        self._shrunk = large.planes if large else self._input
+        self._planes = self._shrunk.reshape(3, -1)
         self._mean = np.full(self._planes.shape[1], 1 / self._planes.shape[1], np.float32)
         self._outputs = [[s.runner.outputs[name][0] for name in OUTPUTS] for s in scenes]
         self._shrinker, self._edges = lru_cache(1)(shrinker), Edges() if edges else None
@@ -114,13 +98,13 @@ class Encoder:
                 f"a frame must be height x width x 3 bytes, not {image.shape} of {image.dtype}"
             )
         height, width = image.shape[:2]
-        shrink = self._shrinker(self._input.shape, width, height)
-        shrink(np.ascontiguousarray(image), self._input)
+        shrink = self._shrinker(self._shrunk.shape, width, height)
+        shrink(np.ascontiguousarray(image), self._shrunk)
         return self._run(frame.t)
 
-    def encode(self, t: float, thumbnail: Array) -> Percept:
+    def encode(self, t: float, planes: Array) -> Percept:
         """Encode a frame that has been shrunk already."""
-        self._input[...] = thumbnail
+        self._shrunk[...] = planes
         return self._run(t)
 
     def _run(self, t: float) -> Percept:
@@ -128,6 +112,9 @@ class Encoder:
         if gains := self.gains:
             self._planes *= np.array(gains, np.float32)[:, None]
             np.minimum(self._planes, 255, out=self._planes)
+        patches = None
+        if self._large:
+            patches, self._input[...] = self._large.patches(), thumbnail(self._shrunk)
         if self._spotter:
             self._spotter.inputs["frame"][0] = self._input
             self._spotter.run()
@@ -139,8 +126,9 @@ class Encoder:
                 self._current = rival
         a, variance, places, condition, picture = [o.copy() for o in self._outputs[self._current]]
         scene = self._scenes[self._current].number
-        edges = self._edges(_thumbnail(self._input)) if self._edges else None
-        return Percept(t, a, variance, places, condition, picture, light, neighbour, scene, edges)
+        edges = self._edges(thumbnail(self._input)) if self._edges else None
+        rest = light, neighbour, scene, edges, patches
+        return Percept(t, a, variance, places, condition, picture, *rest)
 
     def _try(self, index: int) -> float:
         _, runner, strangeness = self._scenes[index]

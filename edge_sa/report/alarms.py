@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 
 from edge_sa.bundle.manifest import Limits
+from edge_sa.detectors.patches import NEW_OBJECT
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
@@ -23,7 +24,7 @@ RECENT = 10  # frames, over which the occlusion maps filter
 FIRST_CALM_S = 2.0
 SAME_FRAME_S = 0.002  # a file may hold rounded times
 # Among the signals of one cause, those that say most. A covered lens may also look askew.
-PLAINEST = {"covered", "frozen", "obstacle", "course"}
+PLAINEST = {"covered", "frozen", "obstacle", "new_object", "course"}
 PLAINEST |= {"too_slow_here", "too_fast_here", "turn_here"}
 
 
@@ -34,6 +35,7 @@ class CameraView(NamedTuple):
     percepts: tuple[Percept, ...]
     predicted: Array
     gains: tuple[float, ...]
+    patches: Array | None = None  # how new each is, as a share of the limit
 
     def shrunk(self) -> "CameraView":
         """With no more pixels than the page shows."""
@@ -82,7 +84,7 @@ class Alarms:
 
     def add(self, row: int, verdict: Verdict, monitor: Monitor) -> None:
         """Take in a tick."""
-        self._look(monitor.inputs, monitor)
+        self._look(monitor.inputs, monitor, self._limits[verdict.page])
         if verdict.state == "alarm":
             self._open = self._open or Alarm(len(self.all) + 1, verdict.t, verdict.t)
             self._open.end = verdict.t
@@ -158,13 +160,16 @@ class Alarms:
                 view = self._view if strength > LASTING.threshold else None  # frames are large
                 self._best[signal] = Moment(strength, signal, row, verdict, view)
 
-    def _look(self, inputs: TickInputs, monitor: Monitor) -> None:
+    def _look(self, inputs: TickInputs, monitor: Monitor, limits: Limits) -> None:
         if (percept := inputs.percept) and (video := monitor.estimate.layout.video):
             frames = (s.image for s in inputs.samples if isinstance(s, Frame) and s.t == percept.t)
             self._percepts.append(percept)
-            predicted = video.predicted.copy()
+            predicted, found = video.predicted.copy(), monitor.estimate.recognition
+            patches = None
+            if found and found.patches is not None:
+                patches = found.patches / limits[NEW_OBJECT.name][1]
             self._view = CameraView(
-                next(frames, None), tuple(self._percepts), predicted, self._gains
+                next(frames, None), tuple(self._percepts), predicted, self._gains, patches
             )
         elif inputs.view is None:
             self._view = None

@@ -18,6 +18,7 @@ from edge_sa.values import Array
 WIDTH = 320  # pixels
 GREY, CONTRAST = 112.0, 0.42  # of the one light in which all of the decoder's pictures are shown
 HOTTEST = 3.0  # squared error, in a picture whose variance is 1
+OUTLINE = 255, 0, 255  # magenta, which a road hardly has
 BACKGROUND = 0.3  # share of the frame that shows through a heat map
 
 
@@ -58,6 +59,17 @@ class Painter:
         colours = cv2.applyColorMap(levels.astype(np.uint8), cv2.COLORMAP_INFERNO)
         grey = self.fitted(image).mean(2, keepdims=True)
         return np.asarray((1 - BACKGROUND) * colours + BACKGROUND * grey, np.uint8)
+
+    def new_things(self, image: Array, patches: Array) -> Picture:
+        """The frame with a line around the patches that are beyond their limit."""
+        picture = self.fitted(image).copy()
+        beyond = cv2.resize(
+            (patches > 1).astype(np.uint8), self._size, None, 0, 0, cv2.INTER_NEAREST
+        )
+        outlines, _ = cv2.findContours(beyond, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(picture, outlines, -1, OUTLINE, 2)
+        note = f"{np.mean(patches > 1):.0%} of the view differs from the recordings of this place"
+        return Picture(picture, "New here", note)
 
     def draw(self, percept: Percept, latent: Array) -> tuple[Array, Array]:
         """A latent's picture, and its squared error from the percept's at each pixel."""

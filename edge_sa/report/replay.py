@@ -113,6 +113,8 @@ class ReplayReport:
         if view.image is None:
             note += ", from the encoder's small copy"
         pictures = [Picture(image, "Frame", note)]
+        if view.patches is not None:
+            pictures.append(painter.new_things(image, view.patches))
         if compared := painter.compared(image, percept, view.predicted, "Expected frame"):
             pictures += [Picture(painter.lit(percept.picture), "As the model sees it"), *compared]
         return pictures, self._occlusion.pictures(view, painter) if self._occlusion else []

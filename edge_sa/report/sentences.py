@@ -16,6 +16,8 @@ LEADS = {
     "blurred": "The picture looks blurred",
     "askew": "The camera looks askew",
     "obstacle": "Something seems to block the view",
+    "new_object": "Something is here that the recordings of this place did not show",
+    "views_unknown": "No place has been recognised for a while",
     "reconstruction": "The frame shows something that the model can't draw",
     "predicted_image": "The frame is not the one that was expected",
     "video_cluster_likelihood": "The view is like none that was learned",

@@ -22,7 +22,7 @@ from edge_sa.replay import replay
 from edge_sa.runtime.loop import recorded_ticks, watch
 from edge_sa.simulator import Drive, Event, labels_of, with_camera_faults
 from edge_sa.values import Odometry
-from tests.benchmarks import autopilots, camera_studies, motion_studies, routes, seasons
+from tests.benchmarks import autopilots, camera_studies, motion_studies, objects, routes, seasons
 from tests.benchmarks.baseline import Baseline
 from tests.benchmarks.corridor import Corridor
 from tests.benchmarks.figures import at_least, at_most, print_row
@@ -78,7 +78,7 @@ def alfa(run, tests, seed):
     yield at_most("mean delay, s", 4.0, fmean([d for r in results for d in r.delays_s] or [np.nan]))
 
 
-def donkey(run, tests, seed):
+def donkey(run, tests, seed, large=False):
     laps, reverse = tests["laps"], tests["reversed"]
     yield at_most("false alarms", 0, score(run(laps), []).false_alarms)
     (event,) = score(run(reverse), reverse.labels()).events
@@ -93,13 +93,7 @@ def donkey(run, tests, seed):
     yield at_most("false alarms between the faults", 0, result.false_alarms)
     dim = altered(laps, partial(with_camera_faults, events=[Event("dim", 0, 1e6)]))
     yield at_most("false alarms in 25% dimmer light", 0, score(run(dim), []).false_alarms)
-
-
-def positioning(mean, median, run, tests, seed):
-    errors = camera_studies.camera_errors(partial(run, camera_only=True), tests)
-    yield at_most("camera alone: mean error, m", mean, errors.mean())
-    if median:
-        yield at_most("camera alone: median error, m", median, np.median(errors))
+    yield objects.found(run, laps, seed, large)
 
 
 def simulator(seed, **options):
@@ -116,8 +110,7 @@ SETS = {
     "icab": icab,
     "alfa": alfa,
     "donkey": donkey,
-    "cyberzoo": partial(positioning, 0.15, None),
-    "rover": partial(positioning, 8, 2.5),
+    "donkey+large": partial(donkey, large=True),
     **seasons.SETS,
     **routes.SETS,
     **autopilots.SETS,
@@ -129,14 +122,16 @@ STUDIES = motion_studies.STUDIES | camera_studies.STUDIES | routes.STUDIES
 
 def measure(name, seed, added=(), dropped=(), forgetful=False):
     """The figures of one set or study and one seed; seed None is the baseline."""
-    options = {"added": added, "dropped": dropped} | seasons.OPTIONS.get(name, {})
+    recordings, _, large = name.partition("+")
+    options = {"added": added, "dropped": dropped} | seasons.OPTIONS.get(recordings, {})
+    options |= {"encoder": seasons.LARGE} if large else {}
     if name not in SETS:
         if seed is None:
             return []
         return list(simulator(seed, **options) if name == "simulator" else STUDIES[name](seed))
-    if seed is None and name in autopilots.SETS:
+    if seed is None and (large or name in autopilots.SETS):
         return []
-    train, tests = public(name)
+    train, tests = public(recordings)
     if seed is None and train[0].frame == "relative":
         return []  # the baselines need fixed coordinates
     if seed is None:

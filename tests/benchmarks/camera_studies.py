@@ -1,9 +1,7 @@
 """The optional detectors that need a camera. Each study takes a seed and yields its figures."""
 
-import os
 from dataclasses import replace
 from math import nan, radians
-from pathlib import Path
 from statistics import fmean
 
 import cv2
@@ -63,18 +61,6 @@ def video_dynamics(seed):
                     yield at_most(
                         "the same: latent's error, over linear", None, error / plain["error"]
                     )
-
-
-def encoder(seed):
-    """EDGE_SA_ENCODER names the ONNX file that docs/learning.md makes."""
-    for name in ("cyberzoo", "rover") if "EDGE_SA_ENCODER" in os.environ else ():
-        train, tests = public(name)
-        bundle = learn(
-            train, Options(seed=seed, encoder=Path(os.environ["EDGE_SA_ENCODER"]))
-        ).bundle()
-        errors = camera_errors(lambda test: replay(bundle, test, camera_only=True), tests)  # noqa: B023
-        yield at_most(f"{name}, camera alone: mean error, m", None, errors.mean())
-        yield at_most(f"{name}, camera alone: median error, m", None, np.median(errors))
 
 
 def camera_errors(run, tests):
@@ -330,7 +316,6 @@ STUDIES = {
     study.__name__: study
     for study in (
         video_dynamics,
-        encoder,
         light,
         reckoning,
         scenes,

@@ -14,7 +14,7 @@ from edge_sa.values import Frame, Verdict
 
 RAW_BYTES, PACKED_BYTES = 8_000_000, 8_000_000  # that may wait for each thread
 FRAME_SHARE = 0.7  # of that room; beyond it, ticks go on without their frames
-TICK_BYTES = 16_000  # of a percept, a verdict and the networks' outputs, roughly
+TICK_BYTES = 40_000  # of a percept with its patches, a verdict and the networks' outputs, roughly
 COMMIT_S = 0.25  # the most that a kill loses, if the disk keeps up
 CLOSE_S = 0.4  # that an exit waits for the disk
 
