@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from edge_sa.bundle import schema
 from edge_sa.bundle.manifest import Limits, Page
+from edge_sa.bundle.networks import LARGE, LARGE_HEAD
 from edge_sa.bundle.tables import Tables, prefixed
 from edge_sa.calibration.continual.merging import FRAMES, PLACES, merged, per_cluster
 from edge_sa.calibration.continual.surprises import find_surprises
@@ -154,6 +155,7 @@ def _scene_page(
     from edge_sa.calibration.vision.video import VideoLearner  # PyTorch is slow to import
 
     alone = replace(manifest, pages=(), features=tuple(f for f in manifest.features if f in ALONE))
+    alone = replace(alone, camera=manifest.camera and replace(manifest.camera, patch_features=0))
     video = VideoLearner(ticks, alone, options.steps, options.seed)
     fitting = Fitting(ticks, alone, options, _channels(model, ticks), video)
     own = fitting.model(
@@ -161,7 +163,8 @@ def _scene_page(
     )
     sections = SIDEWAYS, schema.FROZEN, ROTORS, RESPONSE, FLYING_SPEED
     shared = {n: table for n, table in model.tables.items() if any(s.holds(n) for s in sections)}
-    trial = replace(own, tables=shared | dict(own.tables))
+    large = {name: model.networks[name] for name in (LARGE, LARGE_HEAD) if name in model.networks}
+    trial = replace(own, tables=shared | dict(own.tables), networks=large | dict(own.networks))
     validation = ValidationReplay(data, ticks, trial.bundle())
     found = _limits(trial, validation, ticks, fitting.labels >= 0, fitting.unseen, options)
     found = found if video.other_passes else widened(found, signals_of(alone))

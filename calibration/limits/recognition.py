@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_sa.bundle.manifest import Limits
+from edge_sa.bundle.manifest import Limits, Manifest
 from edge_sa.bundle.schema import VIEWS, Views
 from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.limits.budget import calibrate
@@ -23,27 +23,27 @@ def with_views(model: Model, ticks: Ticks, validation: ValidationReplay, budget:
     """
     if not (views := learn_views(ticks, validation.percepts, model.manifest)):
         return model
-    limits = dict(model.manifest.limits)
-    if not model.manifest.roams:
+    manifest, limits = model.manifest, dict(model.manifest.limits)
+    if not manifest.roams:
         limits.pop(APART.name, None)
-    features = (*model.manifest.features, "views")
-    if views.patches is not None:
-        limits |= _patch_limit(model, views, ticks, validation, budget)
-        features += ("patches",)
-    manifest = replace(model.manifest, features=features, limits=limits)
+    if manifest.camera and views.patches is not None:
+        camera = replace(manifest.camera, patch_features=views.patches.shape[-1])
+        manifest = replace(manifest, camera=camera)
+        limits |= _patch_limit(manifest, views, ticks, validation, budget)
+    manifest = replace(manifest, features=(*manifest.features, "views"), limits=limits)
     return replace(model, manifest=manifest).with_tables(VIEWS.write(views))
 
 
 def _patch_limit(
-    model: Model, whole: Views, ticks: Ticks, validation: ValidationReplay, budget: float
+    manifest: Manifest, whole: Views, ticks: Ticks, validation: ValidationReplay, budget: float
 ) -> Limits:
     """Each part of the recordings is scored against the views of the others."""
     values, parts = np.full((len(ticks), 1), np.nan), ticks.held_out_parts(FOLDS)
     for part in np.unique(parts):
-        others = learn_views(ticks, validation.percepts, model.manifest, whole, parts != part)
+        others = learn_views(ticks, validation.percepts, manifest, whole, parts != part)
         if others is None:
             continue
-        recogniser = Recogniser(model.manifest, others)
+        recogniser = Recogniser(manifest, others)
         for row in np.flatnonzero(parts == part).tolist():
             scores = recogniser.step(ticks.dt[row], validation.percepts[row]).patches
             values[row] = np.nan if scores is None else peak(scores)

@@ -13,7 +13,7 @@ from edge_sa.perception.backends import default_backend
 
 LARGEST_BYTES, LARGEST_SIDE, USUAL_SIDE = 1_000_000_000, 1024, 224
 STRIDES = {"coarse": 16, "fine": 8}  # the pixels to a cell that are wanted of each output
-MOST_STRETCH = 0.4  # log of a map's stride down over that across
+SPATIAL = "Conv", "MaxPool", "AveragePool"
 MOST_EXTRA_TOKENS = 8  # for the class and the registers, which come before a transformer's cells
 FLOAT = TensorProto.FLOAT
 
@@ -58,7 +58,7 @@ def _cut(model: onnx.ModelProto) -> Backbone:
     del model.graph.value_info[:]
     model = onnx.shape_inference.infer_shapes(model, data_prop=True)
     graph, outputs = model.graph, {output.name for output in model.graph.output}
-    if not (found := [*_feature_maps(graph, image, *shape[1:])][::-1]):
+    if not (found := [*_feature_maps(graph, image)][::-1]):
         raise ValueError("none of its layers has a grid of features")
     maps: dict[FeatureMap, str] = {}
     for name, stride in STRIDES.items():
@@ -88,23 +88,23 @@ def _fixed_input(graph: onnx.GraphProto) -> tuple[str, tuple[int, ...]]:
     return images[0].name, tuple(shape[1:])
 
 
-def _feature_maps(
-    graph: onnx.GraphProto, image: str, height: int, width: int
-) -> Iterator[FeatureMap]:
-    """In the order that they are computed. Tokens have the grid of the last map before them."""
+def _feature_maps(graph: onnx.GraphProto, image: str) -> Iterator[FeatureMap]:
+    """In the order that they are computed. Attention has four axes too, so a grid counts only
+    once a convolution, a pooling or an output has had it."""
     types = {info.name: info.type.tensor_type for info in (*graph.value_info, *graph.output)}
-    from_image, rows, columns = {image}, 0, 0
+    from_image, grids = {image}, set[tuple[int, ...]]()
+    outputs = {output.name for output in graph.output}
     for node in graph.node:
         if from_image.isdisjoint(node.input):
             continue
         from_image.update(node.output)
         for name in (name for name in node.output if name in types):
-            shape = [axis.dim_value for axis in types[name].shape.dim]
-            if types[name].elem_type != FLOAT or shape[:1] != [1] or min(shape[1:], default=0) < 2:
+            shape = tuple(axis.dim_value for axis in types[name].shape.dim)
+            if types[name].elem_type != FLOAT or shape[:1] != (1,) or min(shape[1:], default=0) < 2:
                 continue
-            if len(shape) == 4 and shape[2] <= height:
-                if abs(log(height * shape[3] / (width * shape[2]))) < MOST_STRETCH:
-                    rows, columns = shape[2:]
+            if len(shape) == 4 and (node.op_type in SPATIAL or name in outputs):
+                grids.add(shape[2:])
+            for rows, columns in sorted(grids):
+                is_tokens = len(shape) == 3 and 0 <= shape[1] - rows * columns <= MOST_EXTRA_TOKENS
+                if is_tokens or shape[2:] == (rows, columns):
                     yield FeatureMap(name, rows, columns)
-            elif len(shape) == 3 and rows and 0 <= shape[1] - rows * columns <= MOST_EXTRA_TOKENS:
-                yield FeatureMap(name, rows, columns)

@@ -27,27 +27,30 @@ class HubBackbone(nn.Module):
         stride = min(strides, key=lambda own: abs(own - STRIDE))
         self.shape, own = (3, GRID[0] * stride, GRID[1] * stride), self.model.pretrained_cfg
         if own.get("fixed_input_size"):  # a transformer, whose position embedding is resampled
-            self.model.model.set_input_size(self.shape[1:])
+            self.model = _created(name, img_size=self.shape[1:])
         self.maps = len([own for own in strides if own <= stride])
         mean, spread = (255 * torch.tensor(own[key])[:, None, None] for key in ("mean", "std"))
         self.gain = nn.Buffer(torch.from_numpy(IMAGENET_SPREAD) / spread)
         self.offset = nn.Buffer((torch.from_numpy(IMAGENET_MEAN) - mean) / spread)
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        return list(self.model(image * self.gain + self.offset)[: self.maps])
+        maps = self.model(image * self.gain + self.offset)[: self.maps]
+        channels_last = getattr(self.model, "output_fmt", "") == "NHWC"
+        return [own.permute(0, 3, 1, 2) if channels_last else own for own in maps]
 
     def exported(self) -> bytes:
         """With an output for each map."""
         return to_onnx(self, {"image": (1, *self.shape)}, [f"map{i}" for i in range(self.maps)])
 
 
-def _created(name: str) -> Any:
+def _created(name: str, **options: Any) -> Any:
     logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the classifier's unused weights
     source = f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}"
     try:
-        return timm.create_model(source, pretrained=True, features_only=True).eval()
+        return timm.create_model(source, pretrained=True, features_only=True, **options).eval()
     except Exception as error:  # the hub, the network and timm each have their own
         reason = str(error).strip().partition("\n")[0]
+        reason = "its config.json is not timm's" if isinstance(error, KeyError) else reason
         raise InputError(
             f"{name}: is no file, nor a timm model on the hub such as {EXAMPLE}: {reason}"
         ) from None

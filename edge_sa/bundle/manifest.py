@@ -70,6 +70,7 @@ class CameraInfo:
     height: int
     trust: float = 0.5  # power of the encoder's cluster probabilities, for each tick
     sigma_scale: float = 1.0  # from the filter's spread to its error on held-out frames
+    patch_features: int = 0  # of each patch from a large encoder, if there is one
     pretrained: bool = False  # whether it is of format 1 and has the user's encoder, with no VAE
 
     def check(self, width: int, height: int, source: object) -> None:

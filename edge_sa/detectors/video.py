@@ -13,7 +13,7 @@ from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.memory import scenes_of
 from edge_sa.estimation.odometry import MOVING
-from edge_sa.estimation.signals import MOST_KLDA, Measurement, Quantity, Signal
+from edge_sa.estimation.signals import MOST_KLDA, SECOND, Measurement, Quantity, Signal
 from edge_sa.estimation.state import Stateful
 from edge_sa.estimation.video import FAMILIAR
 from edge_sa.perception.backends import Backend
@@ -35,7 +35,7 @@ SIGNALS = (
     Signal("frozen", "observation", "camera", "camera_fault", 3.0, CHANGE, most=STILL),
     Signal("covered", "observation", "camera", "camera_fault", 1.0, CONTRAST, most=FLAT),
     Signal("blurred", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1.0),
-    Signal("askew", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1.0),
+    Signal("askew", "observation", "camera", "camera_fault", 0.3, CHANCE, most=1, strongest=SECOND),
     Signal("obstacle", "observation", "camera", "scene", 0.3, CHANCE, most=1.0),
     Signal("reconstruction", "observation", "camera", "scene", times=2.0),
     Signal("predicted_image", "observation", "camera", "scene", times=3.0),

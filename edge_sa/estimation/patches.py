@@ -21,8 +21,7 @@ class PatchScorer(Stateful):
 
     def __init__(self, recorded: Array) -> None:
         self._match, self._count = PatchMatcher(recorded, DOWN, ACROSS), min(VIEWS, len(recorded))
-        self._scores: Array = np.zeros(GRID, np.float32)
-        self._latest_t = -inf
+        self._scores, self._latest_t = np.zeros(GRID, np.float32), -inf
 
     def step(self, t: float, patches: Array, likeness: Array) -> Array:
         """One for each cell, beyond the frame's own spread: a season changes every cell."""
@@ -33,4 +32,4 @@ class PatchScorer(Stateful):
         kept = exp(-abs(t - self._latest_t) / MEMORY_S)
         self._scores = kept * self._scores + (1 - kept) * (differences - 2 * quartile + median)
         self._latest_t = t
-        return self._scores
+        return np.asarray(self._scores)

@@ -12,6 +12,7 @@ from edge_sa.estimation.patches import PatchScorer
 from edge_sa.estimation.state import Stateful
 from edge_sa.estimation.views import SHARPNESS, Look, Looks, features_of, follow, view_filter
 from edge_sa.perception.encoder import Percept
+from edge_sa.perception.pretrained import GRID
 from edge_sa.values import Array
 
 SURE = 10.0  # the most log odds, for or against a recorded place
@@ -54,7 +55,9 @@ class Recogniser(Stateful):
         if manifest.locates:
             self._states = np.array(views.states, float).reshape(count, 5)
             self._places = self._states[:, :2] @ [1, 1j]
-        self._scorer = None if views.patches is None else PatchScorer(views.patches)
+        self._scorer = None
+        if manifest.camera and (features := manifest.camera.patch_features):
+            self._scorer = PatchScorer(np.asarray(views.patches).reshape(count, *GRID, features))
         self.latest = Recognition()
 
     def step(self, dt: float, percept: Percept | None) -> Recognition:

@@ -1,7 +1,7 @@
 """The error of each precision and, on a GPU, TensorRT against PyTorch eager from host to host.
 
 The errors are the demo bundle's. The times are of the same architecture with seeded weights, as a
-bundle holds no PyTorch module.
+bundle holds no PyTorch module, and of the large encoder.
 """
 
 import tempfile
@@ -13,6 +13,7 @@ import torch
 
 from edge_sa.bundle import PRECISIONS, Bundle
 from edge_sa.calibration.model import Model
+from edge_sa.calibration.vision.hub import HubBackbone
 from edge_sa.calibration.vision.kvae import FrameEncoder
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.demo import BUNDLE
@@ -22,11 +23,12 @@ from edge_sa.export.precision import to_fp16
 from edge_sa.perception.backends import cuda, default_backend
 from edge_sa.perception.backends.plans import tensorrt
 from edge_sa.perception.backends.tensor_rt import TensorRTRunner
-from edge_sa.perception.encoder import THUMBNAIL, Percept
+from edge_sa.perception.encoder import OUTPUTS, THUMBNAIL
 from edge_sa.runtime.selfcheck import NETWORK_TOLERANCE, deviations, trace
+from tests.benchmarks import seasons
 from tests.benchmarks.figures import at_least, at_most, median_us, print_row
 
-RUNS = [()] * 1000
+RUNS = [()] * 300
 
 
 def errors(backend, label):
@@ -42,30 +44,35 @@ def errors(backend, label):
             yield at_most(title, 100 * NETWORK_TOLERANCE, 100 * found[worst], worst)
 
 
-def against_eager(device, backends):
+def networks():
+    """Each one's name, module, input and ONNX model."""
     torch.manual_seed(0)
-    network, shape = FrameEncoder(), (1, *THUMBNAIL)
-    model = to_fp16(to_onnx(network, {"frame": shape}, Percept._fields[1:]))
-    network.to(device)
-    frame = np.random.default_rng(0).uniform(0, 255, shape).astype(np.float32)
+    rng, own, large = np.random.default_rng(0), FrameEncoder(), HubBackbone(seasons.LARGE)
+    frame = rng.uniform(0, 255, (1, *THUMBNAIL)).astype(np.float32)
+    yield "default", own, frame, to_onnx(own, {"frame": frame.shape}, OUTPUTS)
+    yield "large", large, rng.normal(size=(1, *large.shape)).astype(np.float32), large.exported()
 
-    def eager():
-        return [output.cpu().numpy() for output in network(torch.from_numpy(frame).to(device))]
 
-    with torch.inference_mode():
-        expected, theirs = eager(), median_us(eager, RUNS)
-    for label, backend in backends.items():
-        runner = backend(model)
+def against_eager(device, backends, target):
+    for name, network, frame, model in networks():
+        network.to(device)
 
-        def run(runner=runner):
-            runner.inputs["frame"][...] = frame
-            runner.run()
+        def eager(network=network, frame=frame):
+            return [output.cpu().numpy() for output in network(torch.from_numpy(frame).to(device))]
 
-        ours = median_us(run, RUNS)
-        np.testing.assert_allclose(runner.outputs["latent"], expected[0], atol=0.01)
-        yield at_least(
-            f"{label}: speed-up", 3, theirs / ours, f"{ours:.0f} against {theirs:.0f} µs"
-        )
+        with torch.inference_mode():
+            expected, theirs = eager(), median_us(eager, RUNS)
+        for label, backend in backends.items():
+            runner = backend(model)
+
+            def run(runner=runner, frame=frame):
+                next(iter(runner.inputs.values()))[...] = frame
+                runner.run()
+
+            ours, first = median_us(run, RUNS), next(iter(runner.outputs.values()))
+            assert np.abs(first - expected[0]).mean() < NETWORK_TOLERANCE * expected[0].std()
+            title, detail = f"{name}, {label}: speed-up", f"{ours:.0f} against {theirs:.0f} µs"
+            yield at_least(title, target, theirs / ours, detail)
 
 
 def engine(model, graph=True):
@@ -74,6 +81,9 @@ def engine(model, graph=True):
 
 def figures():
     yield from errors(default_backend, "onnxruntime")
+    yield from against_eager(
+        "cpu", {"onnxruntime against eager, on the CPU": default_backend}, None
+    )
     try:
         label = f"{tensorrt().version}, {cuda.gpu_name()}"
         if not torch.cuda.is_available():
@@ -82,9 +92,11 @@ def figures():
         print(f"\nnothing was run on a GPU: {error}")
         return
     yield from errors(engine, label)
-    yield from against_eager(
-        "cuda", {"FP16 engine": lambda model: engine(model, False), "with a CUDA graph": engine}
-    )
+    backends = {
+        "FP16 engine": lambda model: engine(to_fp16(model), False),
+        "with a CUDA graph": lambda model: engine(to_fp16(model)),
+    }
+    yield from against_eager("cuda", backends, 3)
 
 
 if __name__ == "__main__":

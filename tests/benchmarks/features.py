@@ -1,6 +1,5 @@
 """What each optional part of a model adds to a tick, through `Monitor.step`."""
 
-import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from edge_sa.simulator import Drive, Event
 from edge_sa.values import Odometry
 from tests.benchmarks.figures import at_most, medians_us
 from tests.benchmarks.recordings import during, simulated
+from tests.benchmarks.seasons import LARGE
 from tests.closed_loop import ACTIONS
 from tests.roads import driven, learned, road
 
@@ -74,9 +74,8 @@ def pages():
         ("the same in a scene that none knows", seen, strange),
     ):
         yield tick_ratio(f"{name}: a tick", 2, model.bundle(), one.bundle(), case)
-    if "EDGE_SA_ENCODER" in os.environ:
-        own = learn(laps, Options(steps=STEPS, encoder=Path(os.environ["EDGE_SA_ENCODER"])))
-        yield tick_ratio("a tick with EDGE_SA_ENCODER", None, own.bundle(), one.bundle(), drive)
+    large = learn(laps, Options(steps=STEPS, encoder=LARGE))
+    yield tick_ratio("a tick with the large encoder", None, large.bundle(), one.bundle(), drive)
 
 
 def long_route():

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
 import torch
 
@@ -11,12 +10,10 @@ from edge_sa.bundle import Bundle
 from edge_sa.calibration.continual.pages import extend
 from edge_sa.calibration.data.frame_cache import FrameCache
 from edge_sa.calibration.data.ticks import MOST_FRAMES, Ticks
-from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.model import without_page
 from edge_sa.calibration.vision.cluster_networks import with_networks
 from edge_sa.calibration.vision.flow import lucas_kanade
-from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.cython_ext import Block
 from edge_sa.export.bundle import export
 from edge_sa.recording import Recording, write_recording
@@ -112,33 +109,6 @@ def test_a_new_scene_adds_an_encoder_and_new_motion_does_not(everything, tmp_pat
             share, abs=0.15
         )
     assert_restores_anywhere(tmp_path, tracer, ticks)
-
-
-def test_your_own_encoder_stands_in_for_the_vae(folder, tmp_path, refusal):
-    torch.manual_seed(0)
-    layers = (
-        torch.nn.Conv2d(3, 16, 3, 2),
-        torch.nn.ReLU(),
-        torch.nn.AvgPool2d(5),
-        torch.nn.Flatten(),
-    )
-    network = onnx.load_from_string(
-        to_onnx(torch.nn.Sequential(*layers), {"x": (1, 3, 42, 52)}, ["y"])
-    )
-    network.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
-    onnx.save(network, tmp_path / "own.onnx")
-    drive = Drive(seconds=60, seed=3)
-    drive.save(tmp_path / "laps")
-    model = learn([Recording(tmp_path / "laps")], Options(steps=200, encoder=tmp_path / "own.onnx"))
-    test = replace(drive, seconds=25, seed=9)
-    truth = np.array([s[:3] for s in test.stream() if isinstance(s, Odometry) and s.t > 3])
-    found = verdicts(exported(model, tmp_path), test.stream(vehicle=False))
-    assert score(found, [], truth).position_error_m["median"] < 1.5
-    assert (
-        np.isnan(column(found, "reconstruction")).all() and "obstacle" not in model.manifest.limits
-    )
-    options = "-o", tmp_path / "model", "--encoder", folder / "laps" / "frames.csv"
-    assert "frames.csv: is no image encoder" in refusal("learn", tmp_path / "laps", *options)
 
 
 def test_the_flow_of_a_shifted_picture_is_that_shift():

@@ -7,6 +7,7 @@ import pytest
 
 from edge_sa import atomic
 from edge_sa.bundle import Bundle
+from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.model import Model
 from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
@@ -14,6 +15,7 @@ from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import default_backend
 from edge_sa.runtime.selfcheck import check_bundle
 from edge_sa.simulator import Drive, Event
+from edge_sa.values import Odometry
 from tests.support import FORMAT1, scored, verdicts
 
 
@@ -93,6 +95,14 @@ def test_a_format_1_bundle_with_a_camera_still_opens_and_judges():
     check_bundle(bundle := Bundle.open(FORMAT1 / "camera"))
     result = scored(bundle, Drive(seconds=25, seed=8, events=[Event("covered", 12, 4)]))
     assert (result.events[0].cause, result.false_alarms) == ("camera_fault", 0)
+
+
+def test_a_format_1_bundle_with_the_user_s_encoder_still_opens_and_places():
+    check_bundle(bundle := Bundle.open(FORMAT1 / "own_encoder"))
+    drive = Drive(seconds=25, seed=9)
+    truth = np.array([s[:3] for s in drive.stream() if isinstance(s, Odometry) and s.t > 3])
+    found = verdicts(bundle, drive.stream(vehicle=False))
+    assert score(found, [], truth).position_error_m["median"] < 1.5
 
 
 def test_a_feature_of_a_later_version_is_refused_and_not_passed_over(camera_bundle):

@@ -203,7 +203,7 @@ def test_a_long_signal_is_whole_near_an_alarm(seen, monkeypatch):
     assert np.nanmax(trace.y) == pytest.approx(np.nanmax(history.columns["too_slow_here"]))
 
 
-def test_the_user_s_own_encoder_has_no_expected_frame(watched, camera_bundle, eventful, tmp_path):
+def test_a_bundle_without_a_vae_has_no_expected_frame(watched, camera_bundle, eventful, tmp_path):
     manifest = camera_bundle.manifest
     manifest = replace(manifest, camera=replace(manifest.camera, pretrained=True))
     watched(replace(camera_bundle, manifest=manifest), eventful).report.write(tmp_path / "a.html")
