@@ -9,7 +9,7 @@ from edge_sa.estimation.state import Stateful
 from edge_sa.perception.pretrained import GRID, PATCH_STEPS
 from edge_sa.values import Array
 
-VIEWS = 8  # that are most like the frame
+VIEWS = 24  # that are most like the frame: a few from each pass of the place
 DOWN, ACROSS = 1, 2  # cells by which a thing may have moved, seen from another line
 MEMORY_S = 0.3  # a thing ahead stays in its cells for this long, and a chance mismatch does not
 

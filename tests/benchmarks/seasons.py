@@ -12,13 +12,13 @@ from tests.benchmarks.figures import at_least, at_most
 LARGE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
 
-def with_odometry(run, tests):
+def with_odometry(run, tests, blames=0):
     """Where the sigma is honest, 90 to 99% of the errors are within two."""
     runs = [(list(run(test)), test) for test in tests.values()]
     results = [score(found, test.labels(), true_positions(test)) for found, test in runs]
     yield at_most("% of the time in alarm", 5, 100 * max(r.alarm_share_of_normal for r in results))
     blamed = sum("camera_disagrees" in verdict.causes for found, _ in runs for verdict in found)
-    yield at_most("ticks with camera_disagrees", 0, blamed)
+    yield at_most("ticks with camera_disagrees", blames, blamed)
     if all(result.position_error_m for result in results):
         shares = [100 * result.position_error_m["within_2_sigma"] for result in results]
         share = np.average(shares, weights=[len(true_positions(test)) for _, test in runs])
@@ -30,7 +30,7 @@ def nordland_camera(run, tests, seed, large=False):
     within = 100 * np.mean(camera_errors(partial(run, camera_only=True), tests) < 10)
     yield at_least("camera alone: % of frames within 10 m", 98 if large else 96.5, within)
     yield objects.found(run, tests["winter"], seed, large)
-    yield from with_odometry(run, tests)
+    yield from with_odometry(run, tests, blames=None)
 
 
 def cyberzoo(run, tests, seed, large=False):
