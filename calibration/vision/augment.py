@@ -79,20 +79,25 @@ def other_weather(frames: Tensor, length: int) -> Tensor:
     It is the same for each `length` frames in a row.
     """
     count, (height, width) = len(frames) // length, frames.shape[2:]
+    chosen = (_between(0, 1, count, like=frames) < WEATHERED).repeat_interleave(length)
+    if not chosen.any():
+        return frames
 
     def between(low: float, high: float, *shape: int) -> Tensor:
-        return _between(low, high, count, 1, *shape, like=frames).repeat_interleave(length, 0)
+        values = _between(low, high, count, 1, *shape, like=frames)
+        return values.repeat_interleave(length, 0)[chosen]
 
     def smooth(field: Tensor) -> Tensor:
         return functional.interpolate(field, (height, width), mode="bilinear")
 
-    chosen, grey = between(0, 1, 1, 1) < WEATHERED, frames.mean(1, keepdim=True)
-    shade = (grey - grey.mean((2, 3), keepdim=True)) / (grey.std((2, 3), keepdim=True) + 1)
+    grey = frames[chosen].mean(1, keepdim=True)
+    shade = grey - grey.mean((2, 3), keepdim=True)
+    shade /= grey.std((2, 3), keepdim=True) + 1
     covered = torch.sigmoid(4 * (between(0.5, 1.2, 1, 1) - (shade - between(-1, 1, 1, 1)).abs()))
-    frames = frames.lerp(between(60, 230, 1, 1), covered * smooth(between(0, 1, 2, 3) * chosen))
-    foggy = chosen & (between(0, 1, 1, 1) < FOGGY)
+    snowy = frames[chosen].lerp(between(60, 230, 1, 1), covered * smooth(between(0, 1, 2, 3)))
+    foggy = between(0, 1, 1, 1) < FOGGY
     veil = smooth(between(0.5, 1.15, 4, 3) * foggy).clamp(max=0.97)
-    return frames.lerp(smooth(between(100, 200, 2, 1)), veil)
+    return frames.index_put((chosen,), snowy.lerp(smooth(between(100, 200, 2, 1)), veil))
 
 
 def askew(frames: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ def learn_views(
     if not len(rows):
         return None
     frames, tick_s = [p for row in rows.tolist() if (p := percepts[row])], manifest.tick_s
-    mean = like.mean if like else _mean(frames, tick_s)
+    mean = like.means.mean(0) if like else _mean(frames, tick_s)
     bounds = [0, *np.flatnonzero(np.diff(ticks.recording[rows])) + 1, len(rows)]
     drives = [frames[first:last] for first, last in pairwise(bounds)]
     means = [_mean(drive, tick_s, mean) for drive in drives]
@@ -55,7 +55,7 @@ def learn_views(
     starts = (np.abs(breaks) > MOST_TICKS) | (np.diff(ticks.run[rows], prepend=-1) != 0)
     kept, lengths = _spaced(np.array([look.travel for look in looks()]), starts)
     features = np.array([np.round(128 + STEPS * look.view) for look in compress(looks(), kept)])
-    views = Views(mean, np.zeros(1), features.clip(0, 255).astype(np.uint8), lengths)
+    views = Views(np.array(means), np.zeros(1), features.clip(0, 255).astype(np.uint8), lengths)
     if manifest.locates:
         views = views._replace(states=_states(ticks, rows[kept]))
     if frames[0].patches is not None:
@@ -98,6 +98,6 @@ def _states(ticks: Ticks, rows: Array) -> Array:
 
 def _chance(views: Views, frames: Sequence[Percept], tick_s: float) -> Array:
     """Mirror images stand for other places of the same kind, which fit some views by chance."""
-    kernel, looks = view_filter(views), list(_looks(frames, views.mean, tick_s))
+    kernel, looks = view_filter(views), list(_looks(frames, views.means, tick_s))
     evidence = sum(follow(kernel, look.mirrored()) for look in looks)
     return np.array([min(evidence / sum(look.novelty for look in looks) + MARGIN, MOST_CHANCE)])

@@ -111,7 +111,7 @@ class LocatorModel(NamedTuple):
 class Views(NamedTuple):
     """The camera's recorded tracks. `features` and `lengths` are the arguments of `ViewFilter`."""
 
-    mean: Array
+    means: Array  # of each recording
     chance: Array  # the evidence for each look, below which a place is not recognised
     features: Array
     lengths: Array

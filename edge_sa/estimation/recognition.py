@@ -43,7 +43,7 @@ class Recogniser(Stateful):
 
     def __init__(self, manifest: Manifest, views: Views) -> None:
         count, size = views.features.shape
-        self._looks = Looks(views.mean.reshape(size), manifest.tick_s)
+        self._looks = Looks(views.means.reshape(len(views.means), size), manifest.tick_s)
         (self._chance,) = views.chance.tolist()
         self._kernel, self._mirror = view_filter(views), view_filter(views)
         self._tick_s, self._odds, self._blind_m = manifest.tick_s, -SURE / 2, 0.0

@@ -53,16 +53,20 @@ class Look(NamedTuple):
 
 
 class Looks(Stateful):
-    """The mean moves only as the view does, so that a long stop does not wipe out its place."""
+    """The mean starts as the one of `means` that is nearest to the first frame. It moves only as
+    the view does, so that a long stop does not wipe out its place."""
 
     STATE = ("_mean", "_looks", "_last", "_last_t")
 
-    def __init__(self, mean: Array, tick_s: float) -> None:
-        self._mean, self._tick_s = np.array(mean, np.float32), tick_s
+    def __init__(self, means: Array, tick_s: float) -> None:
+        self._means, self._tick_s = np.array(means, np.float32, ndmin=2), tick_s
+        self._mean = self._means[0].copy()
         self._looks, self._last, self._last_t = FIRST_LOOKS, np.zeros_like(self._mean), -np.inf
 
     def take(self, t: float, features: Array) -> Look:
         """The next frame's."""
+        if self._last_t == -np.inf:
+            self._mean[...] = self._means[np.square(self._means - features).sum(1).argmin()]
         centred = features - self._mean
         view = centred / max(float(centred @ centred) ** 0.5, 1.0)
         novelty = min(float((view - self._last) @ (view - self._last)) / 2 / LOOK, 1.0)

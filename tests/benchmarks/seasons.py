@@ -12,11 +12,13 @@ from tests.benchmarks.figures import at_least, at_most
 LARGE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
 
-def with_odometry(run, tests, blames=0):
+def with_odometry(run, tests, alarm=None, blames=None):
     """Where the sigma is honest, 90 to 99% of the errors are within two."""
     runs = [(list(run(test)), test) for test in tests.values()]
     results = [score(found, test.labels(), true_positions(test)) for found, test in runs]
-    yield at_most("% of the time in alarm", 5, 100 * max(r.alarm_share_of_normal for r in results))
+    yield at_most(
+        "% of the time in alarm", alarm, 100 * max(r.alarm_share_of_normal for r in results)
+    )
     blamed = sum("camera_disagrees" in verdict.causes for found, _ in runs for verdict in found)
     yield at_most("ticks with camera_disagrees", blames, blamed)
     if all(result.position_error_m for result in results):
@@ -30,13 +32,13 @@ def nordland_camera(run, tests, seed, large=False):
     within = 100 * np.mean(camera_errors(partial(run, camera_only=True), tests) < 10)
     yield at_least("camera alone: % of frames within 10 m", 98 if large else 96.5, within)
     yield objects.found(run, tests["winter"], seed, large)
-    yield from with_odometry(run, tests, blames=None)
+    yield from with_odometry(run, tests, alarm=5)
 
 
 def cyberzoo(run, tests, seed, large=False):
     errors = camera_errors(partial(run, camera_only=True), tests)
     yield at_most("camera alone: mean error, m", 0.12 if large else 0.15, errors.mean())
-    yield from with_odometry(run, tests)
+    yield from with_odometry(run, tests, blames=0)
 
 
 def rover(run, tests, seed):

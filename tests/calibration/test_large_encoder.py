@@ -116,7 +116,7 @@ def test_misshapen_views_are_refused(bundle):
     for name in filter(VIEWS.holds, bundle.tables):
         others = {key: table for key, table in bundle.tables.items() if key != name}
         table = bundle.tables[name]
-        for wrong in ({}, *({name: np.concatenate([table] * 2, axis)} for axis in (0, -1))):
+        for wrong in ({}, {name: np.concatenate([table] * 2, -1)}):
             with pytest.raises(InputError, match=r"tables\.bin: does not fit"):
                 Monitor(replace(bundle, tables=others | wrong))
 

@@ -1,6 +1,7 @@
 """Places by their recorded views, which are added to the demo's bundle."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,24 +16,33 @@ from edge_sa.demo import NORMAL_DRIVES
 from edge_sa.perception.encoder import THUMBNAIL
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import UNRECOGNISED, Frame, Odometry
-from tests.benchmarks.recordings import simulated
+from tests.benchmarks.recordings import altered, simulated
 from tests.edge_sa.blackbox.boxes import assert_restores_anywhere, traced
-from tests.support import between, changed, verdicts
+from tests.support import between, changed, verdicts, with_manifest
 
 DRIVE = Drive(seconds=50, seed=30, start=0.7)
 ALONE = {"left_out": ["odometry", "channel:control"]}
 
 
+def with_views(bundle, *recordings):
+    manifest = bundle.manifest
+    data = Collection.like(manifest, THUMBNAIL)
+    for recording in recordings:
+        data.add(recording)
+    ticks = tabulate(data.runs, manifest)
+    views = learn_views(ticks, ValidationReplay(data, ticks, bundle).percepts, manifest)
+    manifest = replace(manifest, features=(*manifest.features, "views"))
+    return replace(bundle, manifest=manifest, tables={**bundle.tables, **VIEWS.write(views)})
+
+
 @pytest.fixture(scope="module")
 def bundle(camera_bundle):
-    manifest = camera_bundle.manifest
-    data = Collection.like(manifest, THUMBNAIL)
-    data.add(simulated(NORMAL_DRIVES[0]))
-    ticks = tabulate(data.runs, manifest)
-    views = learn_views(ticks, ValidationReplay(data, ticks, camera_bundle).percepts, manifest)
-    manifest = replace(manifest, features=(*manifest.features, "views"))
-    tables = {**camera_bundle.tables, **VIEWS.write(views)}
-    return replace(camera_bundle, manifest=manifest, tables=tables)
+    return with_views(camera_bundle, simulated(NORMAL_DRIVES[0]))
+
+
+def mean_error(found):
+    truth = np.array([s[:3] for s in DRIVE.stream(camera=False) if isinstance(s, Odometry)])
+    return score(found, [], truth[truth[:, 0] > 5]).position_error_m["mean"]
 
 
 def seen_as(change, start=0, end=1e9, **stream):
@@ -85,3 +95,39 @@ def test_a_long_stop_keeps_its_place(bundle):
 
 def test_a_snapshot_holds_all_of_its_state(bundle, tmp_path):
     assert_restores_anywhere(tmp_path, *traced(bundle, DRIVE.stream()))
+
+
+def test_two_conditions_make_one_model_that_is_better_than_each(camera_bundle):
+    def by_day(frame):
+        return frame.image
+
+    def by_headlights(frame):
+        """Little but the ground ahead is lit."""
+        beam = np.clip(np.linspace(-2, 2, len(frame.image)), 0, 1)[:, None, None]
+        noise = np.random.default_rng(round(100 * frame.t)).normal(10, 3, frame.image.shape)
+        return (frame.image * beam + noise).clip(0, 255).astype(np.uint8)
+
+    def filmed(drive, light):
+        change = partial(changed, kind=Frame, change=lambda f: Frame(f.t, light(f)))
+        return altered(simulated(drive), change)
+
+    def errors(*recordings):
+        own = with_views(camera_bundle, *recordings)
+        runs = (seen_as(light, vehicle=False) for light in (by_day, by_headlights))
+        return np.array([mean_error(verdicts(own, run, **ALONE)) for run in runs])
+
+    day, night = map(filmed, NORMAL_DRIVES[:2], (by_day, by_headlights))
+    each, both = np.array([errors(day), errors(night)]), errors(day, night)
+    assert both.max() < each.max(1).min() and (both < 1.2 * each.min(0)).all()
+
+
+@pytest.mark.parametrize(("roams", "unrecognised"), [(False, True), (True, False)])
+def test_off_its_tracks_a_vehicle_that_roams_is_placed_by_the_network(
+    camera_bundle, roams, unrecognised
+):
+    info = replace(camera_bundle.manifest.odometry, route=False, roams=roams)
+    short = simulated(replace(NORMAL_DRIVES[0], seconds=8))
+    own = with_views(with_manifest(camera_bundle, odometry=info), short)
+    found = verdicts(own, DRIVE.stream(vehicle=False), **ALONE)
+    assert (np.mean([UNRECOGNISED in v.health for v in found]) > 0.3) == unrecognised
+    assert (mean_error(found) < 0.6) == roams
