@@ -51,6 +51,8 @@ def learn(recordings: Sequence[Recording], options: Options = DEFAULTS) -> Model
     data, names = Collection(), ", ".join(str(recording.path) for recording in recordings)
     backbone = video = None
     if options.encoder:
+        if "views" in options.dropped:
+            raise InputError("--encoder compares frames with the views; drop --without views")
         from edge_sa.calibration.vision.backbone import open_backbone  # onnx is slow to import
 
         backbone = open_backbone(options.encoder)
@@ -111,8 +113,8 @@ def _surveyed(data: Collection, names: str, options: Options) -> tuple[Manifest,
     manifest, ticks = _tabulated(data, names, autopilot)
     if autopilot and cut_crashes(data, ticks, autopilot):
         manifest, ticks = _tabulated(data, names, autopilot)
-    if options.encoder and (not manifest.camera or "views" in options.dropped):
-        raise InputError(f"{names}: --encoder needs a camera, and its views")
+    if options.encoder and not manifest.camera:
+        raise InputError(f"{names}: --encoder needs a camera")
     info = manifest.odometry
     if info and sum(map(bool, ticks.motions)) * manifest.tick_s < 10:
         raise InputError(f"{names}: too little to learn from: the odometry is mostly gaps")

@@ -60,6 +60,8 @@ def extend(
     shape = schema.SAMPLE_FRAMES.read(model.tables).frames.shape[1:] if manifest.camera else ()
     data = Collection.like(manifest, shape)
     for clip in clips:
+        if manifest.odometry and not clip.has_odometry:
+            raise InputError(f"{clip.path}: has no odometry, which a page of this model needs")
         check_sensors(manifest, clip, camera_only=False)
         data.add(clip)
     try:

@@ -52,5 +52,6 @@ def _created(name: str, **options: Any) -> Any:
         reason = str(error).strip().partition("\n")[0]
         reason = "its config.json is not timm's" if isinstance(error, KeyError) else reason
         raise InputError(
-            f"{name}: is no file, nor a timm model on the hub such as {EXAMPLE}: {reason}"
+            f"{name}: is no ONNX file, nor a timm model in a folder or on the hub, such as "
+            f"{EXAMPLE}: {reason}"
         ) from None

@@ -12,7 +12,7 @@ from edge_sa.calibration.data.ticks import Ticks
 from edge_sa.calibration.vision.backbone import Backbone
 from edge_sa.calibration.vision.onnx_export import to_onnx
 from edge_sa.perception.backends import default_backend
-from edge_sa.perception.pretrained import GRID, normalise
+from edge_sa.perception.pretrained import GRID, expose
 
 MOST_FEATURES = 160  # of a patch
 MOST_FRAMES = 500  # that the whitening is fitted to
@@ -77,7 +77,7 @@ def large_networks(backbone: Backbone, ticks: Ticks) -> Mapping[str, bytes]:
     (image,), cells = runner.inputs.values(), []
     maps = {own.name: runner.outputs[own.name] for own in backbone.maps}
     for row in rows[:: len(rows) // MOST_FRAMES + 1]:
-        normalise(np.asarray(ticks.frames[row]), image[0])
+        expose(np.asarray(ticks.frames[row]), image[0])
         runner.run()
         cells.append(head.cells(*map(torch.tensor, maps.values())))
     head.fit([torch.cat(own) for own in zip(*cells, strict=True)])

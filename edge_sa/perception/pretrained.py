@@ -9,12 +9,19 @@ IMAGENET_MEAN = np.array([123.675, 116.28, 103.53], np.float32)[:, None, None]
 IMAGENET_SPREAD = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]
 GRID = 8, 16  # rows and columns of patches
 PATCH_STEPS = 16.0  # of a byte, for one standard deviation over the recordings
+DIM, MOST_GAIN = 75.0, 4.0  # the mean grey level to which a darker frame is raised
 
 
 def normalise(planes: Array, image: Array) -> None:
     """Make a frame into what most pretrained encoders take: ImageNet's red, green and blue."""
     np.subtract(planes[::-1], IMAGENET_MEAN, out=image)
     image /= IMAGENET_SPREAD
+
+
+def expose(planes: Array, image: Array) -> None:
+    """The same, but never dim: dark recordings would make rare features seem common."""
+    level = min(max(planes.mean(), DIM / MOST_GAIN), DIM)
+    normalise(planes * np.float32(DIM / level), image)
 
 
 class LargeEncoder:
@@ -27,7 +34,7 @@ class LargeEncoder:
 
     def patches(self) -> Array:
         """The whitened features of each cell of the `GRID`, in bytes around 128."""
-        normalise(self.planes, self._image[0])
+        expose(self.planes, self._image[0])
         self._backbone.run()
         for name, features in self._backbone.outputs.items():
             self._head.inputs[name][...] = features

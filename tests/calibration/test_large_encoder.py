@@ -17,6 +17,7 @@ from edge_sa.errors import InputError
 from edge_sa.export.bundle import export
 from edge_sa.export.engines import build_engines
 from edge_sa.monitor import Monitor
+from edge_sa.perception.pretrained import PATCH_STEPS
 from edge_sa.recording import Recording, write_recording
 from edge_sa.replay import begin_replay
 from edge_sa.report.replay import ReplayReport
@@ -75,6 +76,13 @@ def test_another_light_over_the_whole_view_is_no_new_thing(bundle):
     assert max(v.signals["new_object"] for v in found) < bundle.manifest.limits["new_object"][1]
 
 
+def test_dim_frames_have_the_same_patches_in_any_light(bundle):
+    frame = next(sample for sample in TEST.stream() if isinstance(sample, Frame))
+    perceive, dark = Monitor(bundle).perceive, frame.image // 5
+    patches = [perceive(Frame(0, image)).patches for image in (dark, 2 * dark)]
+    assert np.abs(patches[0] - 1.0 * patches[1]).mean() < PATCH_STEPS / 2
+
+
 def test_it_keeps_the_signals_of_camera_faults(bundle):
     found = verdicts(bundle, replace(TEST, events=[Event("blurred", 10, 5)]).stream())
     assert {v.cause for v in between(found, 12, 15)} == {"camera_fault"}
@@ -121,6 +129,8 @@ def test_misshapen_views_are_refused(bundle):
                 Monitor(replace(bundle, tables=others | wrong))
 
 
-def test_it_needs_a_camera(tmp_path):
+def test_it_needs_a_camera_and_the_views():
+    with pytest.raises(InputError, match="drop --without views"):
+        learn([simulated(LAPS)], Options(encoder=seasons.LARGE, dropped=["views"]))
     with pytest.raises(InputError, match="--encoder needs a camera"):
         learn([simulated(replace(LAPS, camera=False))], Options(encoder=seasons.LARGE))
