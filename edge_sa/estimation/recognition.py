@@ -124,7 +124,8 @@ class Recogniser(Stateful):
         near = apart < SAME_PLACE_S * self._speed
         weights, near = belief[near], likely[near]
         if not self._on_route:  # the frame then says more than the order of the views does
-            weights = np.exp(2 * SHARPNESS * self._kernel.scores[near], dtype=float)
+            scores = self._kernel.scores[near]
+            weights = np.exp(2 * SHARPNESS * (scores - scores.max()), dtype=float)
         x, y, z, vx, vy = (weights @ self._states[near] / weights.sum()).tolist()
         velocity = (1 - 2 * against) * complex(vx, vy)
         return VisualFix(complex(x, y), z if self._has_height else nan, velocity, sigma)
