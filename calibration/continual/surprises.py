@@ -48,8 +48,8 @@ def find_surprises(
         raise InputError("can't be placed on the route; take a clip that starts earlier")
     levels = np.array([LEVELS[signal.source] for signal in signals], object)
     if manifest.odometry:
-        # The camera's `sequence` signals also rise when a familiar scene passes in a new way.
-        levels[[signal.cause == "sequence" for signal in signals]] = "motion"
+        # The camera's order and flow also surprise when a familiar scene passes in a new way.
+        levels[[s.cause == "sequence" or s.name.startswith("flow_") for s in signals]] = "motion"
     levels[[signal.cause.startswith("channel") for signal in signals]] = "channels"
     surprises, around = {}, round(AROUND_S / manifest.tick_s)
     for level in ("motion", "channels", "scene"):
