@@ -92,7 +92,7 @@ def test_a_new_scene_adds_an_encoder_and_new_motion_does_not(everything, tmp_pat
     replace(TEST, seconds=20, events=[Event("stop", 8, 5)]).save(tmp_path / "stop")
     model = extend(everything, [Recording(tmp_path / "stop")])
     assert model.networks.keys() == everything.networks.keys()
-    model = extend(model, [Recording(tmp_path / "night")], options=Options(steps=150))
+    model = extend(model, [Recording(tmp_path / "night")], options=Options(steps=300))
     assert model.networks.keys() - everything.networks.keys() == {
         "page2.encoder.onnx",
         "page2.decoder.onnx",
