@@ -79,8 +79,9 @@ def other_weather(frames: Tensor, length: int) -> Tensor:
     It is the same for each `length` frames in a row.
     """
     count, (height, width) = len(frames) // length, frames.shape[2:]
-    chosen = (_between(0, 1, count, like=frames) < WEATHERED).repeat_interleave(length)
-    if not chosen.any():
+    weathered = (torch.rand(count) < WEATHERED).repeat_interleave(length)
+    chosen = weathered.nonzero()[:, 0].to(frames.device)
+    if not len(chosen):
         return frames
 
     def between(low: float, high: float, *shape: int) -> Tensor:
