@@ -32,11 +32,17 @@ from tests.support import between, changed, verdicts
 LAPS, TEST = Drive(seconds=100, seed=3), Drive(seconds=24, seed=9, start=0.4)
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
+@pytest.fixture(scope="module", autouse=True)
+def _hub_timeout():
+    """The hub's client overflows on a timeout of years, which some environments set."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 120)
-        learned = learn([simulated(LAPS)], Options(steps=300, encoder=seasons.LARGE))
+        yield
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    learned = learn([simulated(LAPS)], Options(steps=300, encoder=seasons.LARGE))
     learned.save(folder := tmp_path_factory.mktemp("large") / "model")
     return Model.open(folder)
 

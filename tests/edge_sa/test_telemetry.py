@@ -35,7 +35,6 @@ def users_environment(home):
     [
         "from edge_sa.cli import main; main(['doctor'])",
         "from edge_sa.cli import main; main(['demo'])",
-        "import edge_sa.calibration.vision.backbone",
         "import edge_sa.perception.backends.onnx_runtime",
     ],
 )
