@@ -14,7 +14,7 @@ from edge_sa.values import Frame, Verdict
 
 RAW_BYTES, PACKED_BYTES = 8_000_000, 8_000_000  # that may wait for each thread
 FRAME_SHARE = 0.7  # of that room; beyond it, ticks go on without their frames
-TICK_BYTES = 40_000  # of a percept with its patches, a verdict and the networks' outputs, roughly
+TICK_BYTES = 16_000  # of a percept without patches, a verdict and the networks' outputs, roughly
 COMMIT_S = 0.25  # the most that a kill loses, if the disk keeps up
 CLOSE_S = 0.4  # that an exit waits for the disk
 
@@ -39,6 +39,8 @@ class BlackBox:
         """Call it after each of the monitor's steps, with the frame of that step's percept."""
         tick = self._tracer.tick(verdict, frame)
         size = TICK_BYTES + READING_BYTES * len(tick.samples)
+        if (percept := self._tracer.monitor.inputs.percept) and percept.patches is not None:
+            size += percept.patches.nbytes
         if not (frame and self._raw.put(tick, size + frame.image.nbytes, FRAME_SHARE)):
             self._raw.put(tick._replace(frame=None), size)
 
