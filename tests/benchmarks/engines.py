@@ -28,7 +28,7 @@ from edge_sa.runtime.selfcheck import NETWORK_TOLERANCE, deviations, trace
 from tests.benchmarks import seasons
 from tests.benchmarks.figures import at_least, at_most, median_us, print_row
 
-RUNS = [()] * 300
+RUNS = [()] * 1000
 
 
 def errors(backend, label):
@@ -71,6 +71,8 @@ def against_eager(device, backends, target):
 
             ours, first = median_us(run, RUNS), next(iter(runner.outputs.values()))
             assert np.abs(first - expected[0]).mean() < NETWORK_TOLERANCE * expected[0].std()
+            if "latent" in runner.outputs:
+                np.testing.assert_allclose(runner.outputs["latent"], expected[0], atol=0.01)
             title, detail = f"{name}, {label}: speed-up", f"{ours:.0f} against {theirs:.0f} µs"
             yield at_least(title, target, theirs / ours, detail)
 
