@@ -154,9 +154,11 @@ class Edges:
 
 class ViewFilter(Stateful):
     """`views` have their mean taken off and 128 added, and `lengths` are the travel from each to
-    the next, or 0 at a track's end. `belief` has a row for going along them, and one for against.
+    the next, or 0 at a track's end. `joins` are how many views on or back another pass was at the
+    same place, or 0. `belief` has a row for going along the tracks, and one for against.
 
-    `predict` moves it, turns a share of it round, and spreads a share over all. `update` takes a
+    `predict` moves it, also between joined passes,
+    turns a share of it round, and spreads a share over all. `update` takes a
     view of length 1 without its mean. Its `scores` are in standard deviations over all views, and
     count `weight` times as log likelihoods. It returns the log of the expected likelihood. Of the
     views that have next to no belief, it scores one in `every` by turns, and the rest count as 0.
@@ -164,7 +166,7 @@ class ViewFilter(Stateful):
 
     belief: Array
     scores: Array
-    def __init__(self, views: Array, lengths: Array) -> None: ...
+    def __init__(self, views: Array, lengths: Array, joins: Array) -> None: ...
     def predict(self, travel: float, turn: float, anywhere: float) -> None: ...
     def update(self, view: Array, weight: float, every: int = 1) -> float: ...
 

@@ -9,6 +9,7 @@ cdef enum:
 cdef float GREY_NOISE = 4  # the square of a gradient that is only noise, in grey levels
 cdef float EDGE_STEPS = 80  # of a byte, for an edge as strong as those around it
 cdef float QUERY_STEPS = 4096
+cdef float SWITCH = 0.05  # of the belief, which changes to a joined pass in each look
 cdef float LEAST_BELIEF = 1e-30
 cdef float IN_PLAY = 3e-3  # of an even share of the belief, from which a view is always scored
 
@@ -87,20 +88,27 @@ cdef inline int32_t likeness(const int16_t* query, const uint8_t* view, int widt
 
 @cython.final
 cdef class ViewFilter(Stateful):
-    """The forward algorithm over recorded views, in either direction. See `_api.pyi`."""
+    """The forward algorithm over a graph of recorded views, in either way. See `_api.pyi`."""
 
     cdef readonly object belief, scores
     cdef const uint8_t[:, ::1] views
     cdef float[:, ::1] belief_data, moving
     cdef float[::1] score_data, pace, likelihood, turn
+    cdef int32_t[:, ::1] pairs
     cdef float fastest
     cdef int size, width
 
-    def __cinit__(self, const uint8_t[:, ::1] views, lengths):
+    def __cinit__(self, const uint8_t[:, ::1] views, lengths, joins):
         self.views, self.size, self.width = views, views.shape[0], views.shape[1]
         lengths = shaped("lengths", lengths, (self.size,))
         if not self.size or not EDGES <= self.width <= WIDEST:
             raise ValueError("needs views of 1,024 to 4,096 bytes")
+        joins = shaped("joins", joins, (self.size,)).astype(np.int32)
+        (joined,) = joins.nonzero()
+        pairs = np.column_stack([joined, joined + joins[joined]])
+        if not ((0 <= pairs) & (pairs < self.size)).all():
+            raise ValueError("joins must lead to views")
+        self.pairs = pairs.astype(np.int32)
         pace = np.divide(1, lengths, out=np.zeros(self.size), where=lengths >= 0.01)
         pace[self.size - 1] = 0
         self.pace, self.fastest = pace.astype(np.float32), pace.max()
@@ -124,10 +132,20 @@ cdef class ViewFilter(Stateful):
         with nogil:
             for _ in range(steps):
                 self.move(travel / steps)
+            self.switch_passes(ahead, min(SWITCH * travel, 0.5))
+            self.switch_passes(back, min(SWITCH * travel, 0.5))
             for i in range(self.size):
                 turned = turn * (ahead[i] - back[i])
                 ahead[i] = (1 - anywhere) * (ahead[i] - turned) + floor
                 back[i] = (1 - anywhere) * (back[i] + turned) + floor
+
+    cdef inline void switch_passes(self, float* belief, float share) noexcept nogil:
+        cdef float moved
+        cdef int i
+        for i in range(self.pairs.shape[0]):
+            moved = share * (belief[self.pairs[i, 0]] - belief[self.pairs[i, 1]])
+            belief[self.pairs[i, 0]] -= moved
+            belief[self.pairs[i, 1]] += moved
 
     cdef inline void move(self, float travel) noexcept nogil:
         """Place i + 1 of `moving` has what passes between views i and i + 1."""

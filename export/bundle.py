@@ -7,7 +7,6 @@ from pathlib import Path
 
 from edge_sa.bundle import Bundle, reduced_name, schema
 from edge_sa.calibration.model import SUMMARY, Model, Summary
-from edge_sa.errors import InputError
 from edge_sa.perception.backends import default_backend
 from edge_sa.runtime.selfcheck import check_bundle, check_network, expected_outputs, trace
 from edge_sa.values import Array
@@ -42,7 +41,7 @@ def _reduce(bundle: Bundle, frames: Array | None) -> dict[str, bytes]:
             try:
                 narrow = to_fp16(model) if precision == "fp16" else to_int8(model, calls)
                 if narrow is None:
-                    raise InputError("no layer keeps its outputs in INT8")
+                    continue  # no layer keeps its outputs in INT8, and its engine takes FP16
                 check_network(default_backend(narrow), sample[name], "it")
                 check_bundle(replace(bundle, networks={**bundle.networks, name: narrow}))
                 files[file] = narrow

@@ -59,7 +59,7 @@ def merged(manifest: Manifest, tables: Tables) -> Tables:
 
 
 def _all_views(first: Tables, pages: Sequence[Tables]) -> Tables:
-    fields = "means", "features", "lengths", "states", "patches"
+    fields = "means", "features", "lengths", "joins", "states", "patches"
     names = (f"{schema.VIEWS.name}/{field}" for field in fields)
     return {
         name: np.concatenate([own[name] for own in (first, *pages) if name in own])

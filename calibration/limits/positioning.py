@@ -13,7 +13,7 @@ from edge_sa.calibration.model import Model
 from edge_sa.estimation.locator import Locator
 from edge_sa.values import Array
 
-TRUSTS = (8.0, 11.0, 14.0)  # independent looks at the place, per second
+TRUSTS = (8.0, 14.0, 20.0)  # independent looks at the place, per second
 NOISE_SCALES = (0.5, 1.5, 4.0)  # of the position that D and E give
 LEAD_IN_S = 2.0
 MOST_TICKS = 3000

@@ -57,7 +57,10 @@ class FlowEncoder(nn.Module):
 
 
 class FlowDecoder(nn.Module):
-    """The mean square error of the flow that each latent stands for."""
+    """The mean square error of the flow that each latent stands for.
+
+    It is taken over the flow's own size, as a sharp turn is measured less exactly.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -65,7 +68,7 @@ class FlowDecoder(nn.Module):
 
     def forward(self, latents: Tensor, flow: Tensor) -> Tensor:
         error: Tensor = self.draw(latents) - flow.flatten(1)
-        return (error * error).mean(1)
+        return (error * error).mean(1) / (1 + flow.square().flatten(1).mean(1))
 
 
 def train_flow(training: TrainingData) -> Learned:

@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub.errors import LocalEntryNotFoundError
 from torch import Tensor, nn
 
 from edge_sa.calibration.vision.onnx_export import to_onnx
@@ -51,6 +52,8 @@ def _created(name: str, **options: Any) -> Any:
     except Exception as error:  # the hub, the network and timm each have their own
         reason = str(error).strip().partition("\n")[0]
         reason = "its config.json is not timm's" if isinstance(error, KeyError) else reason
+        if isinstance(error, LocalEntryNotFoundError):
+            reason = "the hub does not have it, or can't be reached"
         raise InputError(
             f"{name}: is no ONNX file, nor a timm model in a folder or on the hub, such as "
             f"{EXAMPLE}: {reason}"

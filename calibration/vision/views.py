@@ -8,9 +8,11 @@ import numpy as np
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.schema import Views
 from edge_sa.calibration.data.ticks import Ticks
+from edge_sa.calibration.vocabulary.route import passes_of
 from edge_sa.estimation.views import (
     FIRST_LOOKS,
     MOST_TICKS,
+    SHARPNESS,
     Look,
     Looks,
     features_of,
@@ -24,6 +26,7 @@ MOST_VIEWS, FINEST_LOOKS = 4096, 0.5  # they are spaced more widely where there 
 STEPS = 800.0  # of a byte, for a view of length 1
 MARGIN, MOST_CHANCE = 1.5, 4.5  # evidence for each look: over that of mirror images, and in all
 TRIED_FRAMES = 3000
+RUN, SAME_PASS = 2, 16  # views on each side: that are compared too, and that are never joined
 
 
 def learn_views(
@@ -55,7 +58,11 @@ def learn_views(
     starts = (np.abs(breaks) > MOST_TICKS) | (np.diff(ticks.run[rows], prepend=-1) != 0)
     kept, lengths = _spaced(np.array([look.travel for look in looks()]), starts)
     features = np.array([np.round(128 + STEPS * look.view) for look in compress(looks(), kept)])
-    views = Views(np.array(means), np.zeros(1), features.clip(0, 255).astype(np.uint8), lengths)
+    features = features.clip(0, 255).astype(np.uint8)
+    info, nodes = manifest.odometry, None
+    if info and info.places:
+        nodes = passes_of(ticks, info).node_at(rows[kept])
+    views = Views(np.array(means), np.zeros(1), features, lengths, _joins(features, nodes))
     if manifest.locates:
         views = views._replace(states=_states(ticks, rows[kept]))
     if frames[0].patches is not None:
@@ -88,6 +95,28 @@ def _spaced(travel: Array, starts: Array) -> tuple[Array, Array]:
             lengths.append(0.0 if starts[i] else since)
             kept[i], since = True, 0.0
     return kept, np.array([*lengths[1:], 0.0])
+
+
+def _joins(features: Array, nodes: Array | None) -> Array:
+    """From each view to the likest of another pass, which makes a graph of the tracks.
+
+    It is at the same node of the route's graph or, without one, in a run that is clearly alike.
+    """
+    views, own = features - np.float32(128), np.arange(len(features))
+    likeness = views @ views.T
+    likeness -= likeness.mean(1, keepdims=True)
+    likeness /= likeness.std(1, keepdims=True) + 1
+    runs = likeness.copy()
+    for shift in range(1, RUN + 1):
+        runs[shift:, shift:] += likeness[:-shift, :-shift]
+        runs[:-shift, :-shift] += likeness[shift:, shift:]
+    if nodes is None:
+        runs[runs * SHARPNESS < MOST_CHANCE * (2 * RUN + 1)] = -np.inf
+    else:
+        runs[(nodes[:, None] != nodes) | (nodes < 0)] = -np.inf
+    for shift in range(-SAME_PASS, SAME_PASS + 1):
+        runs[own, (own + shift).clip(0, own[-1])] = -np.inf
+    return np.where(np.isfinite(runs.max(1)), runs.argmax(1) - own, 0)
 
 
 def _states(ticks: Ticks, rows: Array) -> Array:

@@ -58,7 +58,7 @@ class Passes:
         self.size, self._ends = len(founders), self.edges[:, :2].astype(int).T
         self._degree = 1 + np.bincount(self._ends.ravel(), minlength=self.size)
         self._fit_line(tracks, tracks._replace(parts=smooth), founders)
-        node = np.r_[self.node_of, -1][tracks.point_of]
+        node = self.node_at(np.arange(len(ticks)))
         self.rows = rows = np.flatnonzero(node >= 0)
         self.node = node = node[rows]
         self.speed = np.abs(ticks.column("velocity")[rows])
@@ -74,6 +74,10 @@ class Passes:
         missed = self._mean(node, missed.clip(-ROUNDED, ROUNDED), self._weights, 0)
         self.way = self.way * np.exp(1j * missed * (1 - 1 / np.maximum(self.passes, 1)))
         self.expected = self.way[node] * ahead
+
+    def node_at(self, rows: Array) -> Array:
+        """Of each of these ticks, or -1 where it is not on the graph."""
+        return np.asarray(np.r_[self.node_of, -1][self.tracks.point_of[rows]])
 
     def _fit_line(self, tracks: Tracks, smooth: Tracks, founders: Array) -> None:
         """Move each node to the middle of the passes through it."""

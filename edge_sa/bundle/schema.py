@@ -109,12 +109,13 @@ class LocatorModel(NamedTuple):
 
 
 class Views(NamedTuple):
-    """The camera's recorded tracks. `features` and `lengths` are the arguments of `ViewFilter`."""
+    """The camera's route. `features`, `lengths` and `joins` are the arguments of `ViewFilter`."""
 
     means: Array  # of each recording
     chance: Array  # the evidence for each look, below which a place is not recognised
     features: Array
     lengths: Array
+    joins: Array
     states: Array | None = None  # x, y, z, vx and vy, if the camera gives a position
     patches: Array | None = None  # of a large encoder
 

@@ -8,6 +8,7 @@ import numpy as np
 from edge_sa.bundle import DECODER, Bundle
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.bundle.networks import of_scene
+from edge_sa.detectors.patches import NEW_OBJECT, peak
 from edge_sa.detectors.protocol import NOTHING, Detector, Findings
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
@@ -145,6 +146,10 @@ class VideoDetector(Detector):
             latents[0], latents[1] = percept.latent, block.predicted
             decoder.run()
             reconstruction, predicted = decoder.outputs["errors"].tolist()
+        if estimate.recognition and (patches := estimate.recognition.patches) is not None:
+            # Snow can look like an obstacle to the VAE, but leaves no patch newer than the rest.
+            typical, limit = self._manifest.limits.get(NEW_OBJECT.name, (0.0, NEW_OBJECT.assumed))
+            obstacle *= min(max((peak(patches) - typical) / (limit - typical), 0.0), 1.0)
         frozen = nan
         if self._pace > MOVING:
             frozen = log(self._pace**2 / change)

@@ -79,7 +79,7 @@ class Looks(Stateful):
 
 def view_filter(views: Views) -> ViewFilter:
     """With the same belief in each."""
-    return ViewFilter(views.features, views.lengths)
+    return ViewFilter(views.features, views.lengths, views.joins)
 
 
 def follow(kernel: ViewFilter, look: Look, tracking: bool = False) -> float:

@@ -131,3 +131,12 @@ def test_off_its_tracks_a_vehicle_that_roams_is_placed_by_the_network(
     found = verdicts(own, DRIVE.stream(vehicle=False), **ALONE)
     assert (np.mean([UNRECOGNISED in v.health for v in found]) > 0.3) == unrecognised
     assert (mean_error(found) < 0.6) == roams
+
+
+def test_laps_are_joined_where_they_pass_the_same_place(bundle):
+    views = VIEWS.read(bundle.tables)
+    (joined,) = views.joins.nonzero()
+    places = views.states[:, :2] @ [1, 1j]
+    apart = np.abs(places[joined] - places[joined + views.joins[joined].astype(int)])
+    assert len(joined) > len(places) / 2
+    assert np.quantile(apart, 0.95) < bundle.manifest.odometry.speed / 2
