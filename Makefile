@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 KERNELS := setup.py $(wildcard cython_ext/*.pyx cython_ext/*.h)
 
-.PHONY: demo test lint accuracy bench demo-bundle
+.PHONY: demo test lint accuracy bench demo-bundle wheels
 
 demo: $(VENV)/base
 	$(BIN)/edge-sa demo
@@ -32,6 +32,11 @@ bench: $(VENV)/dev
 
 demo-bundle: $(VENV)/dev
 	$(BIN)/python -m edge_sa.demo
+
+# For `edge-sa package`. JetPack 6 has Python 3.10; Debian 12, Ubuntu 24.04 and Debian 13 follow.
+PYTHONS ?= 3.10 3.11 3.12 3.13
+wheels:
+	.ci/wheels $(PYTHONS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

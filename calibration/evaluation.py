@@ -54,8 +54,9 @@ def evaluate(
     causes: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """Replay a recording and score it. The position that is scored is the camera's own."""
-    recording = Recording(recording_path, sources)
     bundle = Bundle.open(bundle_path)
+    sources = (sources or Sources())._replace(learned=bundle.manifest.topics)
+    recording = Recording(recording_path, sources)
     verdicts = replay(bundle, recording, causes=causes)
     result = score(verdicts, recording.labels(), true_positions(recording))
     scored = {"score", *(signal.name for signal in signals_of(bundle.manifest))}  # no readouts

@@ -32,7 +32,8 @@ def staged(target: Path, like: Path | None = None) -> Iterator[Path]:
     try:
         yield new
         for path in (*new.rglob("*"), new):
-            sync(path)
+            if not path.is_symlink():
+                sync(path)
         if model := target if target.exists() else like:
             _inherit_access(new, model)
         if not (new.is_dir() and target.is_dir()):

@@ -23,6 +23,7 @@ COMMANDS = {
     "profile": "time each stage of a frame on this machine",
     "run": "watch the live sensors and signal the controller",
     "record": "capture the live sensors into a recording",
+    "package": "put the monitor, a bundle and its configuration into one .deb file for a board",
     "install": "set up the service, or give it a new bundle",
     "doctor": "check the installation, the sensors and the bundle",
 }

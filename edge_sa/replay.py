@@ -46,7 +46,8 @@ def begin_replay(
 ) -> tuple[Monitor, Iterator[Verdict]]:
     """`replay`'s verdicts, and the monitor whose `inputs` and `estimate` are of the latest one."""
     manifest, trace = bundle.manifest, recording.path / TRACE
-    as_it_was = not (camera_only or seed or left_out) and recording.sources == Sources()
+    is_whole = recording.sources._replace(learned=None) == Sources()
+    as_it_was = is_whole and not (camera_only or seed or left_out)
     if as_it_was and trace.is_file() and (retraced := retrace(bundle, trace, causes)):
         return retraced
     sensors, left_out = sensors_of(manifest), set(left_out)

@@ -42,7 +42,7 @@ class FramesLink(WireLink):
     def repeat(self) -> None:
         with self._lock:
             if self._latest:
-                self._report(self._latest, self._clock())
+                self._report(self._latest, self.clock())
 
     def announce_recording(self) -> None:
         with self._lock:

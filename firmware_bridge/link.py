@@ -1,4 +1,4 @@
-"""What both protocols share: a thread that drains the port, and reopens it when it is lost."""
+"""What all protocols share, and a thread that drains a port and reopens it when it is lost."""
 
 import logging
 import select
@@ -14,6 +14,7 @@ from edge_sa.firmware_bridge.outbox import Outbox
 from edge_sa.firmware_bridge.port import Port, open_port
 from edge_sa.firmware_bridge.settings import LinkSettings
 from edge_sa.telemetry import CLOCK
+from edge_sa.topics import Topics
 from edge_sa.values import Channels, Odometry, Reading, Verdict
 
 MAX_READINGS = 4096  # beyond this the oldest are dropped
@@ -33,8 +34,109 @@ def select_columns(reading: Channels, names: tuple[str, ...]) -> Channels:
     return reading._replace(names=names, values=tuple(values[name] for name in names))
 
 
-class WireLink(ABC):
-    """A `Link` over a port. Subclasses speak the protocol, always under this object's lock."""
+class LiveLink(ABC):
+    """A `Link` whose own thread receives. Its readings' times are on `clock`."""
+
+    _thread: threading.Thread
+
+    def __init__(
+        self,
+        name: str,
+        channels: Mapping[str, tuple[str, ...]] | None,
+        on_odometry: Callable[[], None] | None,
+        clock: Callable[[], float],
+    ) -> None:
+        self.clock = clock
+        self.bytes_received = 0  # or messages, where there are no bytes to see
+        self.peer = ""  # who answered, in words
+        self.problems: list[str] = []  # each is logged once
+        self.notes: list[str] = []  # what `check` found that may be a problem
+        self.coordinates = ""  # of the odometry, as a recording names them, if the protocol says
+        self.topics: Topics | None = None
+        self._name, self._channels, self._on_odometry = name, channels, on_odometry
+        self._inbox: deque[Reading] = deque(maxlen=MAX_READINGS)
+        self._motion = MotionCheck()
+        self._closing = threading.Event()
+
+    @property
+    def origin(self) -> tuple[float, float, float] | None:
+        """The latitude, longitude and altitude of position zero, if the link knows them."""
+        return None
+
+    @property
+    def is_open(self) -> bool:
+        """False while its port is gone, so that no verdict leaves."""
+        return True
+
+    def receive(self) -> list[Reading]:
+        """Return what has arrived since the last call, oldest first.
+
+        Raises ConnectionError once reception has ended, so that no caller goes on without it.
+        """
+        if not (self._thread.is_alive() or self._closing.is_set()):
+            raise ConnectionError(f"{self._name}: reception has ended on the errors above")
+        return [self._inbox.popleft() for _ in range(len(self._inbox))]
+
+    @abstractmethod
+    def send(self, verdict: Verdict) -> None:
+        """Report a verdict."""
+
+    def repeat(self) -> None:  # noqa: B027
+        """Send the latest verdict again, if this protocol's controller times the silence."""
+
+    def announce_recording(self) -> None:  # noqa: B027
+        """Say that the sensors are being recorded and not judged, if this protocol can."""
+
+    def check(self) -> None:  # noqa: B027
+        """Keep the link going and look for problems. A link check calls this for `send`."""
+
+    @abstractmethod
+    def send_test_alert(self) -> None:
+        """Send an alert that is marked as a test, and on which nothing acts."""
+
+    @abstractmethod
+    def silence(self) -> str:
+        """Why there is no peer, and the fix."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop the thread."""
+
+    def _complain(self, problem: str) -> None:
+        if problem not in self.problems and len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(problem)
+            log.warning("%s: %s", self._name, problem)
+
+    def _deliver(self, readings: list[Reading]) -> None:
+        self._inbox.extend(filter(None, map(self._select, readings)))
+        odometry = [reading for reading in readings if isinstance(reading, Odometry)]
+        if odometry and self._on_odometry:
+            self._on_odometry()
+        for sample in odometry:
+            if self._motion.disagrees(sample):
+                self._complain(
+                    "velocities disagree with the change in position; both must be in metres, "
+                    "along the world's axes"
+                )
+
+    def _select(self, reading: Reading) -> Reading | None:
+        """Put channels in the bundle's order, and drop the groups that it can't use."""
+        if self._channels is None or not isinstance(reading, Channels) or reading.group == CLOCK:
+            return reading
+        wanted = self._channels.get(reading.group)
+        if wanted is None or wanted == reading.names:
+            return reading if wanted else None
+        if set(reading.names) >= set(wanted):
+            return select_columns(reading, wanted)
+        self._complain(
+            f"the controller's channel group {reading.group} has {', '.join(reading.names)}, but "
+            f"the bundle was learned with {', '.join(wanted)}; ignoring the group"
+        )
+        return None
+
+
+class WireLink(LiveLink):
+    """A link over a port. Subclasses speak the protocol, always under this object's lock."""
 
     def __init__(
         self,
@@ -45,28 +147,17 @@ class WireLink(ABC):
     ) -> None:
         if settings.port is None:
             raise InputError("no link: give --link PORT, or set link.port in the configuration")
-        self.bytes_received = 0
-        self.peer = ""  # who answered, in words
-        self.problems: list[str] = []  # each is logged once
-        self.notes: list[str] = []  # what `check` found that may be a problem
+        super().__init__(settings.port, channels, on_odometry, clock)
         self._settings = settings
-        self._name = settings.port
-        self._channels = channels
-        self._on_odometry = on_odometry
-        self._clock = clock
         self._port: Port | None = None
-        self._inbox: deque[Reading] = deque(maxlen=MAX_READINGS)
         self._outbox = Outbox()
-        self._motion = MotionCheck()
         self._errors = 0
         self._lock = threading.Lock()
-        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._drain, name="link", daemon=True)
 
     @property
-    def origin(self) -> tuple[float, float, float] | None:
-        """The latitude, longitude and altitude of position zero, if the link knows them."""
-        return None
+    def is_open(self) -> bool:
+        return self._port is not None
 
     def start(self) -> None:
         """Open the port. With `wait` set, a port that will not open is retried instead."""
@@ -78,35 +169,24 @@ class WireLink(ABC):
             log.warning("%s; waiting for it", error)
         self._thread.start()
 
-    def receive(self) -> list[Reading]:
-        """Return what has arrived since the last call, oldest first.
-
-        Raises ConnectionError once reception has ended, so that no caller goes on without it.
-        """
-        if not (self._thread.is_alive() or self._closing.is_set()):
-            raise ConnectionError(f"{self._name}: reception has ended on the errors above")
-        return [self._inbox.popleft() for _ in range(len(self._inbox))]
-
     def send(self, verdict: Verdict) -> None:
         """Report a verdict. Its first byte is written before this returns, if the port is free."""
         with self._lock:
-            self._report(verdict, self._clock())
-
-    def repeat(self) -> None:  # noqa: B027
-        """Send the latest verdict again, if this protocol's controller times the silence."""
-
-    def announce_recording(self) -> None:  # noqa: B027
-        """Say that the sensors are being recorded and not judged, if this protocol can."""
+            self._report(verdict, self.clock())
 
     def check(self) -> None:
-        """Keep the link going and look for problems. A link check calls this for `send`."""
         with self._lock:
-            self._check(self._clock())
+            self._check(self.clock())
 
     def send_test_alert(self) -> None:
-        """Send an alert that is marked as a test, and on which nothing acts."""
         with self._lock:
             self._test_alert()
+
+    def silence(self) -> str:
+        if not self.bytes_received:
+            return "nothing arrived; check the wiring, and that the controller is on"
+        found = f"{self.bytes_received} bytes, but no {self._settings.protocol} peer"
+        return f"{found}; check --baud and --protocol"
 
     def close(self) -> None:
         """Stop the thread and release the port."""
@@ -134,11 +214,6 @@ class WireLink(ABC):
             self._outbox.put(packet, urgent)
             with suppress(OSError):  # the drain thread meets the same error, and reopens the port
                 self._outbox.flush(self._port)
-
-    def _complain(self, problem: str) -> None:
-        if problem not in self.problems and len(self.problems) < MAX_PROBLEMS:
-            self.problems.append(problem)
-            log.warning("%s: %s", self._name, problem)
 
     def _require_groups(self, offered: Collection[str]) -> None:
         for group in sorted(set(self._channels or ()).difference(offered)):
@@ -188,33 +263,10 @@ class WireLink(ABC):
                     "receiving runs of zero bytes: check the wiring and the baud rate, and on "
                     "JetPack 6.2 switch the UART from DMA to PIO"
                 )
-            readings = self._decode(data, self._clock()) if data else []
-            self._inbox.extend(filter(None, map(self._select, readings)))
+            readings = self._decode(data, self.clock()) if data else []
             self.bytes_received += len(data)
-            self._outbox.flush(port)
         if readings:
+            self._deliver(readings)
             self._errors = 0
-        odometry = [reading for reading in readings if isinstance(reading, Odometry)]
-        if odometry and self._on_odometry:
-            self._on_odometry()
-        for sample in odometry:
-            if self._motion.disagrees(sample):
-                self._complain(
-                    "velocities disagree with the change in position; both must be in metres, "
-                    "along the world's axes"
-                )
-
-    def _select(self, reading: Reading) -> Reading | None:
-        """Put channels in the bundle's order, and drop the groups that it can't use."""
-        if self._channels is None or not isinstance(reading, Channels) or reading.group == CLOCK:
-            return reading
-        wanted = self._channels.get(reading.group)
-        if wanted is None or wanted == reading.names:
-            return reading if wanted else None
-        if set(reading.names) >= set(wanted):
-            return select_columns(reading, wanted)
-        self._complain(
-            f"the controller's channel group {reading.group} has {', '.join(reading.names)}, but "
-            f"the bundle was learned with {', '.join(wanted)}; ignoring the group"
-        )
-        return None
+        with self._lock:
+            self._outbox.flush(port)

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from edge_sa.firmware_bridge.framing import frame
-from edge_sa.values import CAUSES, HEALTH, STATES, Odometry, Verdict
+from edge_sa.values import CAUSES, HEALTH, STATES, UNRECOGNISED, Odometry, Verdict
 
 VERSION = 1
 TICKS_PER_S = 1_000_000
@@ -143,6 +143,20 @@ def all_causes(cause: str, causes: Iterable[str]) -> tuple[str, ...]:
 def reasons(verdict: Verdict | Report) -> tuple[str, ...]:
     """Return all causes, and then each lost sensor as in "lost:camera"."""
     return *all_causes(verdict.cause, verdict.causes), *(f"lost:{name}" for name in verdict.lost)
+
+
+def camera_position(verdict: Verdict) -> tuple[float, float, float, float] | None:
+    """The camera's own x, y, z and sigma, while it works and knows the place."""
+    x, y, z, sigma = (
+        verdict.signals.get(f"camera_{k}", math.nan) for k in ("x", "y", "z", "sigma")
+    )
+    working = not (
+        "camera_fault" in all_causes(verdict.cause, verdict.causes)
+        or "camera" in verdict.lost
+        or "stale:camera" in verdict.health
+        or UNRECOGNISED in verdict.health
+    )
+    return (x, y, z, sigma) if working and sigma >= 0 and math.isfinite(x + y + sigma) else None
 
 
 def encode_odometry(odometry: Odometry) -> bytes:

@@ -51,8 +51,7 @@ class SerialPort:
         consoles = [holder for holder in _holders(path) if "getty" in holder]
         if consoles:
             raise InputError(
-                f"{path}: a login console, {consoles[0]}, holds the port; free it with "
-                f"`sudo systemctl disable --now nvgetty serial-getty@{Path(path).resolve().name}`"
+                f"{path}: a login console, {consoles[0]}, holds the port; {_free(path)}"
             )
         try:
             self._serial = serial.Serial(path, baud, timeout=0, exclusive=True)
@@ -135,12 +134,26 @@ def _explain(path: str, error: Exception) -> str:
     if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
         present = ", ".join(map(str, sorted(STABLE_NAMES.glob("*"))))
         return "no such port; " + (f"try {present}" if present else "check the cable and the name")
+    if code in (errno.EACCES, errno.EPERM) and _is_console(path):
+        return f"a login console has taken the port; {_free(path)}"
     if code in (errno.EACCES, errno.EPERM):
         return "no permission; run `sudo usermod -aG dialout $USER` and log in again"
     if code in (errno.EAGAIN, errno.EBUSY):
         holders = ", ".join(_holders(path)) or "another program"
         return f"the port is held by {holders}; stop that, or share the port through a router"
     return f"not usable as a serial port ({error})"
+
+
+def _is_console(path: str) -> bool:
+    """Only root can see the getty itself, but it leaves the device to the group tty."""
+    with suppress(OSError, KeyError):
+        return Path(path).group() == "tty" and not Path(path).resolve().is_relative_to("/dev/pts")
+    return False
+
+
+def _free(path: str) -> str:
+    units = f"nvgetty serial-getty@{Path(path).resolve().name}"
+    return f"free it with `sudo systemctl disable --now {units}`, or `sudo edge-sa install`"
 
 
 def _holders(path: str) -> list[str]:
@@ -163,5 +176,7 @@ def _points_to(link: Path, device: Path) -> bool:
 
 def _stable_name(path: str) -> str:
     """Return udev's name for a USB device, which outlives a change from ttyACM0 to ttyACM1."""
+    if Path(path).is_symlink():  # a name such as /dev/edge-sa/link may pass to another adapter
+        return path
     device = Path(path).resolve()
     return next((str(link) for link in STABLE_NAMES.glob("*") if link.resolve() == device), path)

@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from edge_sa.errors import InputError
+from edge_sa.topics import channel_groups
 from edge_sa.values import CAUSES, SENSOR_LOST
 
-PROTOCOLS = ("mavlink", "frames")
+PROTOCOLS = ("mavlink", "frames", "ros2")
 ACTIONS = ("report", "hold", "return", "land")  # from the mildest to the most severe
 ACTING_STATES = ("warning", "alarm", "no_data")
 ANY_CAUSE = "any"
@@ -43,12 +44,19 @@ class LinkSettings:
             raise InputError(f"link.{key} needs the mavlink protocol, not {self.protocol}")
         if self.advice and self.protocol != "frames":
             raise InputError(f"link.advice needs the frames protocol, not {self.protocol}")
+        if self.port and self.protocol == "ros2":
+            raise InputError(f"link.port: ros2 takes no port, so leave out {self.port}")
         for state, rules in self.actions.items():
             _require_choice("actions", state, ACTING_STATES)
             if not isinstance(rules, Mapping):
                 raise InputError(f'link.actions.{state} needs a cause, as in {state}.any = "hold"')
             for cause, action in rules.items():
                 _check_rule(state, cause, action)
+
+    @property
+    def named(self) -> bool:
+        """Whether there is a link at all."""
+        return bool(self.port) or self.protocol == "ros2"
 
     def action_for(self, state: str, *causes: str) -> str:
         """Return the most severe action that any of the causes calls for.
@@ -78,6 +86,20 @@ class LinkSettings:
         sequel = "position_jump" if cause == "channel:gps" else cause
         keys = (cause, sequel, cause.partition(":")[0], ANY_CAUSE)
         return next((rules[key] for key in keys if key in rules), "report")
+
+
+@dataclass(frozen=True)
+class RosSettings:
+    """The `[ros]` table. A topic that is left empty is the bundle's own, or else the usual one."""
+
+    odometry: str = ""
+    engaged: str = ""
+    channels: list[str] = field(default_factory=list)
+    args: list[str] = field(default_factory=list)
+    setup: str = ""
+
+    def __post_init__(self) -> None:
+        channel_groups(self.channels)
 
 
 def severity(action: str) -> int:

@@ -18,6 +18,7 @@ from edge_sa.errors import InputError
 from edge_sa.geodesy import site_offset
 from edge_sa.perception.encoder import THUMBNAIL, shrinker
 from edge_sa.recording import Recording
+from edge_sa.topics import Topics
 from edge_sa.values import NEIGHBOUR, Array, Channels, Engagement, Frame, Odometry, Vector
 
 GAP_S = 5.0  # of silence from every sensor, which ends a run
@@ -82,6 +83,7 @@ class Collection:
     channels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     modes: set[str] = field(default_factory=set)
     airframe: str = ""  # as their logs name it
+    topics: Topics | None = None  # of the first that is from ROS
     shape: tuple[int, ...] = THUMBNAIL  # to which frames are shrunk; without one they are left out
     cache: FrameCache = field(default_factory=FrameCache)
 
@@ -100,7 +102,7 @@ class Collection:
                 f"{recording.path}: is of a {airframe}, but the recordings before it are of a "
                 f"{self.airframe}; learn a model for each"
             )
-        self.airframe = airframe
+        self.airframe, self.topics = airframe, self.topics or recording.topics
         if recording.has_odometry:
             self._adopt_frame(recording)
         for group, names in recording.channels.items():

@@ -52,6 +52,7 @@ def survey(data: Collection, names: str) -> Manifest:
         camera=data.camera,
         groups=groups,
         modes=tuple(sorted(data.modes)),
+        topics=data.topics,
     )
 
 

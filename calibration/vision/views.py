@@ -116,7 +116,7 @@ def _joins(features: Array, nodes: Array | None) -> Array:
         runs[(nodes[:, None] != nodes) | (nodes < 0)] = -np.inf
     for shift in range(-SAME_PASS, SAME_PASS + 1):
         runs[own, (own + shift).clip(0, own[-1])] = -np.inf
-    return np.where(np.isfinite(runs.max(1)), runs.argmax(1) - own, 0)
+    return np.asarray(np.where(np.isfinite(runs.max(1)), runs.argmax(1) - own, 0))
 
 
 def _states(ticks: Ticks, rows: Array) -> Array:

@@ -10,6 +10,7 @@ import msgspec
 from edge_sa.cython_ext import Drift
 from edge_sa.errors import InputError
 from edge_sa.telemetry import CONTROL, PARTS
+from edge_sa.topics import Topics
 from edge_sa.values import COMMAND, Vector
 
 Limits = Mapping[str, tuple[float, float]]  # each signal's typical value and its limit
@@ -129,6 +130,7 @@ class Manifest:
     command: tuple[str, ...] = ()  # channels that drive the lane detector's vehicle model
     pages: tuple[Page, ...] = ()
     autopilot: AutopilotInfo | None = None
+    topics: Topics | None = None  # if it was learned from ROS
 
     @property
     def channels(self) -> dict[str, tuple[str, ...]]:

@@ -79,7 +79,9 @@ def main(args: argparse.Namespace) -> None:
         rest = (s for s in recording.stream(camera=False) if not isinstance(s, Odometry))
         poses = (as_odometry(*row.tolist()) for row in odometry)
         merged = heapq.merge(rest, poses, key=itemgetter(0))
-        write_recording(args.output, merged, recording.labels(), frame, origin, footage)
+        write_recording(
+            args.output, merged, recording.labels(), frame, origin, footage, recording.topics
+        )
         print(f"wrote {args.output}")
 
 

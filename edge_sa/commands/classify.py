@@ -23,7 +23,8 @@ def main(args: argparse.Namespace) -> None:
     if not bundle.manifest.styles:
         raise InputError(f"{args.bundle}: knows no styles; learn them with --style")
     for path in args.recordings:
-        chances = classify(bundle.manifest, replay(bundle, open_recording(args, path)))
+        recording = open_recording(args, path, bundle.manifest.topics)
+        chances = classify(bundle.manifest, replay(bundle, recording))
         if not chances:
             raise InputError(f"{path}: has too little driving to tell a style")
         results[str(path)] = {"style": next(iter(chances)), "chances": chances}

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from edge_sa.commands.options import add_run_options, read_config
 from edge_sa.errors import InputError
-from edge_sa.firmware_bridge import open_link
 from edge_sa.recording.appender import Appender
 from edge_sa.recording.ledger import Ledger, own_files
 from edge_sa.recording.writer import check_new
 from edge_sa.runtime.capture import Capture
+from edge_sa.runtime.links import enter_ros, open_configured_link
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     config, folder = read_config(args), args.output
-    if config.camera is None and not config.link.port:
+    if config.camera is None and not config.link.named:
         raise InputError(f"{folder}: has nothing to record; name a --camera, a --link or both")
     if not args.seconds > 0:
         raise InputError("--seconds must be above 0")
     check_new(folder)
+    enter_ros(config)
     relative = args.coordinates == "relative" if args.coordinates else config.relative
     # Wheel odometry that is taken for fixed coordinates teaches no route. The reverse still does.
     presumed = relative is None and config.link.protocol == "frames"
@@ -46,10 +47,10 @@ def main(args: argparse.Namespace) -> None:
             from edge_sa.runtime.camera import Camera  # OpenCV is slow to import
 
             camera = Camera(config.camera, every_frame=True)
-        if config.link.port:
-            link = open_link(config.link, find_origin=not relative)
+        if config.link.named:
+            link = open_configured_link(config, None, camera=camera, find_origin=not relative)
             stack.callback(link.close)
-        capture = Capture(camera, link, find_grid=presumed)
+        capture = Capture(camera, link, find_grid=presumed, ask_link=relative is None)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: capture.stop()))
         folder.mkdir(0o700, parents=True, exist_ok=True)

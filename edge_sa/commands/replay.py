@@ -41,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    bundle, recording = Bundle.open(args.bundle), open_recording(args, args.recording)
+    bundle = Bundle.open(args.bundle)
+    recording = open_recording(args, args.recording, bundle.manifest.topics)
     _check_outputs(args, [args.bundle, *recording.files])
     causes = load_config(args.config).levels if args.config else None
     monitor, verdicts = begin_replay(

@@ -9,20 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_sa.bundle import Bundle
-from edge_sa.commands.options import add_run_options, open_bundle_link, read_config
+from edge_sa.commands.options import add_run_options, read_config
 from edge_sa.errors import InputError
 from edge_sa.monitor import Monitor
 from edge_sa.runtime import realtime
 from edge_sa.runtime.blackbox.box import BlackBox
 from edge_sa.runtime.blackbox.trace import Tracer
 from edge_sa.runtime.budget import Budget
-from edge_sa.runtime.config import Config, check_sources, left_out
+from edge_sa.runtime.config import Config, check_sources, completed, left_out
 from edge_sa.runtime.engines.choice import open_backend
+from edge_sa.runtime.explanation import Explainer
+from edge_sa.runtime.links import enter_ros, open_configured_link
 from edge_sa.runtime.live import LiveTicks
 from edge_sa.runtime.loop import watch
 from edge_sa.runtime.selfcheck import check_encoder
+from edge_sa.runtime.service import units
+from edge_sa.runtime.service.installed import pending_edit
 from edge_sa.runtime.service.journal import journal
-from edge_sa.runtime.service.slots import BundleSlots
+from edge_sa.runtime.service.slots import CONFIG, BundleSlots
 from edge_sa.runtime.service.supervision import BAD_CONFIG, Supervision
 
 if TYPE_CHECKING:
@@ -46,14 +50,20 @@ def main(args: argparse.Namespace) -> int:
     slots = BundleSlots(args.bundle)
     supervision = Supervision(slots if args.service else None)
     bundle = slots.open() if slots.stamp() else Bundle.open(args.bundle)
+    if not args.config and slots.stamp() and (bundle.path / CONFIG).exists():
+        args.config = bundle.path / CONFIG
     try:
         check_sources(bundle, config := read_config(args))
+        enter_ros(config)
     except InputError as error:
         if not args.service:
             raise
         log.error("%s", error)
         return BAD_CONFIG
+    supervision.config, config = config, completed(config, bundle.manifest)
     if args.service:
+        if args.bundle == units.BUNDLES and (edited := pending_edit(supervision.config)):
+            log.warning("%s", edited)
         config = replace(config, link=replace(config.link, wait=True))
     with closing(supervision):
         _run(bundle, config, supervision, args.service)
@@ -62,7 +72,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool) -> None:
     with ExitStack() as stack:
-        camera = _open_camera(config, needed=not (service and config.link.port))
+        camera = _open_camera(config, needed=not (service and config.link.named))
         backend = stack.enter_context(closing(open_backend(bundle, config.engine)))
         relative, absent = bool(config.relative), left_out(bundle.manifest, config)
         if absent:
@@ -83,8 +93,14 @@ def _run(bundle: Bundle, config: Config, supervision: Supervision, service: bool
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: live.stop())
         link = box = None
-        if config.link.port:
-            link = open_bundle_link(config.link, bundle.manifest, live.wake)
+        if config.link.named:
+            link = open_configured_link(
+                config,
+                bundle.manifest,
+                camera=camera,
+                on_odometry=live.wake,
+                explain=Explainer(monitor),
+            )
             stack.callback(link.close)
         if config.blackbox.enabled:
             box = stack.enter_context(closing(BlackBox(config.blackbox, tracer)))

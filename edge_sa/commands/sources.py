@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording, Sources
+from edge_sa.topics import ENGAGED, Topics
 
 ONE_RECORDING = ("video", "video_start", "times")  # options that describe a single recording
 
@@ -16,6 +17,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--odometry", metavar="NAME", help="the topic or message with the positions")
     add("--images", metavar="TOPIC", help="the camera in a bag")
+    fields = "a bag's numbers as channels, such as /cmd_vel:linear.x,angular.z"
+    add("--channel", dest="channels", action="append", metavar="TOPIC:FIELDS", help=fields)
+    add("--engaged", metavar="TOPIC", help=f"a bag's Bool for engagement (default: {ENGAGED})")
     add("--system", type=int, metavar="ID", help="the vehicle in a .tlog file")
     add("--times", type=Path, metavar="FILE", help="seconds for KITTI poses or numbered images")
     video = group.add_mutually_exclusive_group()
@@ -35,9 +39,12 @@ def chosen_sources(args: argparse.Namespace) -> Sources:
         )
     if not isfinite(args.video_start or 0.0):
         raise InputError("--video-start must be a number of seconds")
-    return Sources(**{name: getattr(args, name) for name in Sources._fields if name in args})
+    sources = Sources(**{name: getattr(args, name) for name in Sources._fields if name in args})
+    return sources._replace(channels=tuple(args.channels or ()))
 
 
-def open_recording(args: argparse.Namespace, path: Path) -> Recording:
-    """Open a recording with the sources that were chosen."""
-    return Recording(path, chosen_sources(args))
+def open_recording(
+    args: argparse.Namespace, path: Path, learned: Topics | None = None
+) -> Recording:
+    """Open a recording with the sources that were chosen, or else those that were `learned`."""
+    return Recording(path, chosen_sources(args)._replace(learned=learned))

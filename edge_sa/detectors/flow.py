@@ -54,7 +54,7 @@ class Flow(Detector):
     def signals(manifest: Manifest) -> list[Signal]:
         scene = partial(Signal, source="camera", cause="scene", strongest=SECOND)
         return [
-            scene("flow_reconstruction", "observation", times=3.0),
+            scene("flow_reconstruction", "observation", times=5.0),
             scene("flow_prediction", "observation", times=2.0),
             Signal("flow_backward", "state", "camera", "wrong_way", 0.3),
             Signal("flow_fast", "state", "camera", "speed", 0.2),

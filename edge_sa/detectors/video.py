@@ -23,6 +23,7 @@ from edge_sa.values import Shed
 
 OVERDUE = 2.2  # times the last gap between frames, so that one bad last frame is no alarm
 UNLIKELY = 35.0  # log likelihood lost when all 32 latents are three times as far out as usual
+UNCONFIRMED = 0.5  # share of `obstacle` that counts where a large encoder sees nothing new
 CUT_HOLD_S = 1.3  # how long a cut in the video is reported
 LEAST_CHANGE = 1e-6  # mean square between pictures, whose own spread is 1
 FULL_CONTRAST = 24.0  # grey levels before any gain, which can carry a contrast of 1
@@ -149,7 +150,7 @@ class VideoDetector(Detector):
         if estimate.recognition and (patches := estimate.recognition.patches) is not None:
             # Snow can look like an obstacle to the VAE, but leaves no patch newer than the rest.
             typical, limit = self._manifest.limits.get(NEW_OBJECT.name, (0.0, NEW_OBJECT.assumed))
-            obstacle *= min(max((peak(patches) - typical) / (limit - typical), 0.0), 1.0)
+            obstacle *= min(max((peak(patches) - typical) / (limit - typical), UNCONFIRMED), 1.0)
         frozen = nan
         if self._pace > MOVING:
             frozen = log(self._pace**2 / change)

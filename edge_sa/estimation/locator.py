@@ -17,7 +17,7 @@ from edge_sa.values import Array
 
 VIDEO_WEIGHT, POSITION_WEIGHT = 0.02, 0.3  # errors persist from frame to frame, so they count less
 REACH_S = 3.0  # of travel; a restart farther away than this is ever less likely
-REGAIN_S = 0.4  # of recognised frames, in which most of the uncertainty from blind travel goes
+REGAIN_S = 0.6  # of recognised frames, in which most of the uncertainty from blind travel goes
 
 
 class VisualFix(NamedTuple):

@@ -13,6 +13,7 @@ from edge_sa.recording.folder import RESERVED_NAMES, coordinates_text
 from edge_sa.recording.ledger import Ledger
 from edge_sa.recording.table import ALIASES, normalised
 from edge_sa.recording.video import quiet_opencv
+from edge_sa.topics import Topics
 from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading
 
 QUALITY = 90  # of JPEG
@@ -50,10 +51,10 @@ class Appender:
         self._pictures: dict[str, bytes] = {}
         self.place(frame, origin)
 
-    def place(self, frame: str, origin: Origin | None) -> None:
-        """Say which coordinates all of the odometry is in."""
+    def place(self, frame: str, origin: Origin | None, topics: Topics | None = None) -> None:
+        """Say which coordinates all of the odometry is in, and which topics it all came from."""
         self.frame = frame
-        self._ledger.put("recording.json", coordinates_text(frame, origin).encode())
+        self._ledger.put("recording.json", coordinates_text(frame, origin, topics).encode())
 
     def add(self, sample: Reading | Jpeg) -> None:
         """Each sensor's samples come in time order."""

@@ -1,11 +1,12 @@
 """What every format is read into."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from edge_sa.errors import InputError
+from edge_sa.topics import Topics
 from edge_sa.values import Reading
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class LoggedEvent(NamedTuple):
 
 
 class Sources(NamedTuple):
-    """Choices among what a recording holds. Each but the last is a command-line option too."""
+    """Choices among what a recording holds. Most are command-line options too."""
 
     odometry: str | None = None  # a topic or a message
     images: str | None = None  # a topic
@@ -42,6 +43,9 @@ class Sources(NamedTuple):
     video_start: float | None = None  # seconds after the first sample
     no_video: bool = False
     any_clock: bool = False  # a video on an unknown clock starts with the first sample
+    learned: Topics | None = None  # a bundle's, which stand in for choices if a bag has them
+    channels: Sequence[str] = ()  # of a bag, each as TOPIC:FIELD,FIELD
+    engaged: str | None = None  # a bag's topic
 
 
 class Sensors(ABC):
@@ -56,6 +60,7 @@ class Sensors(ABC):
     reboots = 0
     airframe = ""  # "multirotor" or "rover", if an autopilot's log says so
     events: tuple[LoggedEvent, ...] = ()  # in time order
+    topics: Topics | None = None  # if it is from ROS
     footage: "Footage | None" = None  # the images in the log itself
 
     def __init__(self) -> None:

@@ -3,9 +3,12 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from math import isfinite, nan
 from operator import itemgetter
 from pathlib import Path
+
+import msgspec
 
 from edge_sa.errors import InputError
 from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
@@ -13,6 +16,7 @@ from edge_sa.recording.base import Label, Origin, Sensors
 from edge_sa.recording.clock import check_seconds, in_order
 from edge_sa.recording.table import ALIASES, NoHeader, Row, Table, normalised
 from edge_sa.telemetry import STATUS
+from edge_sa.topics import Topics
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 COORDINATE_FRAMES = ("site", "relative", "geo")
@@ -65,7 +69,7 @@ class CsvSensors(Sensors):
         self.frame, self.origin, self.has_odometry = log.frame, log.origin, log.has_odometry
         self.source, self.other_sources = log.source, log.other_sources
         self.invalid, self.reboots, self.footage = log.invalid, log.reboots, log.footage
-        self.events, self.airframe = log.events, log.airframe
+        self.events, self.airframe, self.topics = log.events, log.airframe, log.topics
 
 
 def read_labels(path: Path) -> list[Label]:
@@ -120,9 +124,19 @@ def coordinates(path: Path) -> tuple[str, Origin | None]:
     return frame, (latitude, longitude, altitude)
 
 
-def coordinates_text(frame: str, origin: Origin | None) -> str:
+def recorded_topics(path: Path) -> Topics | None:
+    """Those in a recording.json, which `coordinates` has accepted."""
+    try:
+        topics = json.loads(path.read_text(encoding="utf-8-sig")).get("topics")
+        return None if topics is None else msgspec.convert(topics, Topics)
+    except msgspec.ValidationError as error:
+        raise InputError(f'{path}: "topics": {error}') from None
+
+
+def coordinates_text(frame: str, origin: Origin | None, topics: Topics | None = None) -> str:
     """The content of a recording.json."""
-    return json.dumps({"frame": frame, "origin": origin} if origin else {"frame": frame}) + "\n"
+    content = {"frame": frame, "origin": origin, "topics": topics and asdict(topics)}
+    return json.dumps({key: value for key, value in content.items() if value}) + "\n"
 
 
 def _timed_table(

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from edge_sa.errors import InputError
 from edge_sa.recording.base import Label, Sensors, Sources
-from edge_sa.recording.folder import CsvSensors, coordinates, named_files, read_labels
+from edge_sa.recording.folder import (
+    CsvSensors,
+    coordinates,
+    named_files,
+    read_labels,
+    recorded_topics,
+)
 from edge_sa.recording.footage import Footage
 from edge_sa.recording.formats import KNOWN, format_of, open_log
 from edge_sa.recording.images import IMAGE_SUFFIXES, ImageFolder, has_images, natural
@@ -37,8 +43,10 @@ class Recording:
         self.sensors, videos, files = (_folder if path.is_dir() else _file)(path, sources)
         self._labels = files.get("labels.csv")
         self.frame, self.origin = self.sensors.frame, self.sensors.origin
+        self.topics = self.sensors.topics
         if "recording.json" in files and not self.origin:
             self.frame, self.origin = coordinates(files["recording.json"])
+            self.topics = self.topics or recorded_topics(files["recording.json"])
         self.footage = _footage(self.sensors, videos, files.get("frames.csv"), sources)
         self.files = [path, *videos, *files.values(), *filter(None, (sources.video, sources.times))]
         if sources.video:

@@ -13,6 +13,7 @@ from edge_sa.recording.folder import COORDINATE_FRAMES, RESERVED_NAMES, coordina
 from edge_sa.recording.footage import Footage
 from edge_sa.recording.table import normalised
 from edge_sa.recording.video import VideoWriter
+from edge_sa.topics import Topics
 from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading
 
 
@@ -29,6 +30,7 @@ def write_recording(
     frame: str = "site",
     origin: Origin | None = None,
     footage: Footage | None = None,
+    topics: Topics | None = None,
 ) -> None:
     """Write samples, which come in time order, to a new folder. A "geo" frame needs `origin`.
 
@@ -39,7 +41,9 @@ def write_recording(
     check_new(path)
     with staged(path) as folder, ExitStack() as files:
         folder.mkdir()
-        (folder / "recording.json").write_text(coordinates_text(frame, origin), encoding="utf-8")
+        (folder / "recording.json").write_text(
+            coordinates_text(frame, origin, topics), encoding="utf-8"
+        )
         parts = _Parts(folder, files)
         for sample in samples:
             parts.add(sample)

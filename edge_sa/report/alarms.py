@@ -10,6 +10,7 @@ import cv2
 
 from edge_sa.bundle.manifest import Limits
 from edge_sa.detectors.patches import NEW_OBJECT
+from edge_sa.detectors.sentences import PLAINEST
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
@@ -23,9 +24,6 @@ WIDEST = 480  # pixels of a frame that is kept
 RECENT = 10  # frames, over which the occlusion maps filter
 FIRST_CALM_S = 2.0
 SAME_FRAME_S = 0.002  # a file may hold rounded times
-# Among the signals of one cause, those that say most. A covered lens may also look askew.
-PLAINEST = {"covered", "frozen", "obstacle", "new_object", "course"}
-PLAINEST |= {"too_slow_here", "too_fast_here", "turn_here"}
 
 
 class CameraView(NamedTuple):

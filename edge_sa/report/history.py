@@ -10,6 +10,7 @@ import numpy as np
 
 from edge_sa.bundle import Bundle
 from edge_sa.detectors.registry import limits_of
+from edge_sa.detectors.sentences import quantity_of, sentence
 from edge_sa.estimation.memory import FIRST
 from edge_sa.estimation.odometry import Motion
 from edge_sa.estimation.signals import Measurement, Quantity, Signal
@@ -123,9 +124,11 @@ class History:
         limit = np.full(self.ticks, nan)
         for spell in self.spells["page"]:
             limit[self.between(spell.start, spell.end)] = self.limits[spell.word][signal.name][1]
-        return Quantity(f"the anomaly {signal.name}", "", "the limit"), np.array(
-            [self.columns[signal.name], limit]
-        )
+        return quantity_of(signal), np.array([self.columns[signal.name], limit])
+
+    def sentence(self, signal: Signal, row: int) -> str:
+        """Its numbers are those of the signal's chart, at that tick."""
+        return sentence(signal, *self.compared(signal)[1][:, row].tolist())
 
     def between(self, start: float, end: float) -> Array:
         """The rows of a span of time."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
 from math import nan
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +23,6 @@ from edge_sa.report.occlusion import Occlusion
 from edge_sa.report.page import COLOURS, SERIES, write_page
 from edge_sa.report.pictures import Painter, Picture
 from edge_sa.report.planes import site_plane
-from edge_sa.report.sentences import sentence
 from edge_sa.report.timeline import Timeline
 from edge_sa.values import CAUSES, Array, Verdict
 
@@ -91,7 +89,7 @@ class ReplayReport:
             span=history.columns["t"][[0, -1]].tolist(),
             seconds=seconds,
             alarms=alarms.all,
-            about=partial(sentence, history),
+            about=lambda moment: history.sentence(moment.signal, moment.row),
             cards=cards,
             calm=[self._pictures(view) for view in alarms.calm] if self._occlusion else [],
             maps=self.maps(),

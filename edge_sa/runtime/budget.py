@@ -23,7 +23,7 @@ class Budget:
         self.shed = Shed.NOTHING
         self.ticks = self.missed = 0
         self.delay_s = 0.0
-        self._deadline_s, self._clock = deadline_s, clock
+        self._deadline_s, self.clock = deadline_s, clock
         self._threats = self._frames = 0
         self._calm_since = self._timely_since = -inf
 
@@ -34,7 +34,7 @@ class Budget:
 
     def finish(self, captured: float) -> None:
         """Note that the tick which began at `captured` has just been sent."""
-        now = self._clock()
+        now = self.clock()
         self.ticks += 1
         self.missed += now - captured > self._deadline_s
         share = (now - captured - self.delay_s) / self._deadline_s

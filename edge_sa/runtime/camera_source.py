@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from edge_sa.errors import InputError
 
 MODE = re.compile(r"(.+?)(?::([1-9]\d*)x([1-9]\d*)(?:@([1-9]\d*))?)?", re.ASCII | re.DOTALL)
+TOPIC = "ros:"
 CSI_WIDTH = 640  # that the hardware scales to, so that the CPU converts few pixels
 
 
@@ -25,9 +26,9 @@ CSI_MODE = SensorMode(1280, 720)
 
 
 class CameraSource(NamedTuple):
-    """`name` is a device's path, a GStreamer pipeline or a video file's path."""
+    """`name` is a device's path, a GStreamer pipeline, a ROS topic or a video file's path."""
 
-    kind: Literal["device", "pipeline", "file"]
+    kind: Literal["device", "pipeline", "topic", "file"]
     name: str
     mode: SensorMode | None = None
 
@@ -37,6 +38,8 @@ class CameraSource(NamedTuple):
         match = MODE.fullmatch(text)
         if not match or os.path.isfile(text):  # noqa: PTH113 (pathlib raises on a long pipeline)
             return cls("file", text)
+        if text.startswith(TOPIC):
+            return cls("topic", text.removeprefix(TOPIC))
         if "!" in text:
             if text.rpartition("!")[2].split()[:1] != ["appsink"]:
                 raise InputError(f"camera {text}: a pipeline must end in appsink")

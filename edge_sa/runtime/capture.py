@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import hypot, inf
 from typing import TYPE_CHECKING
 
-from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.firmware_bridge.link import LiveLink
 from edge_sa.recording.appender import Appender, Jpeg
 from edge_sa.recording.backlog import Backlog
 from edge_sa.values import Frame, Odometry, Reading
@@ -28,17 +28,23 @@ class Capture:
     """The camera, the encoding and the disk each have a thread, so that none holds up another.
 
     With `find_grid`, positions that can only be a map grid's make the coordinates `site`.
+    With `ask_link`, the coordinates are those that the link names, if it does.
     """
 
     def __init__(
-        self, camera: "Camera | None", link: WireLink | None, find_grid: bool = False
+        self,
+        camera: "Camera | None",
+        link: LiveLink | None,
+        find_grid: bool = False,
+        ask_link: bool = False,
     ) -> None:
         self.lost = 0  # frames that the machine could not keep up with
         self._camera, self._link, self._find_grid = camera, link, find_grid
         self._frames = Backlog[Frame](BACKLOG_BYTES)
         self._pictures = Backlog[Jpeg](BACKLOG_BYTES)
         self._failure: Exception | None = None
-        self._stopped = self._placed = False
+        self._stopped, self._ask_link = False, ask_link
+        self._placed: tuple[object, ...] = None, None, ""
 
     def stop(self) -> None:
         """End the capture. Safe to call from a signal handler."""
@@ -75,10 +81,11 @@ class Capture:
             return
         link.check()
         link.announce_recording()
-        if link.origin and not self._placed:
-            self._placed = True
-            files.place("geo", link.origin)
-        for reading in link.receive():
+        readings, origin = link.receive(), link.origin
+        if (said := (origin, link.topics, link.coordinates)) != self._placed:
+            self._placed, frame = said, (self._ask_link and link.coordinates) or files.frame
+            files.place("geo" if origin else frame, origin, link.topics)
+        for reading in readings:
             files.add(reading)
             if self._find_grid and _on_grid(reading):
                 self._find_grid = False

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from edge_sa.bundle.manifest import CameraInfo
 from edge_sa.errors import InputError
 from edge_sa.estimation.inputs import Sample
-from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.firmware_bridge.link import LiveLink
 from edge_sa.monitor import Monitor
 from edge_sa.perception.encoder import Percept
 from edge_sa.runtime import realtime
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Without frames, a tick follows the arrival of odometry, so that it is judged without a wait.
 SOONEST, LATEST = 0.85, 1.25  # ticks after one that followed odometry
 REPEAT_S = 0.15  # between slow ticks; a controller is promised five verdicts a second
+LEAST_WAIT_S = 0.0005  # so that it does not spin on a simulation's clock that has paused
 STOP_WAIT_S = 0.3  # for a camera that may be hung
 COMPLAINT_S = 60.0  # between two about the frames' shape
 
@@ -54,21 +55,23 @@ class LiveTicks:
         """End the ticks. Safe to call from a signal handler."""
         self._stopped = True
 
-    def ticks(self, link: WireLink | None) -> Iterator[tuple[float, list[Sample]]]:
+    def ticks(self, link: LiveLink | None) -> Iterator[tuple[float, list[Sample]]]:
         """Yield ticks until stopped, or until a video file ends.
 
         Between slow ticks the link repeats its verdict. That is done here, in the loop's own
         thread, so that a loop which hangs falls silent.
         """
-        tick_s = self._monitor.manifest.tick_s
+        tick_s, clock = self._monitor.manifest.tick_s, link.clock if link else time.monotonic
+        self._budget.clock = clock
         worker = threading.Thread(target=self._perceive, name="camera", daemon=True)
         worker.start()
         taken, last = None, -inf
-        due = soonest = repeat_at = time.monotonic()
+        due = soonest = repeat_at = clock()
         while not self._stopped:
-            woken = self._news.wait(max(0.0, min(due, repeat_at) - time.monotonic()))
+            left = min(due, repeat_at) - clock()
+            woken = self._news.wait(max(left, LEAST_WAIT_S) if left > 0 else 0)
             self._news.clear()
-            t = now = time.monotonic()
+            t = now = clock()
             seen, self.frame, self._budget.delay_s = self._seen, None, 0.0
             samples: list[Sample] = []
             if seen and seen is not taken:
@@ -100,7 +103,7 @@ class LiveTicks:
             with closing(camera):
                 realtime.step_back()
                 while not (self._stopped or camera.ended):
-                    frame, arrived = camera.read(), time.monotonic()
+                    frame, arrived = camera.read(), self._budget.clock()
                     if frame and self._budget.wants_frame() and self._fits(frame, learned):
                         self._seen = frame, self._monitor.perceive(frame), arrived
                         self._news.set()

@@ -65,7 +65,7 @@ class MavlinkLink(WireLink):
     def _test_alert(self) -> None:
         if self._decoder.vehicle:
             self._send(text(mav.MAV_SEVERITY_CRITICAL, "TEST alert, nothing is wrong"), True)
-            self._send(named_value("SA_TEST", 1, self._clock()), True)
+            self._send(named_value("SA_TEST", 1, self.clock()), True)
 
     def _report(self, verdict: Verdict, now: float) -> None:
         if vehicle := self._decoder.vehicle:

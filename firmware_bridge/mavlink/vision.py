@@ -1,13 +1,12 @@
 """The camera's own position, offered to the autopilot's estimator while it is confident."""
 
 import math
-from math import nan
 
 from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.geometry import add, swap_ned
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
-from edge_sa.firmware_bridge.messages import all_causes
-from edge_sa.values import UNRECOGNISED, Vector, Verdict
+from edge_sa.firmware_bridge.messages import camera_position
+from edge_sa.values import Vector, Verdict
 
 JUMP_M = 1.0  # a step this far beyond the vehicle's own motion is a reset
 ATTITUDE_VARIANCE_RAD2 = math.pi**2  # the camera measures no attitude
@@ -24,15 +23,10 @@ class Vision:
 
     def estimate(self, verdict: Verdict, decoder: Decoder) -> Message | None:
         """Return the estimate for this verdict, or None if it is not fit to fly by."""
-        x, y, z, sigma = (verdict.signals.get(f"camera_{k}", nan) for k in ("x", "y", "z", "sigma"))
-        working = not (
-            "camera_fault" in all_causes(verdict.cause, verdict.causes)
-            or "camera" in verdict.lost
-            or "stale:camera" in verdict.health
-            or UNRECOGNISED in verdict.health
-        )
-        confident = 0 <= sigma <= self._max_sigma_m and math.isfinite(x + y)
-        if not (working and confident) or decoder.offset is None:
+        if not (position := camera_position(verdict)) or decoder.offset is None:
+            return None
+        x, y, z, sigma = position
+        if sigma > self._max_sigma_m:
             return None
         local, attitude = decoder.local, decoder.attitude
         east, north, up = add((x, y, z), decoder.offset, -1)

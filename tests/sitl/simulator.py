@@ -8,11 +8,12 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from edge_sa.commands.options import open_bundle_link
 from edge_sa.firmware_bridge import LinkSettings, open_link
 from edge_sa.firmware_bridge.mavlink.packets import Scanner, mav
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle
 from edge_sa.monitor import Monitor
+from edge_sa.runtime.config import Config
+from edge_sa.runtime.links import open_configured_link
 from tests.firmware_bridge.support import Clock, Terminal, verdict
 
 HOME = (47.0, 8.0, 400.0)
@@ -76,7 +77,9 @@ class Simulator:
             self._monitor = bundle and Monitor(bundle)
             self._tick_s = bundle.manifest.tick_s if bundle else UNMONITORED_TICK_S
             if bundle:
-                self._link = open_bundle_link(settings, bundle.manifest, clock=self.clock)
+                self._link = open_configured_link(
+                    Config(link=settings), bundle.manifest, clock=self.clock
+                )
             else:
                 self._link = open_link(settings, clock=self.clock)
             stack.callback(self._link.close)

@@ -33,9 +33,12 @@ def driver() -> Any:
 
 
 def gpu_name() -> str:
-    """The model and its compute capability."""
-    device = driver().Device(0)
-    return "{} sm{}{}".format(device.name(), *device.compute_capability())
+    """With its size, as every Orin module has the same name and compute capability."""
+    device, attribute = driver().Device(0), driver().device_attribute
+    processors = device.get_attribute(attribute.MULTIPROCESSOR_COUNT)
+    bus_bits = device.get_attribute(attribute.GLOBAL_MEMORY_BUS_WIDTH)
+    size = f"{processors} SMs, {device.total_memory() / 2**30:.0f} GiB on {bus_bits} bits"
+    return "{} sm{}{}, {}".format(device.name(), *device.compute_capability(), size)
 
 
 def captured(stream: int, enqueue: Callable[[], None]) -> Callable[[], object] | None:

@@ -1,10 +1,12 @@
 """The onnxruntime back end."""
 
 import numpy as np
-import onnxruntime
+
+from edge_sa.perception.backends.offline_cores import import_onnxruntime
 
 ERRORS_ONLY = 3
 
+onnxruntime = import_onnxruntime()
 onnxruntime.disable_telemetry_events()  # for a program that imported onnxruntime before edge_sa
 
 

@@ -38,7 +38,7 @@ class TensorRT:
             raise InputError(f"{name} does not load ({error}); {INSTALL}") from error
         self.version = f"{name} {self.api.__version__}"
         if int(self.api.__version__.split(".")[0]) < OLDEST and name == "tensorrt":
-            raise InputError(f"{self.version} is too old; {OLDEST} comes with JetPack 6")
+            raise InputError(f"{self.version} is too old; {OLDEST} comes with JetPack 6.1 or later")
         self.portable = name == "tensorrt_rtx"  # it finishes compiling on the GPU that loads it
         errors: list[str] = []
 

@@ -30,7 +30,7 @@ from edge_sa.recording.limits import RECORD_BYTES
 
 ROS1_MAGIC, MCAP_MAGIC, SQLITE_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n", b"SQLite format 3\0"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-PACKAGES = ("nav_msgs", "geometry_msgs", "sensor_msgs", "tf2_msgs", "tf", "mavros_msgs")
+PACKAGES = ("nav_msgs", "geometry_msgs", "sensor_msgs", "tf2_msgs", "tf", "mavros_msgs", "std_msgs")
 MCAP_CHUNK = struct.Struct("<B8x28xI")  # opcode; length, times, size and sum; the next's length
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "bz2": bz2.BZ2Decompressor,
@@ -45,11 +45,13 @@ log = logging.getLogger(__name__)
 
 
 class Topic(NamedTuple):
-    """`kind` is the message's type without its package: "Odometry"."""
+    """`kind` is a standard `type` without its package: "Odometry". Few bags lack `definition`."""
 
     name: str
     kind: str
     encoding: str
+    type: str
+    definition: str
 
 
 BagMessage = tuple[Topic, float, bytes]  # with the time at which it was recorded
@@ -79,10 +81,10 @@ def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[BagM
                 log.warning("%s: is cut off or damaged; it is read up to there", path)
 
 
-def _topic(name: str, message_type: str, encoding: str) -> Topic:
+def _topic(name: str, message_type: str, encoding: str, definition: str = "") -> Topic:
     package, *_, kind = f"{message_type}/".replace("/msg/", "/").split("/")[:2]
-    standard = package in PACKAGES
-    return Topic(name, kind if standard and encoding in ("ros1", "cdr") else "", encoding)
+    standard = package in PACKAGES and encoding in ("ros1", "cdr")
+    return Topic(name, kind if standard else "", encoding, f"{package}/msg/{kind}", definition)
 
 
 def _unpacked(compression: str, data: bytes) -> bytes:
@@ -101,7 +103,10 @@ def _ros1(file: BinaryIO, wanted: Wanted, topics: dict[int, Topic | None]) -> It
             yield topic, header.get_time("time") / 1e9, read_bytes(file, size)
         elif kind == RecordType.CONNECTION:
             fields = Header.read(io.BytesIO(struct.pack("<I", size) + read_bytes(file, size)))
-            topic = _topic(header.get_string("topic"), fields.get_string("type"), "ros1")
+            definition = fields.get("message_definition", b"").decode(errors="replace")
+            topic = _topic(
+                header.get_string("topic"), fields.get_string("type"), "ros1", definition
+            )
             topics[header.get_uint32("conn")] = topic if wanted(topic) else None
         elif kind != RecordType.CHUNK:
             file.seek(size, io.SEEK_CUR)
@@ -112,16 +117,18 @@ def _ros1(file: BinaryIO, wanted: Wanted, topics: dict[int, Topic | None]) -> It
 
 
 def _mcap(file: BinaryIO, wanted: Wanted) -> Iterator[BagMessage]:
-    types: dict[int, str] = {}
+    types: dict[int, tuple[str, str]] = {}
     topics: dict[int, Topic | None] = {}
     for record in _mcap_records(file):
         if isinstance(record, records.Message):
             if topic := topics[record.channel_id]:
                 yield topic, record.log_time / 1e9, record.data
         elif isinstance(record, records.Schema):
-            types[record.id] = record.name
+            is_text = record.encoding in ("ros1msg", "ros2msg")
+            types[record.id] = record.name, record.data.decode(errors="replace") if is_text else ""
         elif isinstance(record, records.Channel):
-            topic = _topic(record.topic, types.get(record.schema_id, ""), record.message_encoding)
+            message_type, definition = types.get(record.schema_id, ("", ""))
+            topic = _topic(record.topic, message_type, record.message_encoding, definition)
             topics[record.id] = topic if wanted(topic) else None
 
 
@@ -152,7 +159,12 @@ def _sqlite(path: Path, wanted: Wanted) -> Iterator[BagMessage]:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{access}", uri=True)) as database:
         database.execute("PRAGMA writable_schema = ON")  # accepts a file that lacks its last pages
         rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
-        every = {int(number): _topic(*map(str, row)) for number, *row in rows if number}
+        definitions = _sqlite_definitions(database)
+        every = {
+            int(number): _topic(str(name), str(kind), str(encoding), definitions.get(kind, ""))
+            for number, name, kind, encoding in rows
+            if number
+        }
         topics = {number: topic for number, topic in every.items() if wanted(topic)}
         data = f"CASE WHEN topic_id IN ({','.join(map(str, topics))}) THEN data END"
         rows = database.execute(f"SELECT topic_id, timestamp, length(data), {data} FROM messages")
@@ -161,6 +173,14 @@ def _sqlite(path: Path, wanted: Wanted) -> Iterator[BagMessage]:
         for number, ns, _, blob in _without_last(rows, page) if torn else rows:
             if isinstance(blob, bytes) and isinstance(ns, int):
                 yield topics[number], ns / 1e9, blob
+
+
+def _sqlite_definitions(database: sqlite3.Connection) -> dict[str, str]:
+    """Bags from before ROS 2 Iron have none."""
+    query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+    with suppress(sqlite3.DatabaseError):
+        return dict(database.execute(f"{query} WHERE encoding = 'ros2msg'"))
+    return {}
 
 
 def _without_last(rows: Iterator[Any], size: int) -> Iterator[Any]:

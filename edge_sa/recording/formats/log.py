@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from edge_sa.values import Channels, Engagement, Reading
 BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
 ODOMETRY, FIXES, ENGAGEMENT, CAMERA = ":odometry", ":fixes", ":engagement", ":camera"
 EVENTS = ":events"
+LEARNED = -1  # the rank of the source that a bundle was learned from
 Z, VZ, RESETS = map(POSE.index, ("z", "vz", "resets"))
 UNTIED = (
     "%s: %s can't be laid onto the global positions, as it drifts, hardly moves or "
@@ -44,6 +46,8 @@ class Log(Sensors):
         self._path, self.airframe = path, contents.airframe
         tracks = {name: track for name, track in contents.tracks.items() if len(track.series.t)}
         ranks = {name: track.rank for name, track in tracks.items()}
+        if sources.learned and sources.learned.odometry in ranks:
+            ranks[sources.learned.odometry] = LEARNED
         self.source = choose(path, ranks, sources.odometry, "--odometry") or ""
         self.other_sources = tuple(sorted(tracks.keys() - {self.source}))
         track, camera = tracks.get(self.source), self._camera(contents, sources)
@@ -79,6 +83,9 @@ class Log(Sensors):
         self._engagement = self._engagements(parts.get(ENGAGEMENT), contents)
         if camera and CAMERA in parts and contents.open_camera:
             self.footage = contents.open_camera(camera, parts[CAMERA])
+        if contents.topics:
+            fixes, images = bool(track and track.kind == "fixes"), camera or ""
+            self.topics = replace(contents.topics, odometry=self.source, fixes=fixes, images=images)
 
     def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
         streams: list[Iterator[Reading]] = [iter(self._engagement)]
@@ -101,6 +108,8 @@ class Log(Sensors):
         if sources.no_video or sources.video:
             return None
         ranks = {topic: rank for topic, (rank, _) in contents.cameras.items()}
+        if sources.learned and sources.learned.images in ranks:
+            ranks[sources.learned.images] = LEARNED
         return choose(self._path, ranks, sources.images, "--images")
 
     def _group_parts(self, contents: Contents) -> dict[str, Series]:

@@ -1,12 +1,14 @@
-"""ROS's standard messages from their bytes."""
+"""ROS's messages from their bytes."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from edge_sa.errors import InputError
 from edge_sa.recording.formats.bagfiles import Topic
 
 TF = "tf2_msgs/msg/TFMessage"
@@ -15,6 +17,7 @@ GEOMETRY = ("PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
 SENSORS = ("NavSatFix", "Imu", "Image", "CompressedImage")
 TYPES = {
     "StatusText": STATUS_TEXT,
+    "Bool": "std_msgs/msg/Bool",
     "Odometry": "nav_msgs/msg/Odometry",
     **{kind: f"geometry_msgs/msg/{kind}" for kind in GEOMETRY},
     **{kind: f"sensor_msgs/msg/{kind}" for kind in SENSORS},
@@ -24,17 +27,27 @@ TYPES = {
 
 def deserialised(topic: Topic, data: bytes) -> Any:
     """The message, or None if it is damaged."""
-    store = _store(topic.encoding)
+    store, name = _store(topic.encoding), TYPES.get(topic.kind)
+    if not name:
+        store, name = _own_store(topic), topic.type
     read = store.deserialize_ros1 if topic.encoding == "ros1" else store.deserialize_cdr
     try:
-        return read(data, TYPES[topic.kind])
+        return read(data, name)
     except (SerdeError, AssertionError, IndexError, ValueError):
         return None
 
 
-def stamp(message: Any, recorded: float) -> float:
-    """When a message was measured or, if its publisher did not say, recorded."""
-    return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9) or recorded
+@cache
+def _own_store(topic: Topic) -> Typestore:
+    """For any other type: by the bag's own definition, or else by the standard one."""
+    store = get_typestore(Stores.EMPTY) if topic.definition else _store(topic.encoding)
+    with suppress(TypesysError, KeyError):
+        if topic.definition:
+            types = get_types_from_msg(topic.definition, topic.type)
+            store.register(types)
+        store.get_msgdef(topic.type)
+        return store
+    raise InputError(f"{topic.name}: the bag does not define {topic.type}; record it as MCAP")
 
 
 @cache

@@ -11,6 +11,7 @@ import numpy as np
 from edge_sa.recording.accuracy import FIX_TYPES, accuracy_of
 from edge_sa.recording.base import LoggedEvent, Origin
 from edge_sa.recording.footage import Footage
+from edge_sa.topics import Topics
 from edge_sa.values import Array, Odometry
 
 POSE = Odometry._fields[1:]  # the columns of a track
@@ -92,6 +93,9 @@ class Contents:
     origin: Origin | None = None
     reboots: int = 0
     airframe: str = ""
+    topics: Topics | None = (
+        None  # of a bag, but for the odometry and images that are yet to be chosen
+    )
     events: list[tuple[float, LoggedEvent]] = field(default_factory=list)
 
     def add_fixes(

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge_sa import __version__
 from edge_sa.bundle import Bundle
@@ -19,6 +20,7 @@ from edge_sa.cython_ext import INSTRUCTIONS
 from edge_sa.errors import InputError
 from edge_sa.monitor import Monitor
 from edge_sa.perception.backends import cuda
+from edge_sa.perception.backends.offline_cores import import_onnxruntime
 from edge_sa.perception.backends.plans import tensorrt
 from edge_sa.runtime import machine
 from edge_sa.runtime.camera_source import CameraSource
@@ -26,6 +28,9 @@ from edge_sa.runtime.config import Config
 from edge_sa.runtime.engines.choice import open_backend
 from edge_sa.runtime.engines.settings import EngineSettings
 from edge_sa.runtime.service import units
+
+if TYPE_CHECKING:
+    from edge_sa.runtime.camera import Camera
 
 OK, NOTE, FAIL = "ok", "note", "FAIL"
 
@@ -43,6 +48,11 @@ LIBRARIES = {
 SYSTEM = Path("/")
 
 
+def in_system(path: Path) -> Path:
+    """One of the service's paths on this machine."""
+    return SYSTEM / path.relative_to("/")
+
+
 def check_versions() -> Iterator[Check]:
     """The software, and the processor that it runs on."""
     yield OK, "edge-sa", __version__
@@ -51,7 +61,10 @@ def check_versions() -> Iterator[Check]:
     yield OK, "kernels", INSTRUCTIONS
     for name, (oldest, fix) in LIBRARIES.items():
         try:
-            version = importlib.import_module(name).__version__
+            module = (
+                import_onnxruntime() if name == "onnxruntime" else importlib.import_module(name)
+            )
+            version = module.__version__
         except ImportError as error:
             yield FAIL, name, f"{' '.join(str(error).split())}; {fix}"
             continue
@@ -89,7 +102,7 @@ def check_gpu(settings: EngineSettings, bundle: Bundle | None) -> Iterator[Check
 def check_permissions(config: Config) -> Iterator[Check]:
     """Whether this user, and the service's, may open each device that is present, and the
     service the network if it needs that."""
-    unit = SYSTEM / units.UNIT.relative_to("/")
+    unit = in_system(units.UNIT)
     text = unit.read_text(errors="replace") if os.access(unit, os.R_OK) else ""
     if units.needs_network(config) and units.forbids_network(text):
         fix = "`sudo edge-sa install` with this link and camera allows it"
@@ -116,26 +129,30 @@ def check_consoles(port: str | None) -> Iterator[Check]:
     device = Path(os.path.realpath(port)).name if port else ""
     enabled = {path.name for path in (SYSTEM / "etc/systemd/system").glob("*.wants/*getty*")}
     for unit in sorted(enabled & {"nvgetty.service", f"serial-getty@{device}.service"}):
+        if in_system(units.console_file(unit)).exists():
+            continue
         mark = FAIL if device.startswith("ttyTHS") or "@" in unit else NOTE
         yield mark, "console", f"{unit} claims a UART; run `sudo systemctl disable --now {unit}`"
 
 
-def check_camera(source: str, learned: CameraInfo | None, seconds: float) -> Iterator[Check]:
+def check_camera(camera: "Camera", learned: CameraInfo | None, seconds: float) -> Iterator[Check]:
     """Read frames for so long, and compare their shape with the learned one."""
-    try:
-        from edge_sa.runtime.camera import Camera
+    from edge_sa.runtime.camera.v4l2 import V4L2Camera  # OpenCV is slow to import
 
-        frames, shape = list[float](), (0, 0)
-        with closing(Camera(source, quiet=True)) as camera:
-            end = time.monotonic() + seconds
-            while not (frames and time.monotonic() > end) and (frame := camera.read()):
-                frames.append(frame.t)
-                shape = frame.image.shape[1], frame.image.shape[0]
-            if not frames:
-                raise InputError(f"{source}: {camera.trouble()}")
+    frames, shape = list[float](), (0, 0)
+    end = time.monotonic() + seconds
+    while not (frames and time.monotonic() > end) and (frame := camera.read()):
+        frames.append(frame.t)
+        shape = frame.image.shape[1], frame.image.shape[0]
+    if not frames:
+        yield FAIL, "camera", f"{camera.name}: {camera.source.trouble()}"
+        return
+    if isinstance(camera.source, V4L2Camera) and camera.source.refusal:
+        yield FAIL, "camera", f"{camera.name}: {camera.source.refusal}"
+    try:
         if learned:
-            learned.check(*shape, source)
-    except (ImportError, InputError) as error:
+            learned.check(*shape, camera.name)
+    except InputError as error:
         yield FAIL, "camera", str(error)
         return
     rate = (len(frames) - 1) / (frames[-1] - frames[0] or 1)

@@ -15,11 +15,11 @@ INTRODUCTION = """\
 """
 CAUSES_COMMENT = "# The most that a cause may give: alarm, warning or off. channel is every group."
 COMMENTS = {
-    "camera": "A device's number or path, csi:N, or a GStreamer pipeline. Add a mode as :WxH@FPS.",
+    "camera": "A device's number or path, csi:N, ros:TOPIC, or a pipeline. Add a mode as :WxH@FPS.",
     "relative": "The odometry restarts anywhere at each power-up.",
     "without": "Sensors that the bundle was learned with, and that are left out on purpose.",
     "link.port": "A serial device, udpout:ADDRESS:PORT, or udpin:ADDRESS:PORT, which listens.",
-    "link.protocol": "mavlink for an autopilot, or frames for a microcontroller.",
+    "link.protocol": "mavlink for an autopilot, frames for a microcontroller, or ros2.",
     "link.baud": "Of a serial port.",
     "link.wait": "Keep trying a port that will not open at the start. The service always does.",
     "link.system_id": "The autopilot to follow; 0 takes the first one heard.",
@@ -28,6 +28,11 @@ COMMENTS = {
     "link.vision_sigma_m": "The largest standard deviation at which it is sent.",
     "link.actions": "hold, return or land, by state and cause. Without any, it only reports.",
     "link.advice": "Send the bundle's proposed action with each verdict. Frames only.",
+    "ros.odometry": "The topic with the positions; otherwise the bundle's own, or /odom.",
+    "ros.engaged": "A Bool that is false in standby; otherwise the bundle's own, or /engaged.",
+    "ros.channels": "Numbers to take as channels, beside those that the bundle was learned with.",
+    "ros.args": "What would follow --ros-args.",
+    "ros.setup": "The script that sets ROS up; otherwise the only one in /opt/ros.",
     "realtime.deadline_ms": "From a frame's capture to its verdict on the wire.",
     "realtime.lock_memory": "Keep the pages in use from being swapped out.",
     "realtime.core": "Pin the process to this core.",
@@ -46,6 +51,11 @@ EXAMPLES = {  # for keys whose default TOML can't write
     "without": ["channel:imu"],
     "link.port": "/dev/ttyTHS1",
     "link.actions": {"alarm": {"any": "hold"}},
+    "ros.odometry": "/odom",
+    "ros.engaged": "/engaged",
+    "ros.channels": ["/cmd_vel:linear.x,angular.z"],
+    "ros.args": ["-r", "__ns:=/cart"],
+    "ros.setup": "/opt/ros/humble/setup.bash",
     "realtime.core": 2,
     "blackbox.folder": "/var/lib/edge-sa/blackbox",
 }

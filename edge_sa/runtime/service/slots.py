@@ -1,9 +1,13 @@
-"""The installed bundles: a folder with links to the current one, and to the one before."""
+"""The installed bundles: a folder with links to the current one, and to the one before.
+
+Each has the configuration that goes with it, so that one rename switches both.
+"""
 
 import logging
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +17,8 @@ from edge_sa.errors import InputError
 from edge_sa.runtime.selfcheck import check_bundle
 
 NAME = re.compile(r"bundle-(\d+)")  # numbered, as the board's date can't be trusted
+# Beside a bundle's own files. The last is a link to the code, if that came in a package.
+CONFIG, RULES, RUNTIME = "edge-sa.toml", "edge-sa.rules", "runtime"
 
 log = logging.getLogger(__name__)
 
@@ -51,53 +57,73 @@ class BundleSlots:
             log.error("%s; using the bundle before it", error)
             return self.open_previous()
 
-    def add(self, bundle: Bundle) -> Path:
-        """Copy a checked bundle here and make it current. The last good one becomes previous."""
-        good = None
-        for pointer in (self.previous, self.current):
-            with suppress(InputError):
-                good = open_checked(pointer.resolve()).path
-        if good == self.current.resolve() and _contents(good) == _contents(bundle.path):
-            target = self.current.resolve()
-        else:
-            target = self.folder / f"bundle-{max(self._numbered(), default=0) + 1}"
-            with staged(target) as new:
-                new.mkdir()
-                for name, data in _contents(bundle.path).items():
-                    (new / name).write_bytes(data)
-                open_checked(new)
-            if good:
-                link(self.previous, good.name)
+    def prepare(
+        self, bundle: Bundle, files: Mapping[str, bytes], runtime: Path | None, like: Path | None
+    ) -> Path:
+        """Copy a checked bundle here with these `files`, unless the current one is the same.
+
+        `runtime` is the link's target, and the configuration gets the permissions of `like`.
+        """
+        current, contents = self.current.resolve(), {**bundle_files(bundle.path), **files}
+        with suppress(InputError, OSError):
+            own = {name: (current / name).read_bytes() for name in files}
+            if {**bundle_files(current), **own} == contents and runtime_of(current) == runtime:
+                return current
+        target = self.folder / f"bundle-{max(self._numbered(), default=0) + 1}"
+        with staged(target) as new:
+            new.mkdir()
+            for name, data in contents.items():
+                with staged(new / name, like if name == CONFIG else None) as file:
+                    file.write_bytes(data)
+            if runtime:
+                link(new / RUNTIME, runtime)
+            open_checked(new)
+        return target
+
+    def switch(self, target: Path) -> None:
+        """Make it current in one step. The last good one becomes previous."""
+        if target == self.previous.resolve() and exchange(self.current, self.previous):
+            os.sync()
+            return
+        before = self.current.resolve()
+        with suppress(InputError):
+            if target not in (before, self.previous.resolve()):
+                link(self.previous, open_checked(before).path.name)
+        is_return = target != before and target == self.previous.resolve()
         link(self.current, target.name)
+        if is_return:
+            link(self.previous, before.name)
+
+    def prune(self) -> None:
+        """Remove the others, and what an interrupted installation left."""
         kept = self.current.resolve(), self.previous.resolve()
         for path in self._numbered().values():
             if path.resolve() not in kept:
-                with suppress(InputError):  # it holds something that was not put there by `add`
+                for name in (CONFIG, RULES, RUNTIME):
+                    (path / name).unlink(missing_ok=True)
+                with suppress(InputError):  # it holds something that was not put there by `prepare`
                     STORE.check_target(path)
                     shutil.rmtree(path)
-        return target
+        for path in self.folder.glob(".bundle-*.*"):
+            shutil.rmtree(path)
 
     def open_previous(self) -> Bundle:
-        """The bundle that `roll_back` would return to."""
+        """The bundle that a rollback would return to."""
         if not self.previous.exists():
             raise InputError(f"{self.folder}: has no earlier bundle to roll back to")
         return open_checked(self.previous.resolve())
-
-    def roll_back(self) -> Path:
-        """Swap the current bundle with the one before."""
-        if not exchange(self.current, self.previous):
-            newer = self.current.readlink()
-            link(self.current, self.previous.readlink())
-            link(self.previous, newer)
-        os.sync()
-        return self.folder / self.current.readlink()
 
     def _numbered(self) -> dict[int, Path]:
         paths = self.folder.glob("*")
         return {int(match[1]): path for path in paths if (match := NAME.fullmatch(path.name))}
 
 
-def _contents(folder: Path) -> dict[str, bytes]:
+def runtime_of(slot: Path) -> Path | None:
+    """The target of its link to a package's code."""
+    return (slot / RUNTIME).readlink() if (slot / RUNTIME).is_symlink() else None
+
+
+def bundle_files(folder: Path) -> dict[str, bytes]:
     """A bundle's own files and its plans, without whatever else lies beside them."""
     names = [STORE.index, *STORE.read(folder)[1], *(path.name for path in folder.glob(PLANS))]
     return {name: (folder / name).read_bytes() for name in names}

@@ -7,9 +7,11 @@ from contextlib import suppress
 from math import inf
 from time import monotonic
 
-from edge_sa.firmware_bridge.link import WireLink
+from edge_sa.errors import InputError
+from edge_sa.firmware_bridge.link import LiveLink
 from edge_sa.firmware_bridge.messages import reasons
-from edge_sa.runtime.service.slots import BundleSlots
+from edge_sa.runtime.config import Config, load_config
+from edge_sa.runtime.service.slots import CONFIG, BundleSlots
 from edge_sa.values import GLITCH, UNRECOGNISED, Verdict
 
 BAD_CONFIG = os.EX_CONFIG  # the one exit status after which the service is not restarted
@@ -36,13 +38,14 @@ class Supervision:
         watchdog_us = os.environ.get("WATCHDOG_USEC", "")
         watchdog_s = int(watchdog_us) / 1e6 if watchdog_us.isdecimal() else 0
         self._period = min(LOOK_S, watchdog_s / PINGS or inf)
-        self._due, self._standby_since = -inf, inf
+        self.config: Config | None = None  # that the monitor runs with, once it does
+        self._due, self._standby_since, self._unheard_since = -inf, inf, inf
         self._status: tuple[object, ...] = ()
         self._names, self._named_at = ("", "", set[str]()), -inf
         self._bytes = 0
         self._ready = self._announced = False
 
-    def attend(self, verdict: Verdict, link: WireLink | None) -> bool:
+    def attend(self, verdict: Verdict, link: LiveLink | None) -> bool:
         """Log any change of state, and ping. True means: exit now, as an update is waiting."""
         health = [flag for flag in verdict.health if flag not in PASSING]
         now, names = monotonic(), (verdict.page, verdict.style, PASSING & {*verdict.health})
@@ -59,26 +62,42 @@ class Supervision:
         self._due = now + self._period
         ready = "" if self._ready else "READY=1\n"
         self._ready |= self._notify(f"{ready}WATCHDOG=1\nSTATUS={_describe(verdict)}")
-        return self._update_is_due(now, link.bytes_received if link else 0)
+        return self._update_is_due(now, link)
 
     def close(self) -> None:
         """Say that the exit is on purpose."""
         if self._ready:
             self._notify("STOPPING=1")
 
-    def _update_is_due(self, now: float, received: int) -> bool:
+    def _update_is_due(self, now: float, link: LiveLink | None) -> bool:
+        received = link.bytes_received if link else 0
         # A silent controller may have been engaged since it last said that it was standing by.
         if received == self._bytes and self._standby_since < inf:
             self._standby_since = now
         self._bytes = received
         if not self._slots or self._slots.stamp() == self._stamp:
             return False
-        if now - self._standby_since >= STANDBY_S:
+        self._unheard_since = min(self._unheard_since, now) if self._is_unheard(link) else inf
+        if now - min(self._standby_since, self._unheard_since) >= STANDBY_S:
             log.info("restarting for the update")
             return True
         if not self._announced:
             self._announced = True
             log.info("an update is waiting for the vehicle to stand by")
+        return False
+
+    def _is_unheard(self, link: LiveLink | None) -> bool:
+        """Whether no verdict reaches a controller, so that no standby can be waited for.
+
+        One that has never answered may still listen, unless the update is to mend the link.
+        """
+        if not (link and link.is_open):
+            return True
+        if link.peer or not (self._slots and self.config):
+            return False
+        with suppress(InputError):
+            new = load_config(self._slots.current / CONFIG)
+            return (new.link, new.ros) != (self.config.link, self.config.ros)
         return False
 
     def _notify(self, message: str) -> bool:

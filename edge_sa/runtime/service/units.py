@@ -12,12 +12,15 @@ USER = "edge-sa"
 GROUPS = ("dialout", "video", "render")  # for serial ports, cameras and the GPU
 UNIT = Path("/etc/systemd/system/edge-sa.service")
 USER_UNIT = UNIT.with_name("edge-sa-user.service")
+STATE = Path("/var/lib/edge-sa")
 ENABLED = UNIT.parent / "multi-user.target.wants" / UNIT.name
 SYSUSERS = Path("/etc/sysusers.d/edge-sa.conf")
 RULES = Path("/etc/udev/rules.d/99-edge-sa.rules")
 CONFIG = Path("/etc/edge-sa/edge-sa.toml")
 BUNDLES = Path("/opt/edge-sa/bundles")
 PYTHON = Path("/opt/edge-sa/venv/bin/python")  # where the manual puts it
+PACKAGED_PYTHON = BUNDLES / "current/runtime/python"
+CONSOLES = "*getty*.service.d/edge-sa.conf"  # beside the unit
 HEADER = "# Written by `edge-sa install`, which replaces this file.\n"
 
 # systemd, the journal, Argus and CUDA are reached through Unix sockets, and udev through netlink.
@@ -40,7 +43,7 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=notify
-ExecStart={{python}} -m edge_sa run {BUNDLES} --config {CONFIG} --service
+ExecStart={{python}} -m edge_sa run {BUNDLES} --service
 SyslogIdentifier=edge-sa
 WatchdogSec=10
 Restart=always
@@ -51,9 +54,11 @@ TimeoutStopSec=3
 
 User={USER}
 SupplementaryGroups={" ".join(GROUPS)}
-StateDirectory=edge-sa
-WorkingDirectory=%S/edge-sa
-Environment=HOME=%S/edge-sa OPENBLAS_NUM_THREADS=1
+# Not StateDirectory, with which it can't start on a read-only root.
+WorkingDirectory=-{STATE}
+Environment=HOME={STATE} STATE_DIRECTORY={STATE} OPENBLAS_NUM_THREADS=1
+# Fast DDS's shared memory does not reach the nodes of another user.
+Environment=FASTDDS_BUILTIN_TRANSPORTS=UDPv4
 LimitMEMLOCK=infinity
 LimitRTPRIO=99
 
@@ -61,7 +66,7 @@ LimitRTPRIO=99
 NoNewPrivileges=yes
 ProtectSystem=strict
 ProtectHome=read-only
-ReadWritePaths=/tmp
+ReadWritePaths=/tmp -{STATE}
 # `edge-sa install` allows the network only for a link or a camera that is on it.
 RestrictAddressFamilies={{families}}
 
@@ -69,16 +74,37 @@ RestrictAddressFamilies={{families}}
 WantedBy=multi-user.target
 """
 
-# The system's own sysusers run is skipped on most boots, and an image's first may be one of them.
 USER_UNIT_TEXT = f"""
 [Unit]
-Description=Create the user of the edge-sa anomaly monitor
+Description=Give the user of the edge-sa anomaly monitor its state folder
+ConditionPathIsReadWrite=|{STATE.parent}
+ConditionPathIsReadWrite=|{STATE}
 
 [Service]
 Type=oneshot
-RemainAfterExit=yes
-ExecStart=systemd-sysusers {SYSUSERS}
+User={USER}
+StateDirectory={STATE.name}
+ExecStart=/bin/true
 """
+
+CONSOLE_TEXT = f"""# The port is the monitor's.
+[Unit]
+ConditionPathExists=!{UNIT}
+"""
+
+
+def consoles_on(port: str | None) -> list[str]:
+    """The units that may put a login console on a port. nvgetty has the header's UART."""
+    device = Path(port).name if port and port.startswith("/dev/tty") else ""
+    if not re.fullmatch(r"tty[A-Za-z]+\d+", device) or device.startswith(("ttyUSB", "ttyACM")):
+        return []
+    getty = f"serial-getty@{device}.service"
+    return ["nvgetty.service", getty] if device.startswith("ttyTHS") else [getty]
+
+
+def console_file(unit: str) -> Path:
+    """The drop-in that keeps it from starting."""
+    return UNIT.parent / f"{unit}.d/edge-sa.conf"
 
 
 def needs_network(config: Config) -> bool:
@@ -87,7 +113,8 @@ def needs_network(config: Config) -> bool:
     pipeline = source.name if source.kind == "pipeline" else ""
     ends = set(re.findall(r"(?:^|!|\s)\s*(\w+(?:src|sink))(?![\w.=-])", pipeline))
     remote_camera = ends - LOCAL_ELEMENTS or re.search(r"(?<!file)://", pipeline)
-    return bool(remote_camera or NETWORK_PORT.match(config.link.port or ""))
+    remote_link = config.link.protocol == "ros2" or NETWORK_PORT.match(config.link.port or "")
+    return bool(remote_camera or remote_link)
 
 
 def forbids_network(unit: str) -> bool:
@@ -101,13 +128,16 @@ def interpreter(unit: str) -> str | None:
     return found[1] if found else None
 
 
-def system_files(python: str, config: Config) -> dict[Path, str]:
-    """The text of each file. `python` is from `executable`."""
-    families = f"{LOCAL_FAMILIES} {NETWORK_FAMILIES}" if needs_network(config) else LOCAL_FAMILIES
+def system_files(python: str, *configs: Config) -> dict[Path, str]:
+    """The text of each file, to suit all of `configs`. `python` is from `executable`."""
+    network = any(map(needs_network, configs))
+    families = f"{LOCAL_FAMILIES} {NETWORK_FAMILIES}" if network else LOCAL_FAMILIES
     unit = UNIT_TEXT.format(python=python, families=families)
-    users = [f'u {USER} - "edge-sa anomaly monitor" /var/lib/edge-sa\n']
+    users = [f'u {USER} - "edge-sa anomaly monitor" {STATE}\n']
     users += [f"m {USER} {group}\n" for group in GROUPS]
     files = {UNIT: unit, USER_UNIT: USER_UNIT_TEXT, SYSUSERS: "".join(users)}
+    consoles = (unit for config in configs for unit in consoles_on(config.link.port))
+    files |= dict.fromkeys(map(console_file, consoles), CONSOLE_TEXT)
     return {path: HEADER + text for path, text in files.items()}
 
 

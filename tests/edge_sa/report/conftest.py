@@ -6,7 +6,6 @@ import pytest
 from edge_sa.recording import Recording
 from edge_sa.replay import begin_replay
 from edge_sa.report.replay import ReplayReport
-from edge_sa.report.sentences import sentence
 from edge_sa.simulator import Drive, Event
 
 QUIET = [
@@ -25,7 +24,9 @@ class Watched(NamedTuple):
         """The first of each cause, from an alarm that it leads if there is one."""
         moments = [moment for alarm in self.report.alarms.all for moment in alarm.moments]
         moments = [alarm.moments[0] for alarm in self.report.alarms.all] + moments
-        return {m.signal.cause: sentence(self.report.history, m) for m in reversed(moments)}
+        return {
+            m.signal.cause: self.report.history.sentence(m.signal, m.row) for m in reversed(moments)
+        }
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,12 @@ from edge_sa.bundle import Bundle
 from edge_sa.cython_ext import Block, Transitions
 from edge_sa.demo import BUNDLE
 from edge_sa.detectors.neighbour import NEIGHBOUR, Neighbour, NeighbourTables
+from edge_sa.detectors.sentences import LEADS
 from edge_sa.monitor import Monitor
 from edge_sa.recording import write_recording
 from edge_sa.report import alarms, occlusion, timeline
 from edge_sa.report.comparison import Comparison
 from edge_sa.report.pictures import Painter
-from edge_sa.report.sentences import LEADS, sentence
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import CAUSES, Channels, Frame
 from tests.edge_sa.blackbox.boxes import keep, traced
@@ -62,7 +62,9 @@ def test_each_sentence_gives_the_numbers_of_its_chart(seen):
     for own in (moment._replace(signal=signal) for signal in signals):
         traces = Comparison(history, 0j).charts(own)[-1].figure.data
         drawn = [trace.y[trace.x.tolist().index(own.verdict.t)] for trace in traces]
-        told = re.search(r":.* is (\S+?)[ °%].*where (\S+?)[ °%]", sentence(history, own)).groups()
+        told = re.search(
+            r":.* is (\S+?)[ °%].*where (\S+?)[ °%]", history.sentence(own.signal, own.row)
+        ).groups()
         if np.isfinite(drawn).all():
             assert [*map(float, told)] == pytest.approx(drawn, abs=0.006 * max(map(abs, drawn))), (
                 own.signal.name
@@ -126,7 +128,7 @@ def test_a_signal_without_a_sentence_gives_its_value_and_limit(seen):
     moment = moment._replace(
         signal=moment.signal._replace(name="latent_a", cause="scene", quantity=None)
     )
-    value, limit = numbers(sentence(seen.report.history, moment))
+    value, limit = numbers(seen.report.history.sentence(moment.signal, moment.row))
     assert value == pytest.approx(moment.verdict.signals["latent_a"], rel=0.01)
     assert limit == pytest.approx(seen.report.history.limits[""]["latent_a"][1], rel=0.01)
 

@@ -2,9 +2,11 @@
 
 from math import floor, inf, log10
 
-from edge_sa.report.alarms import Moment
-from edge_sa.report.history import History
+from edge_sa.estimation.signals import Quantity, Signal
 
+# Among the signals of one cause, those that say most. A covered lens may also look askew.
+PLAINEST = {"covered", "frozen", "obstacle", "new_object", "course"}
+PLAINEST |= {"too_slow_here", "too_fast_here", "turn_here"}
 # By a signal's name, or else by its cause.
 LEADS = {
     **dict.fromkeys(("too_slow", "too_slow_here"), "Too slow"),
@@ -44,18 +46,26 @@ LEADS = {
 }
 
 
-def sentence(history: History, moment: Moment) -> str:
-    """Its numbers are those of the signal's chart, at that moment."""
-    signal = moment.signal
-    (name, unit, basis), series = history.compared(signal)
-    actual, expected = series[:, moment.row].tolist()
+def quantity_of(signal: Signal) -> Quantity:
+    """A signal without a quantity is itself compared with its limit."""
+    return signal.quantity or Quantity(f"the anomaly {signal.name}", "", "the limit")
+
+
+def lead_of(cause: str) -> str:
+    """The start of a sentence, from a cause alone."""
+    return LEADS.get(cause.partition(":")[0], cause)
+
+
+def sentence(signal: Signal, actual: float, expected: float) -> str:
+    """The numbers are of `quantity_of` the signal."""
+    name, unit, basis = quantity_of(signal)
     # Three digits of the larger, or of the difference where that would hide it.
     size = max(abs(actual), abs(expected))
     size = min(size, 100 * abs(actual - expected)) or size
     decimals = min(max(2 - floor(log10(size)), 0), 7) if 0 < size < inf else 0
     now, then = (f"{round(value, decimals) + 0.0:,.{decimals}f}" for value in (actual, expected))
     unit = unit if unit[:1] in "°%" else f" {unit}"
-    lead = LEADS.get(signal.name) or LEADS.get(signal.cause.partition(":")[0], signal.cause)
+    lead = LEADS.get(signal.name) or lead_of(signal.cause)
     if signal.part:
         lead = signal.part.format(actual)
         lead = lead[0].upper() + lead[1:]

@@ -1,0 +1,47 @@
+"""Which ROS topics a recording, and so a bundle, has its sensors from."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from edge_sa.errors import InputError
+
+ENGAGED = "/engaged"  # the Bool that counts, unless another is named
+CHANNEL = re.compile(r"([\w/~]+)(?::([\w.\[\]]+(?:,[\w.\[\]]+)*))?", re.ASCII)
+TAKEN = ("imu", "odometry", "vehicle", "frames", "labels")  # as names of groups
+
+
+@dataclass(frozen=True)
+class Topics:
+    """Each of `groups` is an Imu's topic, or TOPIC:FIELD,FIELD. An empty name is none."""
+
+    odometry: str = ""
+    fixes: bool = False  # whether that has latitudes and longitudes
+    images: str = ""
+    engaged: str = ""
+    groups: Mapping[str, str] = field(default_factory=dict)
+
+
+def ros_name(text: str) -> str:
+    """A topic or a field as the name of a group or a channel."""
+    return re.sub(r"\W+", "_", text.casefold()).strip("_")
+
+
+def channel_groups(choices: list[str]) -> dict[str, str]:
+    """The `groups` that users' choices stand for. A topic alone means its field `data`."""
+    fields: dict[str, list[str]] = {}
+    for choice in choices:
+        if not (match := CHANNEL.fullmatch(str(choice))):
+            raise InputError(f"channel {choice}: write it as /cmd_vel:linear.x,angular.z")
+        fields.setdefault(match[1], []).extend((match[2] or "data").split(","))
+    groups = {}
+    for topic, own in fields.items():
+        name = ros_name(topic)
+        name += "_fields" if name in TAKEN or "imu" in name else ""
+        groups[name] = f"{topic}:{','.join(dict.fromkeys(own))}"
+    return groups
+
+
+def imu_groups(topics: list[str]) -> dict[str, str]:
+    """One Imu is the group `imu`, and several are named by their topics."""
+    return {"imu" if len(topics) == 1 else ros_name(topic): topic for topic in topics}

@@ -1,0 +1,123 @@
+"""ROS's standard messages as numbers, whether they come from a bag or from rclpy.
+
+Frames follow REP 103 and REP 105.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import atan2, hypot, inf, nan, pi, remainder, sqrt
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from edge_sa.errors import InputError
+from edge_sa.topics import ros_name
+from edge_sa.values import Odometry, Vector
+
+FIXED_FRAME = re.compile(r"(.*/)?(map|world|earth|utm)(_\w+)?")
+WORLD_FRAME = re.compile(r"(.*/)?(odom|map|world|earth|utm)(_\w+)?")
+POSES = ("Odometry", "PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
+IMAGES = ("Image", "CompressedImage")
+UNKNOWN = (nan, nan, nan)
+
+
+def stamp(message: Any) -> float:
+    """When it was measured, or 0 if its publisher did not say."""
+    time = message.header.stamp if hasattr(message, "header") else None
+    return float(time.sec + time.nanosec / 1e9) if time else 0.0
+
+
+def coordinates(message: Any) -> str:
+    """Of a pose, as a recording names them."""
+    return "site" if FIXED_FRAME.fullmatch(message.header.frame_id) else "relative"
+
+
+def transforms(topic: str, message: Any) -> Iterator[tuple[str, Any]]:
+    """Those of a TFMessage that place a vehicle, each named as TOPIC:PARENT:CHILD."""
+    for edge in message.transforms:
+        parent, child = edge.header.frame_id.lstrip("/"), edge.child_frame_id.lstrip("/")
+        if WORLD_FRAME.fullmatch(parent) and not WORLD_FRAME.fullmatch(child):
+            yield f"{topic}:{parent}:{child}", edge
+
+
+def pose(t: float, message: Any) -> Odometry:
+    """From any of `POSES`. A twist that its publisher never fills in gives velocities of 0."""
+    accuracy = nan
+    if hasattr(message, "transform"):
+        position, q = message.transform.translation, message.transform.rotation
+    else:
+        own = getattr(message.pose, "pose", message.pose)
+        position, q = own.position, own.orientation
+        if hasattr(message.pose, "covariance"):
+            accuracy = _accuracy(message.pose.covariance[0], message.pose.covariance[7])
+    x, y, z = _xyz(position)
+    ahead, left, _ = _rotated(q, (1.0, 0.0, 0.0))
+    yaw = atan2(left, ahead)
+    twist = _xyz(message.twist.twist.linear) if hasattr(message, "twist") else UNKNOWN
+    vx, vy, vz = _rotated(q, twist)
+    if message.header.frame_id.endswith("_ned"):
+        return Odometry(t, y, x, -z, remainder(pi / 2 - yaw, 2 * pi), vy, vx, -vz, 0, accuracy)
+    return Odometry(t, x, y, z, yaw, vx, vy, vz, 0, accuracy)
+
+
+def fix(t: float, message: Any) -> Odometry:
+    """A NavSatFix, with latitude, longitude and altitude for x, y and z. x is NaN without a fix."""
+    latitude, longitude = message.latitude, message.longitude
+    real = abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude, longitude) != (0, 0)
+    accuracy = nan
+    if message.position_covariance_type != message.COVARIANCE_TYPE_UNKNOWN:
+        accuracy = _accuracy(message.position_covariance[0], message.position_covariance[4])
+    latitude = latitude if real and message.status.status >= 0 else nan
+    return Odometry(t, latitude, longitude, message.altitude, accuracy=accuracy)
+
+
+def imu(message: Any) -> tuple[float, ...]:
+    """In the forward-right-down axes that the group `imu` has on MAVLink."""
+    a, w = message.linear_acceleration, message.angular_velocity
+    return a.x, -a.y, -a.z, w.x, -w.y, -w.z
+
+
+class Fields:
+    """The numbers that TOPIC:FIELD,FIELD names, in the order of their `names`."""
+
+    def __init__(self, source: str) -> None:
+        self.topic, _, fields = source.partition(":")
+        self._paths = {ros_name(path): re.findall(r"\w+", path) for path in fields.split(",")}
+        self.names = tuple(sorted(self._paths))
+
+    def read(self, message: Any) -> tuple[float, ...]:
+        """An index beyond its array's end gives NaN."""
+        return tuple(self._number(message, self._paths[name]) for name in self.names)
+
+    def _number(self, value: Any, path: Sequence[str]) -> float:
+        try:
+            for step in path:
+                value = value[int(step)] if step.isdecimal() else getattr(value, step)
+        except IndexError:
+            return nan
+        except (AttributeError, TypeError):
+            raise InputError(f"{self.topic} has no field {'.'.join(path)}") from None
+        if isinstance(value, bytes):  # rclpy's type for a byte
+            return float(value[0])
+        if not isinstance(value, Real | np.bool_):
+            raise InputError(f"{self.topic}: {'.'.join(path)} is not a number")
+        return float(value)
+
+
+def _xyz(vector: Any) -> Vector:
+    return vector.x, vector.y, vector.z
+
+
+def _accuracy(east: float, north: float) -> float:
+    """Sources write 0 or -1 for a variance that they don't know."""
+    return sqrt(east + north) if east > 0 and north > 0 else nan
+
+
+def _rotated(q: Any, vector: Vector) -> Vector:
+    """From the body's axes to the world's. A zero quaternion gives NaN."""
+    if not 0 < (norm := hypot(q.w, q.x, q.y, q.z)) < inf:
+        return UNKNOWN
+    (x, y, z), w, i, j, k = vector, q.w / norm, q.x / norm, q.y / norm, q.z / norm
+    a, b, c = 2 * (j * z - k * y), 2 * (k * x - i * z), 2 * (i * y - j * x)
+    return x + w * a + j * c - k * b, y + w * b + k * a - i * c, z + w * c + i * b - j * a
