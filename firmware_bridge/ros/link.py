@@ -120,8 +120,7 @@ class RosLink(LiveLink):
         while not self._closing.is_set():
             if (now := time.monotonic()) >= look_at:
                 look_at = now + LOOK_S
-                if discovered_at and now >= discovered_at:
-                    discovered_at = 0.0
+                if now >= discovered_at:
                     self._after_discovery()
                 self._wanted = [own for own in self._wanted if not self._subscribe(*own)]
             executor.spin_once(SPIN_S)
@@ -130,13 +129,17 @@ class RosLink(LiveLink):
         executor.shutdown()
 
     def _after_discovery(self) -> None:
-        if self._simulated and not self._node.count_publishers("/clock"):
+        if self._simulated and not (
+            self._simulated.started or self._node.count_publishers("/clock")
+        ):
             self._complain("use_sim_time is set, but nobody publishes /clock")
         if self._channels is None:
             found = self._node.get_topic_names_and_types()
-            groups = imu_groups([topic for topic, types in found if "sensor_msgs/msg/Imu" in types])
-            self._wanted += [(t, partial(self._group_handler, g, t)) for g, t in groups.items()]
-            self.topics = replace(self.topics, groups={**self.topics.groups, **groups})
+            imus = [topic for topic, types in found if "sensor_msgs/msg/Imu" in types]
+            for group, topic in imu_groups(imus).items():
+                if topic not in self.topics.groups.values() and group not in self.topics.groups:
+                    self._wanted.append((topic, partial(self._group_handler, group, topic)))
+                    self.topics = replace(self.topics, groups={**self.topics.groups, group: topic})
 
     def _subscribe(self, topic: str, make: Callable[[str], Handler]) -> bool:
         """Return whether the topic is settled, which it is not without a publisher."""

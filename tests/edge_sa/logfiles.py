@@ -321,7 +321,7 @@ class Bag:
                 kind = message.__msgtype__
                 if topic not in topics:
                     topics[topic] = writer.add_connection(topic, kind, typestore=self.store)
-                writer.write(topics[topic], UNIX_S * 10**9 + n, serialise(message, kind))
+                writer.write(topics[topic], UNIX_S * 10**9 + n * 10**6, serialise(message, kind))
         return path if ros1 else next(path.with_suffix("").glob(f"*{self.suffix}*"))
 
 

@@ -6,9 +6,10 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
+from rosbags.typesys import get_types_from_msg
 
 from edge_sa.recording import Recording, Sources, write_recording
-from edge_sa.values import Channels, Frame, Odometry
+from edge_sa.values import Channels, Engagement, Frame, Odometry
 from tests.edge_sa import logfiles
 from tests.edge_sa.logfiles import UNIX_S, Bag, times
 
@@ -174,3 +175,50 @@ def test_a_folder_joins_the_parts_of_a_bag(tmp_path, refusal):
     logfiles.gpx(tmp_path / "split" / "b.gpx", 1)
     assert "several logs (a_9.db3, a_10.db3, b.gpx)" in refusal("inspect", tmp_path / "split")
     assert "unzstd" in refusal("inspect", logfiles.bag(tmp_path / "z.db3", 1, "FILE").parent)
+
+
+def with_wheels(suffix):
+    """A type of the vehicle's own without a header, and a Bool, on the recorder's other clock."""
+    bag, text = Bag(suffix), "float32[] speeds\nbool slipping\nstring name"
+    bag.store.register(get_types_from_msg(text, "cart_msgs/msg/Wheels"))
+    for n, t in enumerate(times(3)):
+        bag.odometry(t)
+        bag.rows.append(("/cart/wheels", bag.make("Wheels", np.float32([1, n]), n > 9, "front")))
+        bag.rows.append(("/auto", bag.make("Bool", n >= 10)))
+    return bag
+
+
+@pytest.mark.parametrize("suffix", [".bag", ".db3", ".mcap"])
+def test_any_numeric_field_is_a_channel_and_a_bool_is_engagement(tmp_path, suffix):
+    path = with_wheels(suffix).write(tmp_path / f"a{suffix}")
+    chosen = {"channels": ["cart/wheels:speeds[1],slipping", "/odom:twist.twist.angular.z"]}
+    recording = Recording(path, Sources(engaged="/auto", **chosen))
+    assert recording.channels == {
+        "cart_wheels": ("slipping", "speeds_1"),
+        "odom": ("twist_twist_angular_z",),
+    }
+    sample = [s for s in only(Channels, path, **chosen) if s.group == "cart_wheels"][20]
+    assert (sample.t - UNIX_S, *sample.values) == pytest.approx((2, 1, 20), abs=0.1)
+    engagement = [(s.t - UNIX_S, s.engaged) for s in only(Engagement, path, engaged="/auto")]
+    assert engagement[-2:] == [
+        (pytest.approx(0, abs=0.1), False),
+        (pytest.approx(1, abs=0.1), True),
+    ]
+    again = Recording(path, Sources(learned=recording.topics))
+    assert (again.channels, again.topics) == (recording.channels, recording.topics)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [
+        ("--channel", "/cart/wheels:sped", "/cart/wheels has no field sped"),
+        ("--channel", "/cart/wheels:name", "name is not a number"),
+        ("--channel", "/cart/wheels:speeds", "speeds is not a number"),
+        ("--channel", "/wheels:speeds[0]", "has no /wheels for --channel"),
+        ("--channel", "/cart/wheels;a", "write it as /cmd_vel:linear.x"),
+        ("--engaged", "/odom", "has no Bool /odom for --engaged"),
+    ],
+)
+def test_a_wrong_topic_or_field_is_named(tmp_path, refusal, option, value, cause):
+    path = with_wheels(".mcap").write(tmp_path / "a.mcap")
+    assert cause in refusal("inspect", path, option, value)

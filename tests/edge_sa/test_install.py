@@ -5,7 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count, groupby
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
 from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.runtime.config import Config, load_config
-from edge_sa.runtime.service import checkup, devices, slots, units
+from edge_sa.runtime.service import checkup, devices, installed, slots, units
 from edge_sa.runtime.service.slots import BundleSlots
 
 needs_systemd = pytest.mark.skipif(
@@ -93,8 +95,7 @@ def test_systemd_accepts_the_units(image, tmp_path, folder):
 
 
 @needs_systemd
-def test_systemd_creates_the_user(image):
-    subprocess.run(["systemd-sysusers", f"--root={image.root}"], check=True, capture_output=True)
+def test_the_user_exists_before_the_first_boot(image):
     assert re.match(r"edge-sa:x:\d+", (image.root / "etc/passwd").read_text())
     groups = re.findall(r"^(\w+):x:\d+:edge-sa$", (image.root / "etc/group").read_text(), re.M)
     assert sorted(groups) == ["dialout", "render", "video"]
@@ -112,7 +113,8 @@ def test_the_service_can_read_what_a_secretive_root_installs(tmp_path):
         Image(tmp_path / "image").install(BUNDLE, "--link", "/dev/ttyTHS1")
     finally:
         os.umask(mask)
-    assert {path.lstat().st_mode & 0o004 for path in tmp_path.rglob("*")} == {0o004}
+    own = [path for path in tmp_path.rglob("*") if not re.search(r"shadow|\.lock", path.name)]
+    assert {path.lstat().st_mode & 0o004 for path in own} == {0o004}
 
 
 def test_an_update_keeps_the_bundle_before_and_can_be_rolled_back(image, variant, refusal):
@@ -272,8 +274,8 @@ def test_a_private_configuration_and_its_copy_stay_private(image):
     config.write_text(config.read_text() + "# mine\n")
     config.chmod(0o640)
     image.install("--baud", 9600)
-    modes = [path.stat().st_mode & 0o777 for path in config.parent.iterdir()]
-    assert modes == [0o640, 0o640]
+    copies = *config.parent.iterdir(), image.slots.current / slots.CONFIG
+    assert [path.stat().st_mode & 0o777 for path in copies] == [0o640] * 3
 
 
 @pytest.mark.parametrize("path", [units.ENABLED, units.BUNDLES / "previous"])
@@ -283,3 +285,86 @@ def test_a_link_never_replaces_a_file(image, variant, refusal, path):
     before = image.files()
     assert "would be lost" in refusal("install", "--root", image.root, variant(200), "--baud", 9600)
     assert image.files() == before
+
+
+class PowerCut(BaseException):
+    pass
+
+
+def running(image):
+    """What the service would start with, and whether the unit and the rules let it."""
+    bundle = image.slots.open()
+    config = load_config(bundle.path / slots.CONFIG)
+    assert ("AF_INET" in families(image)) >= units.needs_network(config)
+    assert ("ttyTHS1" in (image / units.RULES).read_text()) >= (config.link.port == "/dev/ttyTHS1")
+    return bundle.manifest.particles, config.link.port
+
+
+@pytest.mark.parametrize("rollback", [False, True])
+def test_a_power_cut_at_any_step_leaves_a_bundle_with_its_own_configuration(
+    image, variant, tmp_path, monkeypatch, rollback
+):
+    update = variant(200), "--link", "udpin:127.0.0.1:14550"
+    pairs = [running(image), (200, update[2])]
+    if rollback:
+        image.install(*update)
+        update, pairs = ["--rollback"], pairs[::-1]
+    rename, found = Path.replace, []
+
+    def failing(path, target):
+        if next(renames) >= len(found):
+            raise PowerCut
+        return rename(path, target)
+
+    finished = False
+    while not finished:
+        copy, renames = Image(tmp_path / str(len(found))), count()
+        shutil.copytree(image.root, copy.root, symlinks=True)
+        with monkeypatch.context() as patch, suppress(PowerCut):
+            patch.setattr(Path, "replace", failing)
+            copy.install(*update)
+            finished = True
+        found.append(running(copy))
+    assert [pair for pair, _ in groupby(found)] == pairs
+    assert load_config(copy / units.CONFIG).link.port == pairs[1][1]
+
+
+def test_an_installation_of_the_first_release_is_rolled_back_with_its_configuration(image, variant):
+    before = running(image)
+    for name in (slots.CONFIG, slots.RULES):
+        (image.slots.current / name).unlink()
+    image.install(variant(200), "--link", "/dev/ttyTHS2")
+    image.install("--rollback")
+    assert running(image) == before
+
+
+def test_login_consoles_are_kept_off_the_port_while_it_is_the_link(image, monkeypatch):
+    def kept_off():
+        return sorted(path.parent.name for path in (image / units.UNIT).parent.glob(units.CONSOLES))
+
+    assert kept_off() == ["nvgetty.service.d", "serial-getty@ttyTHS1.service.d"]
+    (image / units.ENABLED).with_name("nvgetty.service").touch()
+    monkeypatch.setattr(checkup, "SYSTEM", image.root)
+    assert list(checkup.check_consoles("/dev/ttyTHS1")) == []
+    image.install("--link", "/dev/ttyACM0")
+    assert kept_off() == []
+
+
+@pytest.mark.parametrize(
+    ("status", "edit", "failure"),
+    [
+        ({}, "", None),
+        ({}, "relative = true\n", "has changes that are not in use"),
+        ({"StatusText": "warning sensor_lost lost:camera"}, "", "lacks a sensor"),
+        ({"ActiveState": "failed", "SubState": "failed"}, "", "is failed; see `journalctl"),
+        ({"UnitFileState": "disabled"}, "", "does not start at boot"),
+    ],
+)
+def test_a_bare_doctor_checks_the_service(image, monkeypatch, capsys, status, edit, failure):
+    healthy = {"ActiveState": "active", "UnitFileState": "enabled", "StatusText": "normal"}
+    monkeypatch.setattr(installed, "unit_status", lambda: {**healthy, "NRestarts": "0", **status})
+    monkeypatch.setattr(checkup, "SYSTEM", image.root)
+    (image / units.CONFIG).write_text(edit + (image / units.CONFIG).read_text())
+    assert main(["doctor"]) == bool(failure)
+    output = capsys.readouterr().out
+    assert "reproduces its samples" in output and (failure or "normal") in output

@@ -15,7 +15,9 @@ import pytest
 
 from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
+from edge_sa.firmware_bridge import LinkSettings
 from edge_sa.firmware_bridge.controller import Controller
+from edge_sa.runtime.config import Config
 from edge_sa.runtime.service import journal, supervision, units
 from edge_sa.runtime.service.slots import BundleSlots
 from edge_sa.runtime.service.supervision import Supervision
@@ -52,7 +54,7 @@ def heard(manager):
 def service(tmp_path):
     def start(*options, edit=str):
         assert main(["install", str(BUNDLE), "--root", str(tmp_path), *map(str, options)]) == 0
-        config = tmp_path / units.CONFIG.relative_to("/")
+        config = tmp_path / units.BUNDLES.relative_to("/") / "current/edge-sa.toml"
         config.write_text(edit(config.read_text()))
         process = subprocess.Popen(service_command(tmp_path), stderr=subprocess.PIPE, text=True)
         stack.enter_context(process)
@@ -151,7 +153,7 @@ def test_only_a_vehicle_that_says_it_stands_by_is_updated(
 ):
     watcher, link, answers = (
         Supervision(BundleSlots(tmp_path)),
-        SimpleNamespace(bytes_received=0),
+        SimpleNamespace(bytes_received=0, is_open=True, peer="a cart"),
         [],
     )
     (tmp_path / "current").symlink_to("bundle-2")
@@ -159,6 +161,23 @@ def test_only_a_vehicle_that_says_it_stands_by_is_updated(
         link.bytes_received += talking
         answers.append(watcher.attend(verdict(state), link))
     assert answers == [False] * (len(states) - 1) + [restarts]
+
+
+@pytest.mark.parametrize(
+    ("is_open", "peer", "baud", "restarts"),
+    [(False, "a cart", 9600, True), (True, "", 19200, True), (True, "", 9600, False)],
+    ids=["the adapter is gone", "the update mends the link", "it may only listen"],
+)
+def test_an_update_does_not_wait_for_a_controller_that_it_cannot_hear(
+    tmp_path, clock, is_open, peer, baud, restarts
+):
+    watcher = Supervision(BundleSlots(tmp_path))
+    watcher.config = Config(link=LinkSettings("/dev/ttyUSB0", baud=9600))
+    (tmp_path / "current").symlink_to(".")
+    (tmp_path / "edge-sa.toml").write_text(f'link = {{ port = "/dev/ttyUSB0", baud = {baud} }}')
+    link = SimpleNamespace(bytes_received=0, is_open=is_open, peer=peer)
+    answers = [watcher.attend(verdict("no_data"), link) for clock.now in range(3)]
+    assert answers == [False, False, restarts]
 
 
 def test_the_log_and_the_status_show_every_cause_and_lost_sensor(manager, clock, caplog):
@@ -214,4 +233,5 @@ def test_the_log_has_priorities_and_a_bounded_rate(capfd, monkeypatch):
 def test_nothing_on_board_reads_the_date():
     wall_clock = re.compile(r"\btime\.time(_ns)?\(|\.(utc)?now\(|\bCLOCK_REALTIME|\bstrftime\(")
     paths = [*(ROOT / "edge_sa").rglob("*.py"), *(ROOT / "firmware_bridge").rglob("*.py")]
-    assert [path.name for path in paths if wall_clock.search(path.read_text())] == []
+    found = [path for path in paths if wall_clock.search(path.read_text())]
+    assert found == [ROOT / "firmware_bridge/ros/link.py"]  # for the stamps of what it publishes

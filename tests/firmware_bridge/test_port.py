@@ -182,3 +182,17 @@ def test_a_udp_port_that_is_taken_or_vague_is_refused(connect, peer):
     for name in ("udp:127.0.0.1:14550", "udpin::14550", "udpout:127.0.0.1"):
         with pytest.raises(InputError, match="write udpin:ADDRESS:PORT"):
             connect(name, "mavlink")
+
+
+def test_a_name_that_passes_to_another_adapter_is_followed(keep, connect, tmp_path, monkeypatch):
+    monkeypatch.setattr(port, "STABLE_NAMES", tmp_path / "by-id")
+    port.STABLE_NAMES.mkdir()
+    first, second, alias = Controller(), keep(Controller()), tmp_path / "link"
+    for name in (alias, port.STABLE_NAMES / "usb-First"):
+        name.symlink_to(first.port)
+    link = connect(alias)
+    wait_for(lambda: talks(first, link))
+    alias.unlink()
+    first.close()
+    alias.symlink_to(second.port)
+    assert wait_for(lambda: talks(second, link))[-1].state == "normal"

@@ -57,7 +57,7 @@ class Cart:
 
 
 class Machine:
-    """It has no network. Killing the emulator loses what the guest has not written, as a cut does."""
+    """It has no network. Killing it loses what the guest has not written, as a power cut does."""
 
     def __init__(self, folder, cart):
         self.folder, self.cart, self.adapter = folder, cart, "first"
@@ -121,6 +121,7 @@ class Machine:
         text, console = "", self._process.stdout
         while not (match := re.search(pattern, text)):
             assert select.select([console], [], [], PATIENCE_S)[0], text
-            assert (data := os.read(console.fileno(), 65536)), text
+            data = os.read(console.fileno(), 65536)
+            assert data, text
             text += data.decode(errors="replace")
         return match

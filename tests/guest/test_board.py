@@ -1,4 +1,4 @@
-"""One board's life, in order: flashed with a package, used, updated and cleared. See `.ci/guest`."""
+"""One board's life, in order: flashed, used, updated and cleared. See `.ci/guest`."""
 
 import os
 import shutil
