@@ -22,7 +22,7 @@ AGREEING_S = 0.5  # of travel, within which the network has found the same place
 BESIDE_S = 3.0  # the same without a route, where the vehicle may be well beside the tracks
 MIRROR_LOOKS = 12.0  # over which the mirror image is compared
 BACKWARD_LOOKS = 30.0  # as a swerve can turn the order of the views round for a dozen
-SAME_PLACE_S, LINE_S = 1.5, 0.12  # of travel: views that are averaged, and how far off they may be
+SAME_PLACE_S, LINE_S = 1.5, 0.11  # of travel: views that are averaged, and how far off they may be
 
 
 class Recognition(NamedTuple):

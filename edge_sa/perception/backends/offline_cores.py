@@ -5,8 +5,8 @@ aborts the process at import (microsoft/onnxruntime issues 24221 and 25103). Onl
 the list, so a copy of the library is loaded in its place, which reads the other one.
 """
 
+import ctypes
 import importlib
-import os
 import platform
 import sys
 from importlib.machinery import ExtensionFileLoader, PathFinder
@@ -36,7 +36,8 @@ def _load_for_online_cores() -> None:
     old = bytes(PRESENT) + b"\0"
     code = Path(found.origin).read_bytes().replace(old, bytes(ONLINE).ljust(len(old), b"\0"))
     # It stays open, as the loader would take a later file of the same number for this one.
-    copy = Path(f"/proc/self/fd/{os.memfd_create(LIBRARY)}")
+    descriptor = ctypes.CDLL(None).memfd_create(LIBRARY.encode(), 0)  # conda's `os` lacks it
+    copy = Path(f"/proc/self/fd/{descriptor}")
     copy.write_bytes(code)
     loader = ExtensionFileLoader(LIBRARY, str(copy))
     spec = spec_from_loader(LIBRARY, loader)

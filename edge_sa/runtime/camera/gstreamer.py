@@ -28,6 +28,7 @@ ARGUS = "nvarguscamerasrc"
 TO_BGR = "videoconvert ! video/x-raw,format=BGR"
 START_S, FRAME_S = 20, 3  # without the first frame and a later one, after which it has hung
 RELEASE_S = 0.5  # that it gets to hand the sensor back
+CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 HEADER = struct.Struct("dII")  # a frame's time, height and width
 
 cv2 = quiet_opencv()
@@ -73,7 +74,7 @@ class Pipeline:
             environment.pop("DISPLAY", None)
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-c", f"from {__name__} import serve; serve()"],
+                [sys.executable, "-c", CHILD, *sys.path],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=environment,
