@@ -38,6 +38,8 @@ def channel_groups(choices: list[str]) -> dict[str, str]:
     for topic, own in fields.items():
         name = ros_name(topic)
         name += "_fields" if name in TAKEN or "imu" in name else ""
+        if name in groups:
+            raise InputError(f"channels {groups[name]} and {topic} would both be the group {name}")
         groups[name] = f"{topic}:{','.join(dict.fromkeys(own))}"
     return groups
 

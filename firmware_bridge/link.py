@@ -87,6 +87,9 @@ class LiveLink(ABC):
     def announce_recording(self) -> None:  # noqa: B027
         """Say that the sensors are being recorded and not judged, if this protocol can."""
 
+    def await_peer(self) -> None:  # noqa: B027
+        """Wait a few seconds for the first message, if this protocol has to find its peers."""
+
     def check(self) -> None:  # noqa: B027
         """Keep the link going and look for problems. A link check calls this for `send`."""
 

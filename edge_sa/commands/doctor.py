@@ -144,6 +144,7 @@ def _compare_coordinates(
 def _examine_link(
     args: argparse.Namespace, link: LiveLink, manifest: Manifest | None
 ) -> Iterator[Check]:
+    link.await_peer()
     heard = _listen(link, args.seconds)
     if args.test_alert and link.peer:
         link.send_test_alert()

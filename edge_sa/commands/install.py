@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    if args.bundle and args.bundle.suffix == ".deb" and args.bundle.is_file():
+    if args.bundle and args.bundle.suffix == ".deb" and not args.bundle.is_dir():
+        args.bundle.stat()  # names a file that is missing
         if not args.root or args.python or args.config or read_config(args) != Config():
             raise InputError(f"{args.bundle}: takes only --root DIR; on a board, use `dpkg -i`")
         install_package(args.bundle, args.root)

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from edge_sa.errors import InputError
 from edge_sa.firmware_bridge.settings import PROTOCOLS, LinkSettings
 from edge_sa.runtime.config import Config, load_config
 
@@ -27,6 +28,8 @@ def read_config(args: argparse.Namespace) -> Config:
     if args.protocol == "ros2" and not args.link:
         given["port"] = None
     if args.ros_args:
+        if (args.protocol or config.link.protocol) != "ros2":
+            raise InputError("--ros-args needs --protocol ros2")
         config = replace(config, ros=replace(config.ros, args=[*config.ros.args, *args.ros_args]))
     camera = config.camera if args.camera is None else args.camera or None
     return replace(config, camera=camera, link=replace(config.link, **given))

@@ -50,6 +50,7 @@ def main(args: argparse.Namespace) -> None:
         if config.link.named:
             link = open_configured_link(config, None, camera=camera, find_origin=not relative)
             stack.callback(link.close)
+            link.await_peer()
         capture = Capture(camera, link, find_grid=presumed, ask_link=relative is None)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: capture.stop()))

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from edge_sa import __version__
@@ -21,6 +22,7 @@ SCRIPTS = Path(__file__).with_name("scripts")
 PAYLOAD = "usr/lib/edge-sa"  # which the service never reads, so that unpacking can't break it
 PLACES = {"postinst": "DEBIAN", "prerm": "DEBIAN", "postrm": "DEBIAN", "python": PAYLOAD}
 PLACES |= {"edge-sa": "usr/bin"}
+LIBRARIES = "numpy", "opencv", "msgspec", "onnxruntime", "pymavlink", "pyserial"
 CONTROL = """\
 Package: edge-sa
 Version: {version}
@@ -84,6 +86,9 @@ def _pythons(wheels: Path) -> list[str]:
             f"{wheels}: has no aarch64 wheels of edge-sa {__version__}; run `make wheels` in a "
             "clone, and name its folder `wheels` with --wheels"
         )
+    for python, name in product(found, LIBRARIES):
+        if not any((wheels / python).glob(f"{name}*.whl")):
+            raise InputError(f"{wheels / python}: has no wheel of {name}; run `make wheels` again")
     return sorted(found, key=lambda version: int(version[2:]))
 
 

@@ -61,6 +61,7 @@ def open_configured_link(
         [str(word) for word in config.ros.args],
         channels=channels,
         origin=origin,
+        fixes=_needs_fixes(config, manifest) if manifest else None,
         on_odometry=on_odometry,
         on_image=images.put if images else None,
         explain=explain,
@@ -96,3 +97,13 @@ def _topics(config: Config, manifest: Manifest | None, images: str) -> Topics:
         odometry = odometry if manifest.odometry else ""
     engaged = config.ros.engaged or learned.engaged or ENGAGED
     return Topics(odometry, learned.fixes, images, engaged, groups)
+
+
+def _needs_fixes(config: Config, manifest: Manifest) -> bool | None:
+    """Latitudes have no place among a site's coordinates, nor poses among latitudes."""
+    info = manifest.odometry
+    if not (info and info.places) or config.relative or info.frame == "relative":
+        return None
+    if info.frame == "site":
+        return False
+    return True if manifest.topics and manifest.topics.fixes else None

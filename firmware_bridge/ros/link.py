@@ -27,7 +27,7 @@ from edge_sa.topics import Topics, imu_groups
 from edge_sa.values import Channels, Engagement, Odometry, Vector, Verdict
 
 SPIN_S, LOOK_S = 0.05, 0.2  # how soon it sees a request to stop, and a new topic
-DISCOVERY_S = 2.0  # in which running publishers are found
+DISCOVERY_S = 4.0  # in which running publishers are found
 # A burst that fills the usual depth of 5 would lose samples while a verdict holds the GIL.
 DEPTH = 50
 NO_LOG_FILES = "--ros-args", "--disable-external-lib-logs"  # a root may be read-only
@@ -39,7 +39,8 @@ class RosLink(LiveLink):
     """It subscribes to each topic once a publisher shows its type.
 
     Without `channels` it delivers every Imu too. `on_image` takes a time and the message, and
-    `explain` gives a verdict's sentence. The rest is as for `open_link`.
+    `explain` gives a verdict's sentence. `fixes` says whether the odometry must be NavSatFix, or
+    must not, if that matters. The rest is as for `open_link`.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class RosLink(LiveLink):
         *,
         channels: Mapping[str, tuple[str, ...]] | None,
         origin: Vector | None,
+        fixes: bool | None,
         on_odometry: Callable[[], None] | None,
         on_image: Callable[[float, Any], None] | None,
         explain: Callable[[Verdict], str],
@@ -56,6 +58,8 @@ class RosLink(LiveLink):
         super().__init__("ROS 2", channels, on_odometry, time.monotonic)
         self.topics: Topics = topics
         self._origin, self._on_image, self._explain = origin, on_image, explain
+        self._fixes, self._has_height = fixes, channels is not None
+        self._subscribed = set[tuple[object, ...]]()
         self._context = context = rclpy.Context()
         try:
             arguments = ["edge-sa", *NO_LOG_FILES, "--ros-args", *arguments]
@@ -90,9 +94,12 @@ class RosLink(LiveLink):
         self._reports.diagnose(self.clock(), "test", LEVELS["warning"], text, {})
 
     def silence(self) -> str:
-        names = ", ".join(topic for topic, _ in self._wanted)
-        fix = "see `ros2 topic list`, and check ROS_DOMAIN_ID"
-        return f"nothing arrived{f', and nobody publishes {names}' if names else ''}; {fix}"
+        return "nothing arrived; see `ros2 topic list`, and check ROS_DOMAIN_ID"
+
+    def await_peer(self) -> None:
+        deadline = time.monotonic() + DISCOVERY_S + LOOK_S
+        while not self.peer and time.monotonic() < deadline:
+            time.sleep(SPIN_S)
 
     def close(self) -> None:
         self._closing.set()
@@ -132,7 +139,10 @@ class RosLink(LiveLink):
         if self._simulated and not (
             self._simulated.started or self._node.count_publishers("/clock")
         ):
-            self._complain("use_sim_time is set, but nobody publishes /clock")
+            self._complain("use_sim_time is set, but nobody publishes /clock so far")
+        for topic, make in self._wanted:
+            if make != self._engagement_handler and not self._node.count_publishers(topic):
+                self._complain(f"nobody publishes {topic} so far")
         if self._channels is None:
             found = self._node.get_topic_names_and_types()
             imus = [topic for topic, types in found if "sensor_msgs/msg/Imu" in types]
@@ -155,14 +165,16 @@ class RosLink(LiveLink):
         except (ImportError, AttributeError):
             self._complain(f"{topic} is {package}/{kind}; source the workspace that has {package}")
             return True
-        # A state may be published only once, so it is taken as surely as it is offered.
-        like = publishers[0].qos_profile if kind == "Bool" else qos_profile_sensor_data
-        depth = 2 if kind in messages.IMAGES else DEPTH
-        qos = QoSProfile(depth=depth, reliability=like.reliability, durability=like.durability)
-        self._node.create_subscription(
-            message_type, topic, partial(self._take, topic, handler), qos
-        )
-        return True
+        # A state may be published only once, so it is taken as surely as each publisher offers it.
+        is_state = make == self._engagement_handler
+        offers = [own.qos_profile for own in publishers] if is_state else [qos_profile_sensor_data]
+        depth, take = 2 if kind in messages.IMAGES else DEPTH, partial(self._take, topic, handler)
+        for offer in offers:
+            if (key := (make, offer.reliability, offer.durability)) not in self._subscribed:
+                self._subscribed.add(key)
+                qos = QoSProfile(depth=depth, reliability=key[1], durability=key[2])
+                self._node.create_subscription(message_type, topic, take, qos)
+        return not is_state
 
     def _take(self, topic: str, handler: Handler, message: Any) -> None:
         self.peer = self.peer or f"{self._node.get_fully_qualified_name()} hears {topic}"
@@ -191,6 +203,9 @@ class RosLink(LiveLink):
             raise InputError(
                 "odometry is Odometry, a stamped pose, NavSatFix or /tf:odom:base_link"
             )
+        if self._fixes not in (None, kind == "NavSatFix"):
+            learned = "NavSatFix" if self._fixes else "poses in a frame of their own"
+            raise InputError(f"the bundle was learned from {learned}; or set `relative = true`")
         self.topics = replace(self.topics, fixes=kind == "NavSatFix")
         return partial(take, self._fix if self.topics.fixes else self._pose)
 
@@ -198,6 +213,10 @@ class RosLink(LiveLink):
         odometry, self.coordinates = messages.pose(t, message), messages.coordinates(message)
         if self.coordinates == "site" and not self._origin:
             self._pose_frame = message.header.frame_id.removesuffix("_ned")
+        # A ground vehicle leaves z at 0, which a recording must not take for a height.
+        self._has_height = self._has_height or odometry.z != 0
+        if not self._has_height:
+            odometry = odometry._replace(z=nan)
         self._has_twist = self._has_twist or any(odometry[5:8])
         return odometry if self._has_twist else odometry._replace(vx=nan, vy=nan, vz=nan)
 

@@ -8,6 +8,7 @@ import pytest
 
 from edge_sa import __version__
 from edge_sa.cli import main
+from edge_sa.package import LIBRARIES
 from edge_sa.runtime.config import load_config
 
 pytestmark = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="dpkg is not installed")
@@ -17,8 +18,9 @@ pytestmark = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="dpkg is no
 def package(tmp_path, bundle_path):
     for python in ("3.10", "3.12"):
         (folder := tmp_path / "wheels" / python).mkdir(parents=True)
-        with zipfile.ZipFile(folder / f"edge_sa-{__version__}-linux_aarch64.whl", "w") as wheel:
-            wheel.writestr("built_for", python)
+        for name in (f"edge_sa-{__version__}", *LIBRARIES):
+            with zipfile.ZipFile(folder / f"{name}-linux_aarch64.whl", "w") as wheel:
+                wheel.writestr("built_for", python)
 
     def arguments(*options):
         own = "package", bundle_path, "--wheels", tmp_path / "wheels", "-o", tmp_path / "cart.deb"
@@ -50,6 +52,9 @@ def test_a_board_keeps_its_configuration_until_a_package_brings_another(package,
     assert (current / "runtime/site/built_for").read_text() == "3.12"
     assert main(["install", "--root", str(root), "--baud", "9600"]) == 0
     assert (baud_after(), baud_after("--baud", "57600")) == (9600, 57600)
+    assert main(["install", "--root", str(root), "--rollback"]) == 0
+    assert load_config(current / "edge-sa.toml").link.baud == 9600
+    assert baud_after("--baud", "57600") == 57600
     assert "current/runtime/python -m" in (root / "etc/systemd/system/edge-sa.service").read_text()
     depends = subprocess.check_output(["dpkg-deb", "--field", tmp_path / "cart.deb", "Depends"])
     assert b"python3 (>= 3.10), python3 (<< 3.13)" in depends
@@ -69,3 +74,5 @@ def test_what_could_not_work_is_refused(package, root, tmp_path, refusal):
     (root / "usr/bin/python3").unlink()
     (root / "usr/bin/python3").symlink_to("python3.11")
     assert "could not install" in refusal("install", tmp_path / "cart.deb", "--root", root)
+    (tmp_path / "wheels/3.10/numpy-linux_aarch64.whl").unlink()
+    assert "3.10: has no wheel of numpy" in refusal(*package())

@@ -91,7 +91,10 @@ def test_the_launch_file_remaps_and_a_latched_bool_stands_by(vehicle, bundle_pat
     vehicle.connect(samples)
     vehicle.play(samples[:20])
     assert vehicle.latest("state") == "standby"
-    vehicle.publisher("/engaged", Bool).publish(Bool(data=True))
+    successor = vehicle.node.create_publisher(Bool, "/engaged", 1)  # which is not latched
+    vehicle.until(
+        lambda: successor.publish(Bool(data=True)) or vehicle.latest("state") != "standby"
+    )
     vehicle.play(samples[20:])
     assert {m.data for t, m in vehicle.heard["state"] if t > samples[22].t} <= {
         "starting",
@@ -173,8 +176,32 @@ def test_doctor_describes_the_topics_under_a_setup_script_and_locks_nothing(vehi
 def test_doctor_names_what_is_wrong(vehicle, kind, more, cause):
     if kind:
         vehicle.publisher("/odom", kind)
-    process = vehicle.start("doctor", *ROS2, "--seconds", 3, *more)
+    process = vehicle.start("doctor", *ROS2, "--seconds", 1, *more)
     assert cause in re.sub(" +", " ", process.stdout.read()) and process.wait() == 1
+
+
+def test_a_flat_carts_recording_has_no_height_as_its_bag_has_none(vehicle, tmp_path):
+    (config := tmp_path / "c.toml").write_text(
+        'ros = { odometry = "/wheels", channels = ["/typo"] }'
+    )
+    process = vehicle.start("record", *ROS2, "--config", config, "-o", tmp_path / "drive")
+    samples = [s for s in STOP.stream() if isinstance(s, Odometry) and s.t < 5]
+    vehicle.connect(samples)
+    vehicle.play(samples)
+    process.terminate()
+    assert "nobody publishes /typo" in process.stdout.read()
+    live, bag = (
+        [*Recording(path).stream()][-1]
+        for path in (tmp_path / "drive", write_bag(tmp_path / "bag", samples))
+    )
+    np.testing.assert_allclose(live[1:7], bag[1:7])
+    assert np.isnan(live.z)
+
+
+def test_latitudes_are_not_taken_for_a_sites_coordinates(vehicle, bundle_path):
+    vehicle.publisher("/odom", NavSatFix)
+    process = vehicle.start("doctor", bundle_path, *ROS2, "--seconds", 1)
+    assert "NavSatFix, and the bundle was learned from poses" in process.stdout.read()
 
 
 def test_a_real_carts_stop_is_an_error_when_replay_raises_the_alarm(vehicle, public_data, tmp_path):

@@ -94,7 +94,9 @@ class Installation:
         like = self.config_path if self.config_path.exists() else None
         self._complete_slots(like)
         target = self.slots.previous.resolve()
-        if not self._returns:
+        if self._returns:
+            self._at(units.PACKAGED_CONFIG).unlink(missing_ok=True)
+        else:
             files = {slots.CONFIG: config_text(self._config), slots.RULES: self._after[units.RULES]}
             encoded = {name: text.encode() for name, text in files.items()}
             target = self.slots.prepare(bundle, encoded, self._runtime, like)

@@ -20,6 +20,7 @@ CONFIG = Path("/etc/edge-sa/edge-sa.toml")
 BUNDLES = Path("/opt/edge-sa/bundles")
 PYTHON = Path("/opt/edge-sa/venv/bin/python")  # where the manual puts it
 PACKAGED_PYTHON = BUNDLES / "current/runtime/python"
+PACKAGED_CONFIG = BUNDLES.with_name("packaged.toml")  # the last that a package has applied
 CONSOLES = "*getty*.service.d/edge-sa.conf"  # beside the unit
 HEADER = "# Written by `edge-sa install`, which replaces this file.\n"
 
