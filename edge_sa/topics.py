@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from edge_sa.errors import InputError
+from edge_sa.names import normalised
 
 ENGAGED = "/engaged"  # the Bool that counts, unless another is named
 CHANNEL = re.compile(r"([\w/~]+)(?::([\w.\[\]]+(?:,[\w.\[\]]+)*))?", re.ASCII)
@@ -22,11 +23,6 @@ class Topics:
     groups: Mapping[str, str] = field(default_factory=dict)
 
 
-def ros_name(text: str) -> str:
-    """A topic or a field as the name of a group or a channel."""
-    return re.sub(r"\W+", "_", text.casefold()).strip("_")
-
-
 def channel_groups(choices: list[str]) -> dict[str, str]:
     """The `groups` that users' choices stand for. A topic alone means its field `data`."""
     fields: dict[str, list[str]] = {}
@@ -34,9 +30,9 @@ def channel_groups(choices: list[str]) -> dict[str, str]:
         if not (match := CHANNEL.fullmatch(str(choice))):
             raise InputError(f"channel {choice}: write it as /cmd_vel:linear.x,angular.z")
         fields.setdefault(match[1], []).extend((match[2] or "data").split(","))
-    groups = {}
+    groups: dict[str, str] = {}
     for topic, own in fields.items():
-        name = ros_name(topic)
+        name = normalised(topic)
         name += "_fields" if name in TAKEN or "imu" in name else ""
         if name in groups:
             raise InputError(f"channels {groups[name]} and {topic} would both be the group {name}")
@@ -46,4 +42,4 @@ def channel_groups(choices: list[str]) -> dict[str, str]:
 
 def imu_groups(topics: list[str]) -> dict[str, str]:
     """One Imu is the group `imu`, and several are named by their topics."""
-    return {"imu" if len(topics) == 1 else ros_name(topic): topic for topic in topics}
+    return {"imu" if len(topics) == 1 else normalised(topic): topic for topic in topics}

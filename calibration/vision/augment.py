@@ -67,10 +67,10 @@ def other_light(frames: Tensor) -> Tensor:
     exposure = _within(LOG_GAIN, count, 1, 1, 1, like=frames)
     gain = exposure + _within(LOG_TINT, count, 3, 1, 1, like=frames)
     gamma = _within(LOG_GAMMA, count, 1, 1, 1, like=frames).exp()
-    lit = 255 * (((frames + 1) / 256).log() * gamma + gain + shade).exp()
+    lit = (frames + 1).div_(256).log_().mul_(gamma).add_(gain).add_(shade).exp_().mul_(255)
     level = _between(0, NOISE, count, 1, 1, 1, like=frames)
     noise = level * _within(1.7, count, 1, height, width, like=frames)
-    return (lit + noise).clamp(0, 255)
+    return lit.add_(noise).clamp_(0, 255)
 
 
 def other_weather(frames: Tensor, length: int) -> Tensor:

@@ -22,15 +22,15 @@ DROPOUT = 0.1
 
 def even_light(frames: Tensor) -> tuple[Tensor, Tensor]:
     """Remove each frame's exposure, colour cast and contrast; return it, and that contrast."""
-    logs = (frames + BLACK).log()
-    centred = logs - logs.mean((2, 3), keepdim=True)
+    centred = (frames + BLACK).log_()
+    centred -= centred.mean((2, 3), keepdim=True)
     contrast = (centred * centred).mean((1, 2, 3), keepdim=True).sqrt() + LEAST_CONTRAST
-    return centred / contrast, contrast.flatten(1)
+    return centred.div_(contrast), contrast.flatten(1)
 
 
 def layer(inputs: int, outputs: int, stride: int, side: int = 3) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class FrameEncoder(nn.Module):
@@ -54,7 +54,7 @@ class FrameEncoder(nn.Module):
             nn.Dropout(DROPOUT),
             nn.Linear(48 * 2 * 4, HIDDEN, bias=False),
             nn.BatchNorm1d(HIDDEN),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
         )
         self.latent = nn.Linear(HIDDEN, LATENT)
         self.variance = nn.Linear(HIDDEN, LATENT)
@@ -90,10 +90,10 @@ class FrameDecoder(nn.Module):
         super().__init__()
         self.draw = nn.Sequential(
             nn.Linear(LATENT, 16 * 4 * 8),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Unflatten(1, (16, 4, 8)),
             nn.Conv2d(16, 48, 3, 1, 1),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Conv2d(48, 3 * 4 * 4, 1),
             nn.PixelShuffle(4),
         )

@@ -83,11 +83,12 @@ def _through_decoder(network: KalmanVAE, clean: Tensor) -> tuple[Tensor, ...]:
     count, seen, faults = len(clean), clean, clean.new_zeros(len(clean), FAULTS)
     if network.training:
         clean, seen, faults = _augmented(clean)
-    even = even_light(seen)[0].contiguous(memory_format=torch.channels_last)
-    outputs = network.encoder.heads(even)
+    even, covered = even_light(seen)[0], faults[:count, 2] > 0
+    outputs = network.encoder.heads(even.contiguous(memory_format=torch.channels_last))
     mean, variance, places = (output[:count] for output in outputs[:3])
     a = mean + variance.sqrt() * torch.randn_like(mean) if network.training else mean
-    picture = functional.avg_pool2d(even_light(clean)[0], 2)
+    picture = functional.avg_pool2d(even[:count], 2)
+    picture[covered] = functional.avg_pool2d(even_light(clean[covered])[0], 2)
     loss = RECONSTRUCTION * network.decoder(a, picture).mean()
     loss += FAULT * FAULTS * functional.binary_cross_entropy_with_logits(outputs[3], faults)
     return a, mean, variance, places, loss

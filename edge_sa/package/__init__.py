@@ -16,6 +16,7 @@ from edge_sa.bundle import Bundle
 from edge_sa.errors import InputError
 from edge_sa.runtime.config import Config
 from edge_sa.runtime.service.config_text import config_text
+from edge_sa.runtime.service.installation import run_program
 from edge_sa.runtime.service.slots import bundle_files
 
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -58,7 +59,9 @@ def build_package(bundle: Bundle, config: Config | None, wheels: Path, output: P
         for path in (tree, *filter(Path.is_dir, tree.rglob("*"))):
             path.chmod(0o755)
         # Wheels are compressed already, and gzip is what every dpkg can read.
-        _run("dpkg-deb", "--root-owner-group", "-Zgzip", "-z1", "--build", str(tree), str(new))
+        run_program(
+            "dpkg-deb", "--root-owner-group", "-Zgzip", "-z1", "--build", str(tree), str(new)
+        )
     return pythons
 
 
@@ -119,9 +122,3 @@ def _put(path: Path, data: bytes) -> Path:
     path.write_bytes(data)
     path.chmod(0o644)
     return path
-
-
-def _run(*command: str) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise InputError(f"{command[0]}: {' '.join(done.stderr.split())}")

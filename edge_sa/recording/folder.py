@@ -11,10 +11,11 @@ from pathlib import Path
 import msgspec
 
 from edge_sa.errors import InputError
+from edge_sa.names import normalised
 from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
 from edge_sa.recording.base import Label, Origin, Sensors
 from edge_sa.recording.clock import check_seconds, in_order
-from edge_sa.recording.table import ALIASES, NoHeader, Row, Table, normalised
+from edge_sa.recording.table import ALIASES, NoHeader, Row, Table
 from edge_sa.telemetry import STATUS
 from edge_sa.topics import Topics
 from edge_sa.values import Channels, Engagement, Odometry, Reading

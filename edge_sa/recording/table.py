@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_sa.errors import InputError
+from edge_sa.names import normalised
 from edge_sa.recording.ledger import LEDGER
 from edge_sa.recording.limits import LINE_CHARACTERS, TABLE_BYTES, check_size
 
@@ -43,11 +44,6 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     final: bool
-
-
-def normalised(name: str) -> str:
-    """Spell a name one way: "Roll (deg)" becomes "roll_deg"."""
-    return re.sub(r"\W+", "_", name.casefold()).strip("_")
 
 
 def text_lines(path: Path) -> Iterator[str]:

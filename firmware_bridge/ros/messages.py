@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from edge_sa.errors import InputError
-from edge_sa.topics import ros_name
+from edge_sa.names import normalised
 from edge_sa.values import Odometry, Vector
 
 FIXED_FRAME = re.compile(r"(.*/)?(map|world|earth|utm)(_\w+)?")
@@ -83,7 +83,7 @@ class Fields:
 
     def __init__(self, source: str) -> None:
         self.topic, _, fields = source.partition(":")
-        self._paths = {ros_name(path): re.findall(r"\w+", path) for path in fields.split(",")}
+        self._paths = {normalised(path): re.findall(r"\w+", path) for path in fields.split(",")}
         self.names = tuple(sorted(self._paths))
 
     def read(self, message: Any) -> tuple[float, ...]:

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_sa.errors import InputError
+from edge_sa.names import normalised
 from edge_sa.recording.base import Sources
 from edge_sa.recording.clock import FIXED_WIDTH_ROWS, check_unit, ends_early
 from edge_sa.recording.formats.geodetic import bearing, rotated
 from edge_sa.recording.formats.series import Contents, PoseSource, poses
-from edge_sa.recording.table import ALIASES, BLANKS, HEADER_LINES, PEEK_ROWS, normalised, text_lines
+from edge_sa.recording.table import ALIASES, BLANKS, HEADER_LINES, PEEK_ROWS, text_lines
 from edge_sa.values import Array
 
 TUM = ("t", "x", "y", "z", "qx", "qy", "qz", "qw")

@@ -102,7 +102,7 @@ class Installation:
             target = self.slots.prepare(bundle, encoded, self._runtime, like)
         written = self._write(self._during)
         # Now and not at boot, when the root may be read-only.
-        _run("systemd-sysusers", f"--root={self.root}", units.SYSUSERS.name)
+        run_program("systemd-sysusers", f"--root={self.root}", units.SYSUSERS.name)
         for path, data in self._config_files.items():
             with staged(path, like) as new:
                 new.write_bytes(data)
@@ -121,9 +121,9 @@ class Installation:
             return
         for unit in units.consoles_on(self._config.link.port):
             with suppress(InputError):  # most systems have no such unit
-                _run("systemctl", "stop", unit)
+                run_program("systemctl", "stop", unit)
         for command in ACTIVATION:
-            _run(*command)
+            run_program(*command)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -204,7 +204,8 @@ class Installation:
         return inside
 
 
-def _run(*command: str) -> None:
+def run_program(*command: str) -> None:
+    """A failure is refused in the program's own words."""
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise InputError(f"{shlex.join(command)}: {' '.join(done.stderr.split())}")

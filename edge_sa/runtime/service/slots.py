@@ -4,14 +4,13 @@ Each has the configuration that goes with it, so that one rename switches both.
 """
 
 import logging
-import os
 import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from edge_sa.atomic import exchange, link, staged
+from edge_sa.atomic import exchange, link, staged, sync
 from edge_sa.bundle import PLANS, STORE, Bundle
 from edge_sa.errors import InputError
 from edge_sa.runtime.selfcheck import check_bundle
@@ -82,17 +81,16 @@ class BundleSlots:
 
     def switch(self, target: Path) -> None:
         """Make it current in one step. The last good one becomes previous."""
-        if target == self.previous.resolve() and exchange(self.current, self.previous):
-            os.sync()
-            return
         before = self.current.resolve()
-        with suppress(InputError):
-            if target not in (before, self.previous.resolve()):
-                link(self.previous, open_checked(before).path.name)
-        is_return = target != before and target == self.previous.resolve()
-        link(self.current, target.name)
-        if is_return:
+        if target != self.previous.resolve():
+            with suppress(InputError):
+                if target != before:
+                    link(self.previous, open_checked(before).path.name)
+            link(self.current, target.name)
+        elif not exchange(self.current, self.previous):
+            link(self.current, target.name)
             link(self.previous, before.name)
+        sync(self.folder)
 
     def prune(self) -> None:
         """Remove the others, and what an interrupted installation left."""
