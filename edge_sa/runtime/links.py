@@ -48,6 +48,8 @@ def open_configured_link(
             on_odometry=on_odometry,
             clock=clock,
         )
+    if not os.geteuid():  # root's shared memory would cut Fast DDS's other users off
+        os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
     try:
         from edge_sa.firmware_bridge.ros.link import RosLink
     except ImportError as error:

@@ -97,11 +97,11 @@ class Machine:
 
     def unplug(self):
         self._monitor("device_del adapter")
-        self.run("while [ -e /dev/ttyUSB0 -o -e /dev/ttyUSB1 ]; do sleep 0.2; done")
+        self.run("while [ -e /dev/serial/by-id ]; do sleep 0.2; done")
 
     def plug(self):
         self._monitor(f"device_add {self._adapter()}")
-        self.run("until [ -e /dev/serial/by-id ]; do sleep 0.2; done")
+        self.run(f"until [ -e /dev/serial/by-id/*{self.adapter}* ]; do sleep 0.2; done")
 
     def _adapter(self):
         return f"usb-serial,id=adapter,chardev=cart,serial={self.adapter}"

@@ -59,6 +59,18 @@ def board(tmp_path_factory, bundle_path):
     shutil.rmtree(folder)
 
 
+@pytest.fixture(autouse=True)
+def journal_of_a_failure(board, request):
+    failed = request.session.testsfailed
+    yield
+    if request.session.testsfailed > failed:
+        print(
+            board.run(
+                "journalctl --no-pager -n 80 -u edge-sa; ls -lR /dev/edge-sa /dev/serial", None
+            )
+        )
+
+
 def process(board):
     return board.run("systemctl show --value --property MainPID edge-sa")
 
