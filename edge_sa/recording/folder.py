@@ -8,8 +8,6 @@ from math import isfinite, nan
 from operator import itemgetter
 from pathlib import Path
 
-import msgspec
-
 from edge_sa.errors import InputError
 from edge_sa.names import normalised
 from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
@@ -127,9 +125,12 @@ def coordinates(path: Path) -> tuple[str, Origin | None]:
 
 def recorded_topics(path: Path) -> Topics | None:
     """Those in a recording.json, which `coordinates` has accepted."""
+    if (topics := json.loads(path.read_text(encoding="utf-8-sig")).get("topics")) is None:
+        return None
+    import msgspec  # the camera's tests import this on a distribution's Python, which lacks it
+
     try:
-        topics = json.loads(path.read_text(encoding="utf-8-sig")).get("topics")
-        return None if topics is None else msgspec.convert(topics, Topics)
+        return msgspec.convert(topics, Topics)
     except msgspec.ValidationError as error:
         raise InputError(f'{path}: "topics": {error}') from None
 
