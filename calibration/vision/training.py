@@ -81,9 +81,10 @@ def _loss(network: KalmanVAE, frames: Frames, starts: Tensor, device: torch.devi
 def _through_decoder(network: KalmanVAE, clean: Tensor) -> tuple[Tensor, ...]:
     """A latent, its mean and variance, the clusters' odds, and the loss of pictures and faults."""
     count, seen, faults = len(clean), clean, clean.new_zeros(len(clean), FAULTS)
+    covered = torch.arange(0)
     if network.training:
-        clean, seen, faults = _augmented(clean)
-    even, covered = even_light(seen)[0], faults[:count, 2] > 0
+        clean, seen, faults, covered = _augmented(clean)
+    even = even_light(seen)[0]
     outputs = network.encoder.heads(even.contiguous(memory_format=torch.channels_last))
     mean, variance, places = (output[:count] for output in outputs[:3])
     a = mean + variance.sqrt() * torch.randn_like(mean) if network.training else mean
@@ -95,8 +96,9 @@ def _through_decoder(network: KalmanVAE, clean: Tensor) -> tuple[Tensor, ...]:
 
 
 @torch.no_grad()
-def _augmented(frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The frames to draw, those to encode with some faulty ones after them, and their faults."""
+def _augmented(frames: Tensor) -> tuple[Tensor, ...]:
+    """The frames to draw, those to encode with some faulty ones after them, their faults, and the
+    rows that have an obstacle."""
     clean = augment.other_light(augment.other_weather(augment.other_line(frames, LENGTH), LENGTH))
     count = len(clean)
     blur, tilt, cover = torch.randperm(count).split([FAULTY, FAULTY, count - 2 * FAULTY])  # type: ignore[no-untyped-call]
@@ -106,4 +108,4 @@ def _augmented(frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     seen[cover] = augment.with_obstacle(clean[cover])
     faults = clean.new_zeros(len(seen), FAULTS)
     faults[count : count + FAULTY, 0] = faults[count + FAULTY :, 1] = faults[cover, 2] = 1
-    return clean, seen, faults
+    return clean, seen, faults, cover

@@ -12,7 +12,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from edge_sa.cli import main
-from edge_sa.commands import record
 from edge_sa.firmware_bridge import open_link
 from edge_sa.values import Verdict
 
@@ -43,7 +42,7 @@ def record_at_speed(arguments, drive):
     clock, links, arguments = Clock(0.0), [], [str(word) for word in arguments]
 
     def open_on_clock(*settings, **options):
-        links.append(open_link(*settings, **options, clock=clock))
+        links.append(open_link(*settings, **options | {"clock": clock}))
         return links[0]
 
     def operate():
@@ -53,7 +52,7 @@ def record_at_speed(arguments, drive):
         finally:
             signal.raise_signal(signal.SIGINT)
 
-    with patch.object(record, "open_link", open_on_clock), ThreadPoolExecutor(1) as pool:
+    with patch("edge_sa.runtime.links.open_link", open_on_clock), ThreadPoolExecutor(1) as pool:
         operator = pool.submit(operate)
         assert main(arguments) == 0
         operator.result()
