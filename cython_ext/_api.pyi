@@ -157,11 +157,11 @@ class ViewFilter(Stateful):
     the next, or 0 at a track's end. `joins` are how many views on or back another pass was at the
     same place, or 0. `belief` has a row for going along the tracks, and one for against.
 
-    `predict` moves it, also between joined passes,
-    turns a share of it round, and spreads a share over all. `update` takes a
-    view of length 1 without its mean. Its `scores` are in standard deviations over all views, and
-    count `weight` times as log likelihoods. It returns the log of the expected likelihood. Of the
-    views that have next to no belief, it scores one in `every` by turns, and the rest count as 0.
+    `predict` moves it, also between joined passes, turns a share of it round, and spreads a share
+    over all. `update` takes a view of length 1 without its mean. Its `scores` are in standard
+    deviations over all views, and count `weight` times as log likelihoods. It returns the log of
+    the expected likelihood. Of the views that have next to no belief, it scores one in `every` by
+    turns, and the rest count as 0.
     """
 
     belief: Array

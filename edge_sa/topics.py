@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from edge_sa.errors import InputError
-from edge_sa.names import normalised
+from edge_sa.names import RESERVED_NAMES, normalised
 
 ENGAGED = "/engaged"  # the Bool that counts, unless another is named
 CHANNEL = re.compile(r"([\w/~]+)(?::([\w.\[\]]+(?:,[\w.\[\]]+)*))?", re.ASCII)
-TAKEN = ("imu", "odometry", "vehicle", "frames", "labels")  # as names of groups
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def channel_groups(choices: list[str]) -> dict[str, str]:
     groups: dict[str, str] = {}
     for topic, own in fields.items():
         name = normalised(topic)
-        name += "_fields" if name in TAKEN or "imu" in name else ""
+        name += "_fields" if name in RESERVED_NAMES or "imu" in name else ""
         if name in groups:
             raise InputError(f"channels {groups[name]} and {topic} would both be the group {name}")
         groups[name] = f"{topic}:{','.join(dict.fromkeys(own))}"

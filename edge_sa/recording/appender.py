@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from typing import NamedTuple
 
-from edge_sa.names import normalised
+from edge_sa.names import RESERVED_NAMES, normalised
 from edge_sa.recording.base import Origin
-from edge_sa.recording.folder import RESERVED_NAMES, coordinates_text
+from edge_sa.recording.folder import coordinates_text
 from edge_sa.recording.ledger import Ledger
 from edge_sa.recording.table import ALIASES
 from edge_sa.recording.video import quiet_opencv

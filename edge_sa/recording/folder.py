@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from edge_sa.errors import InputError
-from edge_sa.names import normalised
+from edge_sa.names import RESERVED_NAMES, normalised
 from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
 from edge_sa.recording.base import Label, Origin, Sensors
 from edge_sa.recording.clock import check_seconds, in_order
@@ -19,7 +19,6 @@ from edge_sa.topics import Topics
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
 COORDINATE_FRAMES = ("site", "relative", "geo")
-RESERVED_NAMES = ("odometry", "vehicle", "frames", "labels")
 ORIGIN_KEYS = ("latitude", "longitude", "altitude")
 ODOMETRY_UNITS = {"m": ("x", "y", "z", "accuracy"), "rad": ("yaw",), "m_s": ("vx", "vy", "vz")}
 ODOMETRY_NUMBERS = (*Odometry._fields[1:], "hdop")

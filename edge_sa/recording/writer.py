@@ -8,9 +8,9 @@ from typing import Any
 
 from edge_sa.atomic import staged
 from edge_sa.errors import InputError
-from edge_sa.names import normalised
+from edge_sa.names import RESERVED_NAMES, normalised
 from edge_sa.recording.base import Label, Origin
-from edge_sa.recording.folder import COORDINATE_FRAMES, RESERVED_NAMES, coordinates_text
+from edge_sa.recording.folder import COORDINATE_FRAMES, coordinates_text
 from edge_sa.recording.footage import Footage
 from edge_sa.recording.video import VideoWriter
 from edge_sa.topics import Topics

@@ -76,7 +76,8 @@ class RosLink(LiveLink):
             self.clock = self._simulated = SimulatedClock(self._ros_time)
         self._reports = Reports(node, self._stamp)
         node.create_subscription(Empty, "~/release", lambda _: self._reports.lock.release(), 1)
-        self._pose_frame, self._has_twist, self._engaged = "map", False, list[bool]()
+        self._pose_frame, self._has_twist = "map", False
+        self._engaged: bool | None = None
         self._thread = threading.Thread(target=self._spin, name="link", daemon=True)
 
     @property
@@ -241,8 +242,8 @@ class RosLink(LiveLink):
             raise InputError("engagement is a Bool")
 
         def take(message: Any) -> None:
-            if self._engaged != [message.data]:
-                self._engaged = [message.data]
+            if self._engaged != message.data:
+                self._engaged = message.data
                 self._deliver([Engagement(self.clock(), message.data)])
 
         return take

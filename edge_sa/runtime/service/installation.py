@@ -60,8 +60,8 @@ class Installation:
         """
         if config.camera and CameraSource.parse(config.camera).kind == "file":
             config = replace(config, camera=str(Path(config.camera).absolute()))
-        self._returns, self._old_rules = returns, self._own_text(units.RULES)
-        rules, stored = self._old_rules, self.slots.previous / slots.RULES
+        self._returns, old_rules = returns, self._own_text(units.RULES)
+        rules, stored = old_rules, self.slots.previous / slots.RULES
         rules = stored.read_text() if returns and stored.exists() else rules
         config, rules = stabilise(config, rules, self.live)
         self._runtime = runtime or slots.runtime_of(self.slots.current)
@@ -72,7 +72,7 @@ class Installation:
         both = [config]
         with suppress(InputError):
             both.append(load_config(self.installed_config()))
-        lines = dict.fromkeys((rules + self._old_rules).splitlines(keepends=True))
+        lines = dict.fromkeys((rules + old_rules).splitlines(keepends=True))
         self._during = {units.RULES: "".join(lines), **units.system_files(interpreter, *both)}
         for path in self._during:
             self._own_text(path)
