@@ -196,7 +196,8 @@ class ChannelRegression(Stateful):
     `inputs` holds five values for each channel (itself, three low-pass filters, and the size of
     the fastest), then 1. `activity` holds two (roughness and level), then 1. Channel i is
     predicted as `W[i] @ inputs` from the channels that it `needs`. Its value is the size of its
-    smoothed error over `V[i] @ activity` or, if that is more, `least[i]`.
+    smoothed error over `V[i] @ activity` or, if that is more, `least[i]`. After a gap, the
+    divisor also holds the error of filters that have just started.
     """
 
     raw: Array

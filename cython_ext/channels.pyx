@@ -4,6 +4,7 @@ cdef double[3] BANK_S = [0.3, 1.0, 3.0]  # time constants of the low-pass filter
 cdef double ACTIVITY_S = 3.0
 cdef double ERROR_S = 0.5  # the signed error is smoothed over this long
 cdef double SETTLE_S = 6.0  # errors fade in after a gap, while the slow filters catch up
+cdef double FORGOTTEN_S = 15.0  # after which the slowest filter's start has faded to under 1%
 cdef double WARM_S = 2.5  # of silence after a gap
 cdef double WILD = 50, GLITCH_S = 0.35  # so many standard deviations, so briefly, are ignored
 # A channel is clipped to so many standard deviations. The slow filters take in less, so that they
@@ -182,6 +183,7 @@ cdef class ChannelRegression(Stateful):
     cdef inline void judge(self, int i, double dt, double smoothing) noexcept nogil:
         """One channel's smoothed error, over the error that is usual at this much activity."""
         cdef double age = self.own_age[i], error = self.input_data[5 * i], expected = 0
+        cdef double unsettled = 0
         cdef int j, k
         error -= self.W[i, 5 * self.n]
         for j in range(self.n):
@@ -189,8 +191,26 @@ cdef class ChannelRegression(Stateful):
                 age = min(age, self.own_age[j])
                 for k in range(5 * j, 5 * j + 5):
                     error -= self.W[i, k] * self.input_data[k]
+                if self.own_age[j] < FORGOTTEN_S:
+                    unsettled += self.start_variance(i, j)
         for j in range(2 * self.n + 1):
             expected += self.V[i, j] * self.activity_data[j]
         error = self.error_data[i] + smoothing * (error * gain(age, SETTLE_S) - self.error_data[i])
         self.error_data[i] = error if age > dt else 0
-        self.value_data[i] = fabs(error) / max(expected, self.least[i]) if age > WARM_S else NAN
+        expected = max(expected, self.least[i])
+        if unsettled:
+            expected = sqrt(expected * expected + unsettled * gain(age, SETTLE_S) ** 2)
+        self.value_data[i] = fabs(error) / expected if age > WARM_S else NAN
+
+    cdef inline double start_variance(self, int i, int j) noexcept nogil:
+        """What channel j's filters add to the error of channel i, as they missed its past.
+
+        They start at its present value. The fastest usually differs from that by the channel's
+        roughness, and the others by more, as for a random walk.
+        """
+        cdef double share, total = 0
+        cdef int k
+        for k in range(3):
+            share = self.W[i, 5 * j + 1 + k] * (1 - gain(self.own_age[j], BANK_S[k]))
+            total += share * share * BANK_S[k] / BANK_S[0]
+        return total * self.usual[2 * j] * self.usual[2 * j]

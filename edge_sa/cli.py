@@ -1,10 +1,12 @@
 """The `edge-sa` command line. Only the chosen command's module is imported."""
 
 import argparse
+import errno
 import importlib
 import logging
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from edge_sa import __version__
 from edge_sa.errors import InputError
@@ -19,6 +21,7 @@ COMMANDS = {
     "export": "turn a model into a bundle for the vehicle",
     "replay": "run a bundle over a recording",
     "evaluate": "score a bundle against labelled recordings",
+    "fleet": "judge the flights of many vehicles, and show them together",
     "classify": "name the style of driving in recordings",
     "profile": "time each stage of a frame on this machine",
     "run": "watch the live sensors and signal the controller",
@@ -42,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("edge_sa").setLevel(logging.INFO)
     try:
         args = _parser(argv[0] if argv else "").parse_args(argv)
+        _refuse_link_loops(args)
         return int(args.main(args) or 0)
     except InputError as error:
         message = str(error)
@@ -55,6 +59,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     print(f"edge-sa: {printable(message)}", file=sys.stderr)
     return 2
+
+
+def _refuse_link_loops(args: argparse.Namespace) -> None:
+    """Before Python 3.13, resolving such a path raises a RuntimeError."""
+    values = (value if isinstance(value, list) else [value] for value in vars(args).values())
+    for path in (own for value in values for own in value if isinstance(own, Path)):
+        try:
+            path.stat()
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                raise InputError(f"{path}: is a loop of symbolic links") from None
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

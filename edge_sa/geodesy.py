@@ -26,3 +26,8 @@ def unproject(position: Vector, origin: Vector) -> Vector:
 def site_offset(origin: Vector | None, site_origin: Vector | None) -> Vector:
     """Where one geodetic origin lies in the coordinates of another, if both are known."""
     return project(origin, site_origin) if origin and site_origin else (0.0, 0.0, 0.0)
+
+
+def is_fix(latitude: float, longitude: float) -> bool:
+    """Whether it is a place on the earth. Receivers say 0, 0 without a fix."""
+    return abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude, longitude) != (0, 0)

@@ -55,6 +55,7 @@ def begin_replay(
         left_out |= sensors.keys() - {"camera"}
     if recording.sources.no_video:
         left_out |= sensors.keys() & {"camera"}
+    recording.sensors.keep({group: info.names for group, info in manifest.groups.items()})
     check_sensors(manifest, recording, camera_only, left_out)
     origin = manifest.odometry.geo_origin if manifest.odometry else None
     monitor = Monitor(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isfinite, radians, tan
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from edge_sa.recording.table import Table
 from edge_sa.values import Array, Frame
 
 COLUMNS = ("id", "size", "x", "y", "z", "facing_deg")
-UNITS = {f"{name}_m": name for name in ("size", "x", "y", "z")}
 LARGEST_M = 5.0  # of a marker's side; more means other units
 CORNER_PIXELS = 0.5  # how far off a corner is found, at the least
 MISFIT_PIXELS = 3.0  # corners that fit no pose this well are a false marker or a wrong survey
@@ -70,12 +70,13 @@ class MarkerFix(NamedTuple):
 
 def read_markers(path: Path) -> dict[int, Marker]:
     """Read a table of markers."""
-    table = Table(path, COLUMNS, UNITS)
+    table = Table(path, COLUMNS)
     columns = [table.columns[name] for name in (*COLUMNS, "tilt_deg") if name in table.columns]
     markers: dict[int, Marker] = {}
     for row in table.rows():
         values = table.numbers(row, columns) if row.cells else []
-        number, *place = values[:6] or [np.nan]
+        scales = (table.scales.get(name, 1.0) for name in COLUMNS)
+        number, *place = list(map(mul, values, scales)) or [np.nan]
         if not all(map(isfinite, (number, *place))) or number % 1:
             raise table.error(row.line, f"needs a number for each of {', '.join(COLUMNS)}")
         if not 0 < place[0] <= LARGEST_M:

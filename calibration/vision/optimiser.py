@@ -1,6 +1,7 @@
 """Training a network, on a GPU if there is one."""
 
 import copy
+import logging
 from collections.abc import Callable
 from math import cos, inf, pi
 
@@ -18,6 +19,8 @@ CHECKS, PATIENCE = 25, 8  # of the validation loss: in all, and without a better
 
 Losses = list[tuple[int, float, float]]  # at each check: the step, on a batch, and on held-out data
 
+log = logging.getLogger(__name__)
+
 
 def optimise(
     name: str, network: nn.Module, loss: Callable[[torch.device], Tensor], steps: int
@@ -34,7 +37,10 @@ def optimise(
     )
     best, best_weights, checks = inf, copy.deepcopy(network.state_dict()), 0
     losses: Losses = []
-    with tqdm(range(1, steps + 1), f"{name} on {device}", unit="step", mininterval=1) as progress:
+    title = f"{name} on {device}"
+    with tqdm(range(1, steps + 1), title, unit="step", mininterval=1, disable=None) as progress:
+        if progress.disable:  # as the output is no terminal
+            log.info("training the %s, for up to %d steps", title, steps)
         for step in progress:
             optimiser.zero_grad()
             network.train()

@@ -12,6 +12,7 @@ from edge_sa.commands.sources import add_source_options, open_recording
 from edge_sa.recording.summary import Needs, summarise
 from edge_sa.terminal import printable
 
+LISTED = 30  # of the things that were passed over
 NEEDS = Needs(LEAST_S, LEAST_SAMPLES, GAP_S, SHORTEST_RUN_S)
 
 
@@ -55,10 +56,18 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"  {', '.join(channels['names'])}"
     if labels := summary["labels"]:
         yield "labels: " + ", ".join(f"{count} {kind}" for kind, count in labels.items())
+    for own in summary["passed_over"][:LISTED]:
+        yield "passed over {name}: {why}".format_map(own)
+    if unlisted := summary["passed_over"][LISTED:]:
+        yield f"passed over {len(unlisted)} more, which --json lists"
     yield _learning(summary["learning"])
 
 
 def _learning(learning: dict[str, Any]) -> str:
+    if missed := learning["missed"]:
+        return (
+            f"not ready to learn from: it has no positions, and they may be in {', '.join(missed)}"
+        )
     verdict = "enough to learn from" if learning["enough"] else "too little to learn from"
     if not learning["short"]:
         return verdict

@@ -12,7 +12,6 @@ from edge_sa.names import RESERVED_NAMES, normalised
 from edge_sa.recording.base import Origin
 from edge_sa.recording.folder import coordinates_text
 from edge_sa.recording.ledger import Ledger
-from edge_sa.recording.table import ALIASES
 from edge_sa.recording.video import quiet_opencv
 from edge_sa.topics import Topics
 from edge_sa.values import Channels, Engagement, Frame, Odometry, Reading
@@ -105,7 +104,7 @@ class Appender:
         table = self._groups[group, names] = _unused(group[:LONGEST_NAME], "group", taken)
         header = ["t"]
         for name in names:
-            header.append(_unused(name, "channel", {*ALIASES, *header}))
+            header.append(_unused(name, "channel", header))
         self._rows[table].append(header)
         return table
 

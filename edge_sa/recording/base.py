@@ -46,6 +46,16 @@ class Sources(NamedTuple):
     learned: Topics | None = None  # a bundle's, which stand in for choices if a bag has them
     channels: Sequence[str] = ()  # of a bag, each as TOPIC:FIELD,FIELD
     engaged: str | None = None  # a bag's topic
+    columns: Sequence[str] = ()  # of a table, each as ROLE=NAME or ROLE=NAME:UNIT
+    time_unit: str | None = None  # of a table or a trajectory that states none: "ms"
+
+
+class PassedOver(NamedTuple):
+    """A topic, a file or a column that is not used. `positional` if it may hold positions."""
+
+    name: str
+    why: str
+    positional: bool = False
 
 
 class Sensors(ABC):
@@ -62,9 +72,14 @@ class Sensors(ABC):
     events: tuple[LoggedEvent, ...] = ()  # in time order
     topics: Topics | None = None  # if it is from ROS
     footage: "Footage | None" = None  # the images in the log itself
+    epoch: float | None = None  # what makes Unix time of its own, if it counts from elsewhere
 
     def __init__(self) -> None:
         self.channels: dict[str, tuple[str, ...]] = {}
+        self.passed_over: list[PassedOver] = []
+
+    def keep(self, groups: Mapping[str, Sequence[str]]) -> None:  # noqa: B027
+        """Add these to `channels`, if they were left out only for being zero throughout."""
 
     @abstractmethod
     def streams(self, vehicle: bool) -> list[Iterator[Reading]]:

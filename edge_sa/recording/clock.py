@@ -5,20 +5,15 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from math import inf, isfinite, nan
-from pathlib import Path
-from statistics import median
 from typing import Any, TypeVar
 
-from edge_sa.errors import InputError
+from edge_sa.recording.stamps import coarse_tick, per_second, spread
 from edge_sa.recording.table import Row, Table
 
 LOOK_AHEAD_ROWS = 8  # they vote on whether a time stamp has jumped ahead
 LONE_S = 60.0  # a sensor's row this far from both its neighbours is wild
 RESTART_S = 5.0  # a clock that stays this far behind...
 RESTART_ROWS = 20  # ...for this many rows has restarted
-SLOWEST_STEP_S = 3.0  # a sensor's usual step; a longer one means milliseconds or the like
-LATEST_S = 1e11  # Unix time in any unit finer than seconds is beyond this
-FEWEST_STEPS = 3  # needed to judge the usual step
 FIXED_WIDTH_ROWS = 8  # with equally many decimals show that the next should have them too
 BACKWARD = "ran backward"
 
@@ -29,34 +24,29 @@ Stamped = tuple[float, int, Row]
 Timed = TypeVar("Timed", bound=tuple[Any, ...])
 
 
-def check_seconds(table: Table, *, steady: bool) -> None:
-    """Refuse a table whose first rows are not timed in seconds. A `steady` one is a sensor's."""
+def set_clock(table: Table, *, steady: bool, unit: float = 0.0) -> None:
+    """Find the unit and the coarseness of a table's times. A `steady` table is a sensor's.
+
+    `unit` is in seconds, for a header that states none.
+    """
     column, rows = table.columns["t"], table.first_rows
-    times = list(filter(isfinite, (table.seconds(row, column) for row in rows)))
-    if rows and 2 * len(times) < len(rows):
+    timed = [(t, row) for row in rows if isfinite(t := table.seconds(row, column))]
+    if 2 * len(timed) < len(rows):
         bad = next(row for row in rows if not isfinite(table.seconds(row, column)))
         raise table.error(
             bad.line,
             f"time {bad.cells[column]!r} is neither seconds like 1234.5 "
             "nor a date like 2024-01-31T12:00:00.5",
         )
-    if not table.appended:
-        check_unit(table.path, times, steady=steady)
-
-
-def check_unit(path: Path, times: Sequence[float], *, steady: bool) -> None:
-    """Refuse times that are not rising seconds."""
-    steps = [b - a for a, b in pairwise(times) if b != a]
-    step = median(steps) if len(steps) >= FEWEST_STEPS else 0.0
-    if step < 0:
-        raise InputError(f"{path}: time runs backward; sort the rows by t, oldest first")
-    if times and median(times) > LATEST_S:
-        raise InputError(f"{path}: t is {median(times):.0f}; convert it to seconds")
-    if steady and step > SLOWEST_STEP_S:
-        raise InputError(
-            f"{path}: t advances by {step:g} a row, as milliseconds would; convert it to "
-            f"seconds, or remove a sensor that is slower than one row in {SLOWEST_STEP_S:g} s"
-        )
+    if table.appended or not timed:
+        return
+    times, is_date = [t for t, _ in timed], ":" in timed[0][1].cells[column]
+    unit = 1.0 if is_date else table.scales.get("t", unit)
+    guess = steady and table.names[column] != "t"
+    table.per_second = per_second(table.path, times, unit, steady=steady, guess=guess)
+    if steady:
+        changed = [a.cells != b.cells for (_, a), (_, b) in pairwise(timed)]
+        table.tick = coarse_tick([t / table.per_second for t in times], changed)
 
 
 def judged(source: Iterator[Timed], *, steady: bool) -> Iterator[tuple[Timed, str]]:
@@ -80,7 +70,7 @@ def in_order(table: Table, *, steady: bool) -> Iterator[Stamped]:
     """Yield the rows that are whole and in time order, and log how many were not."""
     dropped = _Dropped()
     last, behind = -inf, 0
-    for item, fault in judged(_stamped(table, dropped), steady=steady):
+    for item, fault in judged(spread(_stamped(table, dropped), *table.tick), steady=steady):
         t, _, row = item
         if not fault:
             last, behind = t, 0

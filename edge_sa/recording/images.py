@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from edge_sa.errors import InputError
-from edge_sa.recording.clock import check_seconds, in_order
+from edge_sa.recording.clock import in_order, set_clock
 from edge_sa.recording.footage import Footage
 from edge_sa.recording.formats.trajectory import read_times
 from edge_sa.recording.limits import check_frame
 from edge_sa.recording.quiet import quiet
-from edge_sa.recording.table import ALIASES, Table
+from edge_sa.recording.stamps import is_unix
+from edge_sa.recording.table import Table
+from edge_sa.recording.tones import Tones
 from edge_sa.recording.video import quiet_opencv
 from edge_sa.values import Array, Frame
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png")
-FILE_COLUMN = dict.fromkeys(("filename", "file_name", "name", "image", "path"), "file")
 STAMP = re.compile(r"\D*(\d+(?:\.\d+)?)")
-UNIX_S = 1e9, 4e9  # the years 2001 to 2096, by which the unit of a whole number is known
 JPEG_SCAN, JPEG_END, PNG_START, PNG_END = b"\xff\xda", b"\xff\xd9", b"\x89PNG", b"IEND\xaeB`\x82"
 
 log = logging.getLogger(__name__)
@@ -39,13 +39,14 @@ def has_images(folder: Path) -> bool:
 
 
 def decode(data: bytes, path: Path) -> Array | None:
-    """The picture in a file's content, or None if that is damaged or cut short."""
+    """The picture in a file's content, with 8 or 16 bits, or None if that is damaged."""
     cv2 = quiet_opencv()
     if not _is_whole(data):
         return None
     try:
         with quiet():
-            image: Array | None = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+            form = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+            image: Array | None = cv2.imdecode(np.frombuffer(data, np.uint8), form)
     except cv2.error:
         return None
     if image is not None:
@@ -53,12 +54,16 @@ def decode(data: bytes, path: Path) -> Array | None:
     return image
 
 
-class ImageFolder(Footage):
+def list_images(folder: Path, table: Path | None, times: Path | None) -> Listing:
     """Times come from `table`, or else from the files' names, or else from a list of `times`."""
+    return _listed(folder, table) if table else _named(folder, times)
 
-    def __init__(self, path: Path, table: Path | None, times: Path | None) -> None:
+
+class ImageFolder(Footage):
+    """Any last images that are not whole are left out."""
+
+    def __init__(self, path: Path, listing: Listing) -> None:
         super().__init__(path)
-        listing = _listed(path, table) if table else _named(path, times)
         whole = len(listing)
         while whole and not _is_whole(_content(listing[whole - 1][1])):
             whole -= 1
@@ -73,10 +78,11 @@ class ImageFolder(Footage):
         return [t for t, _ in self._listing]
 
     def _frames(self) -> Iterator[Frame]:
+        tones = Tones()
         for t, file in self._listing:
             if (image := decode(_content(file), file)) is None:
                 raise InputError(f"{file}: is missing, damaged or cut short")
-            yield Frame(t, image)
+            yield Frame(t, tones.in_bytes(image))
 
 
 def _is_image(path: Path) -> bool:
@@ -102,8 +108,8 @@ def _listed(folder: Path, path: Path) -> Listing:
     with path.open(encoding="utf-8", errors="replace") as file:
         if not file.readline().endswith("\n"):  # cut off in its header
             return []
-    table = Table(path, ("t",), ALIASES | FILE_COLUMN)
-    check_seconds(table, steady=True)
+    table = Table(path, ("t",), ("file",))
+    set_clock(table, steady=True)
     rows = in_order(table, steady=True)
     if (column := table.columns.get("file")) is not None:
         names = ((t, row.cells[column].strip().replace("\\", "/")) for t, _, row in rows)
@@ -145,5 +151,5 @@ def _stamp(stem: str) -> float | None:
         return None
     value = float(match[1])
     in_units = (value / 1000**power for power in range(4))
-    unix = next((t for t in in_units if UNIX_S[0] <= t < UNIX_S[1]), None)
+    unix = next(filter(is_unix, in_units), None)
     return unix or (value if "." in match[1] else None)

@@ -1,6 +1,7 @@
 """A recording in any format."""
 
 import heapq
+import logging
 import re
 from collections.abc import Iterator
 from operator import itemgetter
@@ -8,23 +9,24 @@ from os import PathLike
 from pathlib import Path
 
 from edge_sa.errors import InputError
-from edge_sa.recording.base import Label, Sensors, Sources
-from edge_sa.recording.folder import (
-    CsvSensors,
-    coordinates,
-    named_files,
-    read_labels,
-    recorded_topics,
-)
+from edge_sa.recording.base import Label, PassedOver, Sensors, Sources
+from edge_sa.recording.columns import POSITIONAL
+from edge_sa.recording.csv_sensors import CsvSensors
+from edge_sa.recording.folder import named_files, read_labels, read_settings
 from edge_sa.recording.footage import Footage
-from edge_sa.recording.formats import KNOWN, format_of, open_log
-from edge_sa.recording.images import IMAGE_SUFFIXES, ImageFolder, has_images, natural
+from edge_sa.recording.formats import KNOWN, format_of, is_tub, open_log
+from edge_sa.recording.images import IMAGE_SUFFIXES, ImageFolder, has_images, list_images, natural
+from edge_sa.recording.stamps import is_unix
 from edge_sa.recording.table import NoHeader
-from edge_sa.recording.video import VIDEO_SUFFIXES, VideoFile
+from edge_sa.recording.video import VIDEO_SUFFIXES, VideoFile, is_video
 from edge_sa.values import Frame, Reading
 
 IMAGE_FOLDERS = ("frames", "images", "rgb")
-PART_NUMBER = re.compile(r"_\d+$")  # of a split bag
+# Of a split bag. ROS 1 puts the time at which it began a part before the number.
+PART_NAME = re.compile(r"(.*?)_?(?:\d{4}(?:-\d\d){5})?_(\d+)(?:\.bag)?")
+COMPANIONS = ("metadata.yaml", "times.txt", "trace.bin")  # which belong to a log or a clip
+
+log = logging.getLogger(__name__)
 
 
 class Recording:
@@ -45,8 +47,8 @@ class Recording:
         self.frame, self.origin = self.sensors.frame, self.sensors.origin
         self.topics = self.sensors.topics
         if "recording.json" in files and not self.origin:
-            self.frame, self.origin = coordinates(files["recording.json"])
-            self.topics = self.topics or recorded_topics(files["recording.json"])
+            self.frame, self.origin, topics = read_settings(files["recording.json"])
+            self.topics = self.topics or topics
         self.footage = _footage(self.sensors, videos, files.get("frames.csv"), sources)
         self.files = [path, *videos, *files.values(), *filter(None, (sources.video, sources.times))]
         if sources.video:
@@ -58,6 +60,21 @@ class Recording:
                 f"{path}: is not a recording: it has no odometry.csv, no log, no video "
                 "and no other CSV file with a t column"
             )
+        if missed := self.missed_positions:
+            log.warning("%s: has no odometry, and passes over %s", path, ", ".join(missed))
+
+    @property
+    def missed_positions(self) -> list[str]:
+        """What may hold positions and was passed over, if it has no odometry."""
+        passed = () if self.has_odometry else self.sensors.passed_over
+        return [own.name for own in passed if own.positional]
+
+    def unix_time(self, t: float) -> float | None:
+        """The moment of one of its times, if it tells."""
+        if is_unix(t):
+            return t
+        epoch = self.sensors.epoch
+        return t + epoch if epoch is not None and is_unix(t + epoch) else None
 
     def stream(self, *, camera: bool = True, vehicle: bool = True) -> Iterator[Reading | Frame]:
         """Yield every sample in time order; at equal times engagement, odometry, channels, frame.
@@ -84,11 +101,14 @@ Parts = tuple[Sensors, list[Path], dict[str, Path]]  # with the videos, and othe
 
 def _folder(path: Path, sources: Sources) -> Parts:
     entries = [p for p in sorted(path.iterdir(), key=natural) if not p.name.startswith((".", "~"))]
+    if is_tub(entries):
+        tables = named_files(entry for entry in entries if entry.suffix.lower() == ".csv")
+        return CsvSensors(tables, sources, open_log("tub", [path], sources)), [], tables
     files = named_files(entries)
     logs = {} if "odometry.csv" in files else _logs_among(entries)
     log = _one_log(path, logs, sources) if logs else None
     files = {name: file for name, file in files.items() if file not in logs}
-    sensors = CsvSensors(files, log)
+    sensors = CsvSensors(files, sources, log)
     films = [p for p in entries if p.suffix.lower() in VIDEO_SUFFIXES]
     folders = [p for p in entries if p.name.lower() in IMAGE_FOLDERS and p.is_dir()]
     videos = [p for p in films if p.stem.lower() == "video"]
@@ -97,7 +117,17 @@ def _folder(path: Path, sources: Sources) -> Parts:
         videos = films
     if not videos and ("frames.csv" in files or not (sensors.has_odometry or sensors.channels)):
         videos = [path] if has_images(path) else []
+    used = {*logs, *videos, *files.values()}
+    sensors.passed_over += [
+        PassedOver(p.name, "of no known use", bool(POSITIONAL.search(p.name)))
+        for p in entries
+        if p not in used and p.name not in COMPANIONS and not _is_frame(p, videos)
+    ]
     return sensors, videos, files
+
+
+def _is_frame(path: Path, videos: list[Path]) -> bool:
+    return path.parent in videos and path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def _logs_among(entries: list[Path]) -> dict[Path, str]:
@@ -110,10 +140,15 @@ def _logs_among(entries: list[Path]) -> dict[Path, str]:
     return {p: name for p in files if (name := format_of(p))}
 
 
+def is_split_bag(logs: dict[Path, str]) -> bool:
+    """Whether files, each with its format, are the parts of one bag."""
+    parts = [part for p in logs if (part := PART_NAME.fullmatch(p.stem))]
+    names, numbers = {part[1] for part in parts}, {part[2] for part in parts}
+    return {*logs.values()} == {"rosbag"} and len(names) == 1 and len(numbers) == len(logs)
+
+
 def _one_log(folder: Path, logs: dict[Path, str], sources: Sources) -> Sensors:
-    stems = {PART_NUMBER.sub("", p.stem) for p in logs}
-    is_split_bag = set(logs.values()) == {"rosbag"} and len(stems) == 1
-    if len(logs) > 1 and not is_split_bag:
+    if len(logs) > 1 and not is_split_bag(logs):
         names = ", ".join(p.name for p in list(logs)[:4]) + (", ..." if len(logs) > 4 else "")
         raise InputError(f"{folder}: holds several logs ({names}); name the files instead")
     return open_log(next(iter(logs.values())), list(logs), sources)
@@ -126,18 +161,20 @@ def _file(path: Path, sources: Sources) -> Parts:
     beside = {role: path.with_suffix(f".{role}") for role in ("frames.csv", "labels.csv")}
     files = {role: file for role, file in beside.items() if file.is_file()}
     if path.suffix.lower() in VIDEO_SUFFIXES:
-        return CsvSensors({}), [path], files
+        return CsvSensors({}, sources), [path], files
     siblings = list(path.parent.iterdir())
     films = [p for p in siblings if p.stem == path.stem and p.suffix.lower() in VIDEO_SUFFIXES]
     folders = [p for p in siblings if p.name == path.stem and p.is_dir() and has_images(p)]
     videos = sorted(films + folders)
     if name := format_of(path):
         return open_log(name, [path], sources), videos, files
-    if path.suffix.lower() == ".csv":
+    if path.suffix.lower() in (".csv", ".tsv"):
         try:
-            return CsvSensors({"odometry.csv": path}), videos, files
+            return CsvSensors.alone(path, sources), videos, files
         except NoHeader as error:
-            raise InputError(f"{error}, nor is it a TUM, KITTI or EuRoC trajectory") from None
+            raise InputError(f"{error}. Nor is it a TUM, KITTI or EuRoC trajectory") from None
+    if is_video(path):
+        return CsvSensors({}, sources), [path], files
     raise InputError(f"{path}: has no positions in a known format: {KNOWN}")
 
 
@@ -160,7 +197,11 @@ def _footage(
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     table = next(iter(_tables_of(path, table, named=bool(sources.video))), None)
-    footage = ImageFolder(path, table, sources.times) if path.is_dir() else VideoFile(path, table)
+    footage: Footage
+    if path.is_dir():
+        footage = ImageFolder(path, list_images(path, table, sources.times))
+    else:
+        footage = VideoFile(path, table)
     return _placed(footage, sensors, sources, check=bool(sensors.source) or not table)
 
 

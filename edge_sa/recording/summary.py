@@ -58,8 +58,14 @@ class _Runs:
             if samples < needs.samples or seconds < needs.seconds:
                 short[sensor] = {"samples": samples, "seconds": round(seconds, DECIMALS)}
         enough = not short.keys() & leaders if leaders else len(short) < len(recording.channels)
+        enough = enough and not recording.missed_positions
         least = {"samples": needs.samples, "seconds": needs.seconds}
-        return {"enough": enough, "needs": least, "short": short}
+        return {
+            "enough": enough,
+            "needs": least,
+            "short": short,
+            "missed": recording.missed_positions,
+        }
 
 
 class _Sensor:
@@ -141,6 +147,7 @@ def summarise(recording: Recording, needs: Needs) -> dict[str, Any]:
         for group, names in recording.channels.items()
     }
     summary["labels"] = dict(Counter(label.kind for label in recording.labels()))
+    summary["passed_over"] = [{"name": own.name, "why": own.why} for own in sensors.passed_over]
     summary["learning"] = runs.summary(recording)
     return summary
 

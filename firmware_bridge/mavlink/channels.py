@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from math import cos, nan, radians, sin
+from operator import attrgetter
 from typing import NamedTuple
 
 from edge_sa.firmware_bridge.mavlink.geometry import across_track, euler, swap_ned
@@ -16,6 +17,7 @@ UNKNOWN = 65535  # in a field of 16 bits
 # Asked for the first, ArduPilot sends those that it has ESCs for.
 ESC_TELEMETRY = ("ESC_TELEMETRY_1_TO_4", "ESC_TELEMETRY_5_TO_8", "ESC_TELEMETRY_9_TO_12")
 ESC_MESSAGES = (*ESC_TELEMETRY, "ESC_STATUS")
+SERVOS = attrgetter(*(f"servo{i + 1}_raw" for i in range(OUTPUTS)))
 SENSOR_BITS = (  # of the group `failed`
     mav.MAV_SYS_STATUS_SENSOR_3D_GYRO | mav.MAV_SYS_STATUS_SENSOR_3D_ACCEL,
     mav.MAV_SYS_STATUS_SENSOR_3D_MAG,
@@ -32,6 +34,7 @@ class Latest(NamedTuple):
     attitude: Message | None
     local: Odometry | None
     rpm: Values
+    port: int  # that gives the group `outputs`: the second, if nothing is on the first
 
 
 class GroupSource(NamedTuple):
@@ -90,9 +93,17 @@ def _compass(m: Message, _: Latest) -> Values:
     return field if any(field) and not m.id else ()
 
 
-def _outputs(port: int) -> Callable[[Message, Latest], Values]:
-    fields = [f"servo{i + 1}_raw" for i in range(OUTPUTS)]
-    return lambda m, _: tuple(float(getattr(m, f)) for f in fields) if m.port == port else ()
+def servo_values(m: Message) -> Values:
+    """Return the outputs in a SERVO_OUTPUT_RAW."""
+    return tuple(map(float, SERVOS(m)))
+
+
+def _outputs(m: Message, latest: Latest) -> Values:
+    return servo_values(m) if m.port == latest.port else ()
+
+
+def _aux(m: Message, latest: Latest) -> Values:
+    return servo_values(m) if m.port == 1 and latest.port == 0 else ()
 
 
 def _gps(m: Message, _: Latest) -> Values:
@@ -132,8 +143,8 @@ def _vibration(m: Message, _: Latest) -> Values:
 
 _SHARED = (
     GroupSource("ATTITUDE", "attitude", CHANNEL_HZ, _attitude),
-    GroupSource("SERVO_OUTPUT_RAW", "outputs", CHANNEL_HZ, _outputs(0)),
-    GroupSource("SERVO_OUTPUT_RAW", "aux", CHANNEL_HZ, _outputs(1)),
+    GroupSource("SERVO_OUTPUT_RAW", "outputs", CHANNEL_HZ, _outputs),
+    GroupSource("SERVO_OUTPUT_RAW", "aux", CHANNEL_HZ, _aux),
     GroupSource("GPS_RAW_INT", "gps", SENSOR_HZ, _gps),
     GroupSource("SCALED_PRESSURE", "barometer", STATUS_HZ, lambda m, _: (m.press_abs,)),
     GroupSource("SYS_STATUS", "battery", STATUS_HZ, _battery),

@@ -10,11 +10,12 @@ from edge_sa.firmware_bridge.mavlink.channels import (
     ESC_TELEMETRY,
     Latest,
     read_channels,
+    servo_values,
 )
 from edge_sa.firmware_bridge.mavlink.geometry import Anchor, swap_ned, swap_yaw
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.timing import Timing
-from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, is_autopilot
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, doubts, is_autopilot
 from edge_sa.telemetry import CLOCK, CLOCK_NAMES, ESCS
 from edge_sa.values import Channels, Engagement, Odometry, Reading, Vector
 
@@ -35,6 +36,8 @@ POSITION_MESSAGES = ("LOCAL_POSITION_NED", "ODOMETRY", "GLOBAL_POSITION_INT")
 class Decoder:
     """Follows the first autopilot that it hears, or that of `system_id`, and nothing else.
 
+    Until that has sent an attitude or a position, one that is likelier to be real takes its place.
+
     With an `origin`, positions are metres from that latitude, longitude and altitude, and are
     withheld until the local frame is anchored. Without one they are the autopilot's own, and with
     `find_origin` their zero becomes the `origin` once a global position has placed it.
@@ -52,6 +55,8 @@ class Decoder:
         self.origin, self._find_origin = origin, find_origin
         self._system_id = system_id
         self._timing = Timing()
+        self._is_proven = False
+        self._used_ports: set[int] = set()
         self._invalid_from = inf  # since when the estimator has had no position
         self._forget_boot()
 
@@ -67,10 +72,14 @@ class Decoder:
     def accepts(self, message: Message) -> bool:
         """Return whether a message comes from the autopilot that is, or will be, followed."""
         source = message.get_srcSystem(), message.get_srcComponent()
-        if self.vehicle:
-            return source == (self.vehicle.system, self.vehicle.component)
-        beat = message.get_type() == "HEARTBEAT"
-        return beat and is_autopilot(message) and self._system_id in (0, source[0])
+        followed = self.vehicle
+        if followed and source == (followed.system, followed.component):
+            return True
+        if self._is_proven or message.get_type() != "HEARTBEAT":
+            return False
+        if followed and doubts(source[1], message.autopilot) >= doubts(*followed[1:3]):
+            return False
+        return is_autopilot(message) and self._system_id in (0, source[0])
 
     def feed(self, message: Message, now: float) -> list[Reading]:
         """Return the readings in a message that arrived `now`."""
@@ -84,8 +93,12 @@ class Decoder:
         t = self._timing.sample_time(message, now)
         if self.reboots != reboots:
             self._forget_boot()
+        self._is_proven |= kind == "ATTITUDE" or kind in POSITION_MESSAGES
         if kind == "ATTITUDE":
             self.attitude, self._attitude_t = message, t
+        elif kind == "SERVO_OUTPUT_RAW" and message.port not in self._used_ports:
+            if any(servo_values(message)):
+                self._used_ports.add(message.port)
         elif kind in ESC_MESSAGES:
             self._keep_speeds(message)
         elif kind in ESTIMATOR_MESSAGES:
@@ -102,7 +115,9 @@ class Decoder:
             accuracy = inf if self._invalid_from < inf else self._accuracy
             return [odometry._replace(accuracy=accuracy)]
         local = self.local if self.local and abs(t - self.local.t) < FRESH_S else None
-        latest = Latest(attitude, local, tuple(self._rpm))
+        # Until it is armed, motors on the first port may be at zero too.
+        port = int(self.vehicle.armed and self._used_ports == {1})
+        latest = Latest(attitude, local, tuple(self._rpm), port)
         return [*read_channels(self.vehicle, message, latest, t)]
 
     def clock(self) -> Channels | None:

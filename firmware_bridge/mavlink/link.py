@@ -11,6 +11,7 @@ from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner, mav
 from edge_sa.firmware_bridge.mavlink.reports import HEARTBEAT_S, Reporter, named_value, text
 from edge_sa.firmware_bridge.mavlink.streams import Streams, wanted_rates
+from edge_sa.firmware_bridge.mavlink.timing import LatePackets
 from edge_sa.firmware_bridge.mavlink.vehicles import COMPONENT, Vehicle, airframe_of, is_autopilot
 from edge_sa.firmware_bridge.mavlink.vision import Vision
 from edge_sa.firmware_bridge.settings import MAX_SYSTEM_ID, LinkSettings
@@ -34,7 +35,7 @@ class MavlinkLink(WireLink):
         clock: Callable[[], float],
     ) -> None:
         super().__init__(settings, channels, on_odometry, clock)
-        self._scanner = Scanner()
+        self._scanner, self._late = Scanner(), LatePackets()
         self._decoder, self._airframe = decoder, airframe
         self._codec = mav.MAVLink(None, settings.system_id or MAX_SYSTEM_ID, COMPONENT)
         self._reporter = Reporter(self._send)
@@ -100,7 +101,15 @@ class MavlinkLink(WireLink):
         readings = []
         for message in self._scanner.feed(data):
             if self._decoder.accepts(message):
+                if self._late.is_late(message, now):
+                    continue
                 reboots, silent = self._decoder.reboots, self._silent(now)
+                followed = self._decoder.vehicle
+                if followed and followed[:2] != (
+                    message.get_srcSystem(),
+                    message.get_srcComponent(),
+                ):
+                    self._streams = None
                 readings += self._decoder.feed(message, now)
                 if message.get_type() == "HEARTBEAT" and (clock := self._decoder.clock()):
                     readings.append(clock)
@@ -108,7 +117,7 @@ class MavlinkLink(WireLink):
                     self._streams = None
                 if self._decoder.vehicle:
                     self._handle(message, self._decoder.vehicle, now)
-            elif message.get_type() == "HEARTBEAT" and is_autopilot(message):
+            elif message.get_type() == "HEARTBEAT" and self._is_rival(message):
                 self._complain(
                     f"ignoring the autopilot of system {message.get_srcSystem()}; link.system_id "
                     "chooses which to follow"
@@ -116,6 +125,10 @@ class MavlinkLink(WireLink):
         if self._is_other_airframe():
             return [reading for reading in readings if not isinstance(reading, Channels)]
         return readings
+
+    def _is_rival(self, beat: Message) -> bool:
+        vehicle = self._decoder.vehicle
+        return is_autopilot(beat) and not (vehicle and vehicle.system == beat.get_srcSystem())
 
     def _is_other_airframe(self) -> bool:
         """Its outputs would look like faults, so the monitor is left without data instead."""

@@ -2,14 +2,17 @@
 
 from math import inf
 
-from edge_sa.firmware_bridge.clock import ControllerClock, Uptime, wrapped_step
+from edge_sa.firmware_bridge.clock import REBOOT_BACK_S, ControllerClock, Uptime, wrapped_step
 from edge_sa.firmware_bridge.mavlink.packets import Message
 
 TICKS_PER_S = 1000
 # Other messages can carry the stamp of an old measurement, which would look like a reboot.
 PROMPT_MESSAGES = ("LOCAL_POSITION_NED", "ATTITUDE", "ODOMETRY")
+UNSTAMPED = ("HEARTBEAT", "COMMAND_ACK", "STATUSTEXT", "TIMESYNC")  # and too rare to be dropped
 PROMPT_S = 3.0  # without one of those for this long, any stamp will do
 NEAR_S = 1.0
+LATEST_S = 30.0  # that a radio or a router holds a packet back
+CONFIRMED_S = 2.0  # of nothing but older stamps than that show a reboot
 
 
 def boot_ms(message: Message) -> int | None:
@@ -19,6 +22,36 @@ def boot_ms(message: Message) -> int | None:
     if message.get_type() == "ODOMETRY" and message.time_usec < 1000 * 2**32:  # not UNIX time
         return int(message.time_usec // 1000)
     return None
+
+
+class LatePackets:
+    """Tells packets that come late or twice from those of a new boot."""
+
+    def __init__(self) -> None:
+        self._newest: tuple[int, float] | None = None  # stamp, and when it came
+        self._late_from = inf  # the uptime at which a run of late ones began
+        self._has_prompt = False
+
+    def is_late(self, message: Message, now: float) -> bool:
+        """Return whether to drop a message of the autopilot. A log has no `now`, and gives 0."""
+        kind, ms = message.get_type(), boot_ms(message)
+        self._has_prompt |= kind in PROMPT_MESSAGES
+        if ms is None or (self._has_prompt and kind not in PROMPT_MESSAGES):
+            return self._late_from < inf and kind not in UNSTAMPED and not self._is_new(ms)
+        newest, heard_at = self._newest or (ms, now)
+        uptime, back = ms / TICKS_PER_S, -wrapped_step(ms, newest) / TICKS_PER_S
+        # A new boot's stamps are near zero, or at least within the silence before them.
+        if back > REBOOT_BACK_S and uptime > max(back, now - heard_at):
+            self._late_from = min(self._late_from, uptime)
+            if back <= LATEST_S or uptime - self._late_from < CONFIRMED_S:
+                return True
+        self._newest, self._late_from = (ms, now), inf
+        return False
+
+    def _is_new(self, ms: int | None) -> bool:
+        if ms is None or not self._newest:
+            return False
+        return wrapped_step(ms, self._newest[0]) >= -REBOOT_BACK_S * TICKS_PER_S
 
 
 class Timing:

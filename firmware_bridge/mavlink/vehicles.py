@@ -1,5 +1,6 @@
 """Who the autopilot is, and which of its modes carry out each action."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -22,6 +23,16 @@ MULTIROTORS = (
 )
 COPTERS = (*MULTIROTORS, mav.MAV_TYPE_COAXIAL, mav.MAV_TYPE_HELICOPTER)
 ROVERS = (mav.MAV_TYPE_GROUND_ROVER, mav.MAV_TYPE_SURFACE_BOAT)
+# Ground stations, and what a vehicle carries. Some call themselves a generic autopilot.
+NO_VEHICLES = {
+    number
+    for number, entry in mav.enums["MAV_TYPE"].items()
+    if re.search(
+        "GCS|TRACKER|ONBOARD|GIMBAL|ADSB|CAMERA|CHARGING|FLARM|SERVO|ODID|BATTERY|PARACHUTE|_LOG|"
+        "OSD|IMU|GPS|WINCH|ILLUMINATOR|GRIPPER|RADIO",
+        entry.name,
+    )
+}
 FAILSAFES = (mav.MAV_STATE_CRITICAL, mav.MAV_STATE_EMERGENCY, mav.MAV_STATE_FLIGHT_TERMINATION)
 
 
@@ -152,11 +163,17 @@ def airframe_of(vehicle_type: int) -> str:
 
 def is_autopilot(beat: Message) -> bool:
     """Tell an autopilot's heartbeat from a ground station's, a gimbal's or a companion's."""
-    others = (mav.MAV_TYPE_GCS, mav.MAV_TYPE_ONBOARD_CONTROLLER, mav.MAV_TYPE_GIMBAL)
     return (
         beat.autopilot != mav.MAV_AUTOPILOT_INVALID
-        and beat.type not in others
+        and beat.type not in NO_VEHICLES
         and 0 < beat.get_srcSystem() < 255
+    )
+
+
+def doubts(component: int, autopilot: int) -> int:
+    """Return how many signs there are that something that beats as an autopilot is none."""
+    return int(component != mav.MAV_COMP_ID_AUTOPILOT1) + int(
+        autopilot == mav.MAV_AUTOPILOT_GENERIC
     )
 
 

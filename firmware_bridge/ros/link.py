@@ -186,16 +186,17 @@ class RosLink(LiveLink):
             self._complain(str(error))
 
     def _odometry_handler(self, kind: str) -> Handler:
-        clock, (topic, _, edge) = TopicClock(), self.topics.odometry.partition(":")
+        source = self.topics.odometry.removesuffix(messages.CAMERA_AXES)
+        clock, (topic, _, edge) = TopicClock(), source.partition(":")
 
         def take(convert: Callable[[float, Any], Odometry], message: Any) -> None:
             odometry = convert(clock.local(messages.stamp(message), self.clock()), message)
             if isfinite(odometry.x + odometry.y):
-                self._deliver([odometry._replace(resets=clock.restarts)])
+                self._deliver([odometry._replace(resets=odometry.resets + 256 * clock.restarts)])
 
         def take_transforms(message: Any) -> None:
             for name, transform in messages.transforms(topic, message):
-                if name == self.topics.odometry:
+                if name == source:
                     take(self._pose, transform)
 
         if kind == "TFMessage" and edge:
@@ -211,9 +212,12 @@ class RosLink(LiveLink):
         return partial(take, self._fix if self.topics.fixes else self._pose)
 
     def _pose(self, t: float, message: Any) -> Odometry:
-        odometry, self.coordinates = messages.pose(t, message), messages.coordinates(message)
+        if self.topics.odometry.endswith(messages.CAMERA_AXES):
+            odometry, self.coordinates = messages.camera_pose(t, message), "relative"
+        else:
+            odometry, self.coordinates = messages.pose(t, message), messages.coordinates(message)
         if self.coordinates == "site" and not self._origin:
-            self._pose_frame = message.header.frame_id.removesuffix("_ned")
+            self._pose_frame = messages.frame(message).removesuffix("_ned")
         # A ground vehicle leaves z at 0, which a recording must not take for a height.
         self._has_height = self._has_height or odometry.z != 0
         if not self._has_height:

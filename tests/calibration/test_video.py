@@ -12,6 +12,7 @@ from edge_sa.calibration.evaluation import score
 from edge_sa.calibration.learn import Options, learn
 from edge_sa.calibration.vision import optimiser, training
 from edge_sa.calibration.vision.kvae import LATENT, STATE, Dynamics, KalmanVAE
+from edge_sa.calibration.vision.optimiser import optimise
 from edge_sa.estimation.memory import encoder_of
 from edge_sa.export.bundle import export
 from edge_sa.perception.backends import default_backend
@@ -119,3 +120,10 @@ def test_training_stops_on_the_validation_loss_and_keeps_its_best(monkeypatch):
     )
     assert len(checked) == 3 + optimiser.PATIENCE
     assert float(bias[0].detach()) == checked[2]
+
+
+def test_training_draws_no_progress_bar_into_a_file(capsys, caplog):
+    network = torch.nn.Linear(1, 1)
+    with caplog.at_level("INFO"):
+        optimise("line", network, lambda device: network(torch.ones(1, device=device))[0] ** 2, 50)
+    assert capsys.readouterr().err == "" and caplog.text.count("training the line") == 1

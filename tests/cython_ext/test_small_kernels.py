@@ -140,3 +140,26 @@ def test_dependence_matches_plain_filters(kernels, seed):
     expected = abs(errors) / np.maximum(np.c_[activity.reshape(80, -1), np.ones(80)] @ V.T, 1)
     assert np.isnan(found[:24]).all()
     assert_allclose(found[26:], expected[26:], atol=1e-9)
+
+
+@pytest.mark.parametrize("back_s", [20, 21.3, 25.2, 29.1])
+def test_filters_that_start_again_after_a_gap_are_not_taken_at_their_word(kernels, back_s):
+    """The second channel is three times the first one's slowest filter."""
+    t, dt, n = np.arange(600) / 10, np.full(600, 0.1), 2
+    zeros, ones, W = np.zeros(n), np.ones(n), np.zeros((n, 11))
+    W[1, 3] = 3
+    tables = {"kind": zeros, "centre": zeros, "mean": zeros, "spread": ones, "least": ones / 20}
+    tables |= {"W": W, "V": np.zeros((n, 5)), "needs": np.array([[0, 0], [1.0, 0]])}
+
+    def run(raw, roughness=0.15):
+        return kernels.ChannelRegression(**tables, usual=np.full(4, roughness)).run(raw, dt)
+
+    raw = np.c_[np.sin(0.8 * t), 0 * t]
+    raw[:, 1] = 3 * run(raw)["inputs"][:, 3]
+    raw[(t > back_s - 1) & (t < back_s)] = np.nan
+    raw[t > back_s + 15, 1] += 0.3
+    values, trusting = (run(raw, roughness)["values"][:, 1] for roughness in (0.15, 0))
+    settling, faulty = (t > back_s) & (t < back_s + 15), t > back_s + 16
+    assert np.nanmax(values[settling]) < np.nanmax(trusting[settling]) / 2
+    assert_allclose(values[faulty], trusting[faulty])
+    assert np.nanmax(values[settling]) < values[faulty].min() / 2

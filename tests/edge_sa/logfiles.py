@@ -301,8 +301,11 @@ class Bag:
             layout = *pixels.shape[:2], encoding, 0, rows.shape[1]
             self.add(topic, "Image", t, "camera", *layout, rows.ravel())
 
-    def write(self, path, compression=None):
-        """Return the file, which for ROS 2 lies in a bag's folder."""
+    def write(self, path, compression=None, recorded=None):
+        """Return the file, which for ROS 2 lies in a bag's folder.
+
+        `recorded` are the recorder's times for the rows, by default a millisecond apart.
+        """
         ros1 = self.suffix == ".bag"
         if ros1:
             writer = rosbag1.Writer(path)
@@ -321,7 +324,8 @@ class Bag:
                 kind = message.__msgtype__
                 if topic not in topics:
                     topics[topic] = writer.add_connection(topic, kind, typestore=self.store)
-                writer.write(topics[topic], UNIX_S * 10**9 + n * 10**6, serialise(message, kind))
+                ns = n * 10**6 if recorded is None else round(recorded[n] * 1e9)
+                writer.write(topics[topic], UNIX_S * 10**9 + ns, serialise(message, kind))
         return path if ros1 else next(path.with_suffix("").glob(f"*{self.suffix}*"))
 
 

@@ -81,15 +81,6 @@ def test_gps_turns_odometry_to_the_north_unless_it_does_not_fit(tmp_path, pace, 
         assert last[1:7] == pytest.approx(expected, abs=0.01)
 
 
-def test_an_imu_on_its_own_clock_is_left_out(tmp_path, caplog):
-    bag = Bag(".bag")
-    for t in times(1):
-        bag.odometry(t)
-        bag.imu(t + 5 - UNIX_S)
-    assert Recording(bag.write(tmp_path / "a.bag")).channels == {}
-    assert "imu is not on the odometry's clock" in caplog.text
-
-
 def test_imu_has_the_axes_of_the_link(tmp_path):
     sample = only(Channels, logfiles.bag(tmp_path / "a.bag", 1))[0]
     assert (sample.group, sample.values) == ("imu", (*logfiles.ACCELERATION, *logfiles.GYRO))
@@ -222,3 +213,14 @@ def test_any_numeric_field_is_a_channel_and_a_bool_is_engagement(tmp_path, suffi
 def test_a_wrong_topic_or_field_is_named(tmp_path, refusal, option, value, cause):
     path = with_wheels(".mcap").write(tmp_path / "a.mcap")
     assert cause in refusal("inspect", path, option, value)
+
+
+@pytest.mark.parametrize(("encoding", "order"), [("nv12", [0, 1]), ("nv21", [1, 0])])
+def test_planar_colour(tmp_path, encoding, order):
+    planes = cv2.cvtColor(PICTURE, cv2.COLOR_BGR2YUV_I420).ravel()
+    data = np.r_[planes[: 16 * 24], planes[16 * 24 :].reshape(2, -1)[order].T.ravel()]
+    bag = Bag(".mcap")
+    bag.add("/image", "Image", 0, "camera", 16, 24, encoding, 0, 24, data)
+    np.testing.assert_allclose(
+        only(Frame, bag.write(tmp_path / "a.mcap"))[0].image, PICTURE, atol=2
+    )

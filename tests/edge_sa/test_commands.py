@@ -139,3 +139,11 @@ def test_the_demo_needs_no_workstation_package_and_names_each_event(tmp_path):
         assert f"ALARM: {cause}" in story
         assert ("camera_fault" in story) == (cause == "camera_fault")
     assert sum(path.stat().st_size for path in BUNDLE.iterdir()) < 1e6
+
+
+def test_a_loop_of_links_and_a_time_that_is_no_number_are_refused(tmp_path, laps, refusal):
+    loop = tmp_path / "loop"
+    loop.symlink_to(loop)
+    for arguments in ([loop, "-o", tmp_path / "model"], [laps, "-o", loop]):
+        assert f"{loop}: is a loop of symbolic links" in refusal("learn", *arguments)
+    assert "--seconds" in refusal("doctor", "--seconds", "nan")

@@ -134,3 +134,8 @@ def test_any_text_survives_the_services_file(text):
     link = LinkSettings(text, rate_hz=12.5, actions={"alarm": {f"channel:{text}": "hold"}})
     found = tomllib.loads(config_text(Config(link=link)))
     assert found["link"] == {"port": text, "rate_hz": 12.5, "actions": link.actions}
+
+
+def test_a_file_saved_with_a_byte_order_mark(tmp_path):
+    (tmp_path / "a.toml").write_text("[link]\r\nbaud = 57600\r\n", encoding="utf-8-sig")
+    assert read("--config", tmp_path / "a.toml").link.baud == 57600

@@ -1,5 +1,6 @@
 """Folders of images, and video beside a log."""
 
+import json
 import shutil
 
 import cv2
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from edge_sa.errors import InputError
 from edge_sa.recording import Recording, Sources, write_recording
+from edge_sa.recording.tones import Tones
 from edge_sa.values import Frame
 from tests.edge_sa import logfiles
 from tests.edge_sa.logfiles import UNIX_S
@@ -128,3 +130,70 @@ def test_a_folder_may_hold_a_log_with_video_and_tables(video):
     recording = Recording(video.parent)
     assert (recording.has_odometry, recording.channels) == (True, {"power": ("volts",)})
     assert seen(video.parent) == ALL
+
+
+def film(path, codec, frames=40):
+    """Frame n is as bright as 5 n, below a strip of noise."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), 10, (64, 48))
+    for n in range(frames):
+        image = np.full((48, 64, 3), 5 * n, np.uint8)
+        image[:16] = np.random.default_rng(n).integers(0, 256, (16, 64, 3))
+        writer.write(image)
+    writer.release()
+    return path
+
+
+@pytest.mark.parametrize("name", ["dash.ts", "dash.dat"])
+def test_any_video_that_the_decoder_opens(tmp_path, name):
+    path = film(tmp_path / "made.ts", "mp4v").rename(tmp_path / name)
+    assert Recording(path).frame_times() == pytest.approx(np.arange(40) / 10)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_video_is_read_past_damage_and_keeps_its_times(tmp_path, caplog, listed):
+    data = bytearray(film(tmp_path / "a.mp4", "mp4v").read_bytes())
+    third = len(data) // 3
+    data[third : third + third // 3] = bytes(third // 3)
+    (tmp_path / "a.mp4").write_bytes(data)
+    if listed:
+        (tmp_path / "a.frames.csv").write_text("t\n" + "".join(f"{n / 10}\n" for n in range(40)))
+    frames = list(Recording(tmp_path / "a.mp4").stream())
+    assert 30 < len(frames) < 40 and "is damaged; about" in caplog.text
+    assert (frames[-1].t, frames[-1].image[32:].mean()) == pytest.approx((3.9, 195), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("black", "white", "expected"),
+    [(0, 4095, (0, 255)), (0, 65535, (0, 255)), (0, 700, (0, 175)), (7900, 8100, (0, 255))],
+    ids=["12 bits", "16 bits", "10 bits, and dim", "thermal"],
+)
+def test_deep_images_use_the_range_of_a_byte(tmp_path, black, white, expected):
+    ramp = np.tile(np.linspace(black, white, 200).astype(np.uint16), (20, 1))
+    cv2.imwrite(str(tmp_path / "0.5.png"), ramp)
+    bag = logfiles.Bag(".bag")
+    bag.image(0, ramp, "16UC1", "/thermal/image_raw")
+    (tmp_path / "bag").mkdir()
+    for path in (tmp_path, bag.write(tmp_path / "bag" / "a.bag")):
+        (frame,) = Recording(path).stream()
+        assert (frame.image.min(), frame.image.max()) == pytest.approx(expected, abs=1)
+        assert frame.image.dtype == np.uint8 and len(np.unique(frame.image)) > 150
+
+
+def test_a_deep_camera_that_is_covered_goes_dark():
+    tones, noise = Tones(), np.random.default_rng(0).integers(60, 70, (20, 200, 3), np.uint16)
+    tones.in_bytes(np.tile(np.arange(0, 4000, 20, np.uint16)[:, None], (20, 1, 3)))
+    assert tones.in_bytes(noise).max() == 4
+
+
+def test_a_donkeycar_tub_without_what_was_erased(tmp_path):
+    images(tmp_path / "images", [f"{n}_cam.jpg" for n in range(5)])
+    records = [
+        {"_index": n, "_timestamp_ms": 1000 * UNIX_S + 250 * n + 250, "user/mode": "user"}
+        | {"cam/image_array": f"{n}_cam.jpg", "user/angle": n / 10, "user/throttle": 0.5}
+        for n in range(5)
+    ]
+    (tmp_path / "catalog_0.catalog").write_text("\n".join(map(json.dumps, records)) + '\n{"_ind')
+    (tmp_path / "manifest.json").write_text('["cam/image_array"]\n{"deleted_indexes": [4]}\n')
+    assert seen(tmp_path, UNIX_S) == ALL
+    last = list(Recording(tmp_path).stream(camera=False))[-1]
+    assert last[1:] == ("user", ("angle", "throttle"), (0.3, 0.5))

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from edge_sa.calibration.data.runs import Collection
 from edge_sa.cli import main
 from edge_sa.errors import InputError
+from edge_sa.geodesy import site_offset
 from edge_sa.recording import Recording, Sources
 from edge_sa.telemetry import GROUPS
 from edge_sa.values import Channels, Engagement, Odometry
@@ -224,8 +226,9 @@ def test_what_a_trajectory_leaves_open_is_asked_for(logs, tmp_path, refusal):
     assert (
         len(track(Recording(path, Sources(times=logs["kitti.txt"].with_name("times.txt"))))) == 60
     )
-    path.write_text("".join(f"{100 * n} 1 2 3 0 0 0 1\n" for n in range(9)))
-    assert "milliseconds" in refusal("inspect", path)
+    path.write_text("".join(f"{1000 * n} 1 2 3 0 0 0 1\n" for n in range(9)))
+    assert "may be ms or us; name the unit with --time-unit" in refusal("inspect", path)
+    assert track(Recording(path, Sources(time_unit="ms")))[-1, 0] == 8
     path.write_text("".join(f"{n} 0 0 {n} 0 0 0 1\n" for n in range(9)))
     assert "camera-axes and z-up rank alike; choose one with --odometry" in refusal("inspect", path)
     assert track(Recording(path, Sources("camera-axes")))[-1, 1:5].tolist() == [
@@ -270,3 +273,64 @@ def test_public_logs_give_their_true_counts(public_data):
             assert samples == {"EKF1": 1779, "LOCAL_POSITION_NED": 524}.get(source, valid), name
             checked += 1
     assert checked == 19
+
+
+@pytest.mark.parametrize("columns", [8, 11])
+@pytest.mark.parametrize("form", ["{},", "{} "])
+def test_a_quaternion_with_w_first_is_known_by_the_way_the_vehicle_faces(tmp_path, columns, form):
+    lines = []
+    for t in logfiles.times(10):
+        place, half = logfiles.pose(t)[0], 0.1 * t
+        row = round((logfiles.UNIX_S + t) * 1e9), place.real + 1, place.imag, 0.1
+        row += np.cos(half), 0, 0, np.sin(half), 4, 0, 0
+        lines.append("".join(map(form.format, row[:columns])) + "\n")
+    (tmp_path / "a.csv").write_text("".join(lines))
+    assert track(Recording(tmp_path / "a.csv"))[:, 4] == pytest.approx(0.02 * np.arange(100))
+
+
+@pytest.mark.parametrize("start", [0, 1e-7, 0.05, 30])
+def test_a_cameras_axes_are_known_wherever_it_starts(tmp_path, start):
+    lines = []
+    for t in logfiles.times(10):
+        place, half = logfiles.pose(t)[0] + start, 0.1 * t
+        row = round(47e9 + t * 1e9), -place.imag, 0.01 * np.sin(t), place.real
+        lines.append(" ".join(map(str, (*row, 0, -np.sin(half), 0, np.cos(half)))) + "\n")
+    (tmp_path / "a.txt").write_text("".join(lines))
+    rows = track(Recording(tmp_path / "a.txt"))
+    assert errors(rows - [0, start, *[0] * 7], 47).max() < 1e-6
+    assert rows[:, 4] == pytest.approx(0.02 * np.arange(100))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace('"1.0"', '"1.0" encoding="UTF-16"').encode("utf-16"),
+        lambda text: text.replace("+00:00", "+00:00[Europe/London]").encode(),
+        lambda text: re.sub(r"\.\d+\+00:00", "Z", text).encode(),
+    ],
+    ids=["UTF-16", "a zone's name", "whole seconds"],
+)
+def test_gpx_as_programs_write_it(logs, tmp_path, change):
+    (tmp_path / "a.gpx").write_bytes(change(logs["track.gpx"].read_text()))
+    found, expected = (track(Recording(p)) for p in (tmp_path / "a.gpx", logs["track.gpx"]))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
+
+
+@given(seed=st.integers(0, 10**6), loss=st.floats(0.002, 0.02))
+@settings(max_examples=30)
+def test_nmea_that_loses_characters_gives_no_false_position(logs, seed, loss):
+    data = np.frombuffer(logs["receiver.log"].read_bytes(), np.uint8)
+    path = logs["receiver.log"].with_name("lossy.nmea")
+    path.write_bytes(data[np.random.default_rng(seed).random(len(data)) > loss].tobytes())
+    recording = Recording(path)
+    rows = track(recording)
+    east, north, _ = site_offset(recording.origin, logfiles.HOME)
+    assert errors(rows + np.r_[0, east, north, [0] * 6], logfiles.UNIX_S).max() < 0.02
+
+
+def test_rows_that_come_late_are_no_reboot(logs, tmp_path):
+    lines = logs["tum.txt"].read_text().splitlines(keepends=True)
+    (tmp_path / "a.txt").write_text("".join(lines[:40] + lines[10:16] + lines[40:]))
+    recording = Recording(tmp_path / "a.txt")
+    assert recording.sensors.reboots == 0
+    np.testing.assert_equal(track(recording), track(Recording(logs["tum.txt"])))

@@ -107,7 +107,7 @@ def test_a_controllers_names_stay_text_in_the_folder_and_a_cut_row_is_dropped(tm
     assert recording.channels == {
         "odometry_2": ("x",),
         "odometry_3": ("y",),
-        "up": ("1_1", "a", "a_2", "channel", "time_2"),
+        "up": ("1_1", "a", "a_2", "channel", "time"),
     }
     first, *samples = recording.stream()
     assert first.mode == "'=cmd()?"

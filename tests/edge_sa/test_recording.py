@@ -104,7 +104,7 @@ def test_bad_settings_are_refused(folder, text, cause):
 def test_what_is_not_a_whole_recording_is_refused(folder):
     (folder / "frames.csv").unlink()
     for path, cause in [
-        (folder / "imu.csv", "no x column"),
+        (folder / "labels.csv", "no header with a t column"),
         (folder / "absent", "no such file or folder"),
         (folder.parent, "is not a recording"),
         (folder, "needs frames.csv"),

@@ -74,10 +74,9 @@ def test_iso_dates_are_unix_seconds(tmp_path):
     [
         ("", "no header with a t column"),
         ("t,x\n0,1\n", "no y column"),
-        ("t,time,x,y\n", "two columns stand for t"),
-        ("time_ms,x,y\n0,0,0\n", "time_ms is not in seconds"),
+        ("t,x,x,y\n0,1,2,3\n", "x may be x or x_2; choose one with --column x=NAME"),
         (table(range(0, 1000, 100)), "as milliseconds would"),
-        (table([1706702400250]), "convert it to seconds"),
+        (table([7] * 30), "never advances"),
         (table(["01/02/2024 10:00"]), "line 2: time '01/02/2024 10:00' is neither"),
         (table([5, 4, 3, 2, 1]), "sort the rows"),
         (table([999, '"1,000.5"']), "line 3: '1,000.5' has thousands separators"),

@@ -7,7 +7,7 @@ from edge_sa.errors import InputError
 from edge_sa.recording import Recording
 from edge_sa.telemetry import GROUPS
 from edge_sa.values import Channels, Engagement, Odometry
-from tests.firmware_bridge.autopilot import attitude, fix, heartbeat, local, pack
+from tests.firmware_bridge.autopilot import SYSTEM, attitude, fix, heartbeat, local, pack
 
 
 def flight(start_ms):
@@ -85,3 +85,66 @@ def test_a_real_log_with_empty_fixes_and_a_reboot(public_data):
     assert (len(odometry), recording.sensors.invalid, recording.sensors.reboots) == (524, 2, 1)
     assert max(abs(value) for sample in odometry for value in sample[1:4]) < 100
     assert odometry[-1].t - odometry[0].t == pytest.approx(608, abs=10)
+
+
+def both_ways(path, packets, connect, terminal, clock):
+    """What a log of these packets gives, and what the link does, as positions and outputs."""
+    path.write_bytes(b"".join(bytes(8) + packet for packet in packets))
+    recording = Recording(path)
+    channels = {"outputs": recording.channels["outputs"]}
+    link = connect(terminal.port, "mavlink", channels=channels, origin=recording.origin)
+    for packet in packets:
+        clock.now += 0.025
+        terminal.deliver(link, packet)
+    return [
+        (
+            [(round(r.y, 2), r.resets) for r in readings if isinstance(r, Odometry)],
+            [r.values for r in readings if isinstance(r, Channels) and r.group == "outputs"],
+        )
+        for readings in (list(recording.stream()), link.receive())
+    ]
+
+
+STEADY = [(n / 10, 0) for n in range(1, 20)], [(1100, 1300)] * 20
+
+
+@pytest.mark.parametrize(
+    ("kind", "system", "component"),
+    [(mav.MAV_TYPE_CAMERA, SYSTEM, 100), (mav.MAV_TYPE_GENERIC, SYSTEM, 156), (0, 51, 1)],
+)
+def test_what_beats_first_as_a_generic_autopilot_is_not_followed(
+    tmp_path, connect, terminal, clock, kind, system, component
+):
+    beat = mav.MAVLink_heartbeat_message(kind, mav.MAV_AUTOPILOT_GENERIC, 0, 0, 4, 3)
+    other = beat.pack(mav.MAVLink(None, system, component))
+    first, *rest = map(pack, flight(60_000))
+    packets = [other, first, other, *rest, other]
+    assert both_ways(tmp_path / "a.tlog", packets, connect, terminal, clock) == [STEADY] * 2
+
+
+@pytest.mark.parametrize("late_ms", [1500, 20_000, 100_000])
+@pytest.mark.parametrize("burst", [4, 40])
+def test_late_packets_are_dropped_and_are_no_reboot(
+    tmp_path, connect, terminal, clock, late_ms, burst
+):
+    fresh, old = (list(map(pack, flight(start))) for start in (300_000, 299_000 - late_ms))
+    packets = [*fresh[:41], *old[1 : 1 + burst], *fresh[41:]]
+    assert both_ways(tmp_path / "a.tlog", packets, connect, terminal, clock) == [STEADY] * 2
+
+
+def test_a_log_that_resumes_long_after_a_reboot(tmp_path):
+    later = [message for start in (300_000, 302_000) for message in flight(start)]
+    assert (
+        Recording(write_log(tmp_path / "a.tlog", [*flight(500_000), *later])).sensors.reboots == 1
+    )
+
+
+def test_motors_on_the_second_port_are_the_outputs(tmp_path, connect, terminal, clock):
+    packets = []
+    for message in flight(60_000):
+        if is_servos := message.get_type() == "SERVO_OUTPUT_RAW":
+            message.port = 1
+        packets.append(pack(message))
+        if is_servos:
+            packets.append(pack(mav.MAVLink_servo_output_raw_message(message.time_usec, *[0] * 9)))
+    assert both_ways(tmp_path / "a.tlog", packets, connect, terminal, clock) == [STEADY] * 2

@@ -14,12 +14,17 @@ BY_SUFFIX = {".ulg": "ulog", ".bin": "dataflash", ".tlog": "tlog", ".gpx": "gpx"
 BY_SUFFIX |= dict.fromkeys((".bag", ".active", ".db3", ".mcap"), "rosbag")
 MOST_BYTES = {
     **dict.fromkeys(("ulog", "dataflash", "tlog"), limits.FLIGHT_LOG_BYTES),
-    **dict.fromkeys(("gpx", "nmea", "trajectory"), limits.TEXT_LOG_BYTES),
+    **dict.fromkeys(("gpx", "nmea", "trajectory", "tub"), limits.TEXT_LOG_BYTES),
     "rosbag": limits.BAG_BYTES,
 }
 DATAFLASH_MAGIC = b"\xa3\x95"
+DATAFLASH_TEXT = re.compile(rb"(?m)^(\xef\xbb\xbf)?FMT, ?\d+, ?\d+,")
 NMEA_SENTENCE = re.compile(rb"\$[A-Z]{2}(GGA|RMC|GS[AV]),")
-KNOWN = ".ulg, .bin, .tlog, .bag, .db3, .mcap, GPX, NMEA, or a TUM, KITTI or EuRoC trajectory"
+TUB_RECORDS = re.compile(r"catalog_\d+\.catalog|record_\d+\.json")  # now, and before Donkeycar 4
+KNOWN = (
+    ".ulg, .bin, .log, .tlog, .bag, .db3, .mcap, .csv, GPX, NMEA, a video, "
+    "or a TUM, KITTI or EuRoC trajectory"
+)
 
 
 def format_of(path: Path) -> str | None:
@@ -31,11 +36,18 @@ def format_of(path: Path) -> str | None:
         head = file.read(HEAD_BYTES)
     if name:
         return name if head.startswith(DATAFLASH_MAGIC) else None
+    if DATAFLASH_TEXT.search(head):
+        return "dataflash"
     if NMEA_SENTENCE.search(head):
         return "nmea"
     from edge_sa.recording.formats.trajectory import find_layout
 
     return "trajectory" if find_layout(head.decode("utf-8-sig", "replace").splitlines()) else None
+
+
+def is_tub(entries: list[Path]) -> bool:
+    """Whether a folder's entries are those of a Donkeycar tub."""
+    return any(TUB_RECORDS.fullmatch(entry.name) for entry in entries)
 
 
 def open_log(name: str, files: list[Path], sources: Sources) -> Sensors:

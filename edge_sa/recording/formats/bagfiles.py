@@ -84,6 +84,7 @@ def messages(path: Path, wanted: Wanted, *, warn: bool = False) -> Iterator[BagM
 def _topic(name: str, message_type: str, encoding: str, definition: str = "") -> Topic:
     package, *_, kind = f"{message_type}/".replace("/msg/", "/").split("/")[:2]
     standard = package in PACKAGES and encoding in ("ros1", "cdr")
+    standard |= package == "px4_msgs" and bool(definition)  # which each release changes
     return Topic(name, kind if standard else "", encoding, f"{package}/msg/{kind}", definition)
 
 

@@ -14,6 +14,7 @@ REBOOT_GAP_S = 6.0  # is put between two boots
 SHUTDOWN_S = 0.001  # from a boot's last sample to its disengagement
 VOTERS = 5  # samples on each side of a step back, which tell a reboot from a wild time
 FEWEST_VOTERS = 3
+LATE_ROWS = 1000  # the longest burst of late ones
 
 
 def mend(
@@ -47,7 +48,19 @@ def mend(
 def _restarts(t: Array) -> list[int]:
     back = (np.flatnonzero(np.diff(t) < -REBOOT_BACK_S) + 1).tolist()
     back = [i for i in back if FEWEST_VOTERS <= i <= len(t) - FEWEST_VOTERS]
-    return [i for i in back if np.median(t[i : i + VOTERS]) < np.median(t[max(0, i - VOTERS) : i])]
+    back = [i for i in back if np.median(t[i : i + VOTERS]) < np.median(t[max(0, i - VOTERS) : i])]
+    return [i for i in back if not _resumes(t, i)]
+
+
+def _resumes(t: Array, i: int) -> bool:
+    """Whether the rows from `i` were only late: the clock then leaps back to where it was."""
+    fresh = i + np.flatnonzero(t[i : i + LATE_ROWS] >= t[i - 1])
+    if not len(fresh):
+        return False
+    late, resumed = t[fresh[0] - 1], t[fresh[0]]
+    return bool(
+        resumed - t[i - 1] <= late - t[i] + REBOOT_BACK_S and resumed - late > REBOOT_BACK_S
+    )
 
 
 def _split(series: Series, lead: Series, restarts: list[int]) -> list[Series]:

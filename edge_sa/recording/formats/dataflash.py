@@ -1,4 +1,4 @@
-"""ArduPilot's .bin files."""
+"""ArduPilot's .bin files, and their text form."""
 
 from contextlib import closing
 from pathlib import Path
@@ -9,8 +9,10 @@ from edge_sa.errors import InputError
 from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.recording.base import Sources
+from edge_sa.recording.formats import DATAFLASH_MAGIC
 from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
-from edge_sa.recording.formats.dataflash_index import Index, Messages
+from edge_sa.recording.formats.dataflash_arming import arming_texts, states
+from edge_sa.recording.formats.dataflash_index import BinaryMessages, Messages, TextMessages
 from edge_sa.recording.formats.dataflash_status import add_status_groups
 from edge_sa.recording.formats.events import add_command, add_text
 from edge_sa.recording.formats.series import (
@@ -28,33 +30,61 @@ from edge_sa.values import Array
 
 ESTIMATORS = {"XKF": 3, "NKF": 2, "EKF": 1}  # their messages' prefix, and their AHRS_EKF_TYPE
 HAS_POSITION = 0b11000  # in an estimator's status: relative, or absolute
-ARMED, DISARMED = 10, 11  # events
+UNTRIMMED_FOR_STATIONS = 1 << 8  # among ArduPlane's FLIGHT_OPTIONS
+VTOL_MODES = range(17, 24)  # of ArduPlane
+GPS_EPOCH_S = 315_964_800 - 18  # in Unix time, less the leap seconds since
 GYRO, ACCELERATION = ("GyrX", "GyrY", "GyrZ"), ("AccX", "AccY", "AccZ")
 
 
 def read(path: Path, *, sources: Sources) -> Contents:
     """Read a log of ArduPilot 3.3 or later. Its time is seconds since the boot."""
     contents = Contents("holds no XKF1, NKF1, EKF1, POS, GPS or ATT messages")
+    with path.open("rb") as file:
+        is_binary = file.read(len(DATAFLASH_MAGIC)) == DATAFLASH_MAGIC
     try:
-        with quiet(), closing(Index(str(path))) as index:
-            # Reading the texts also finds the vehicle and its parameters.
-            while text := index.recv_match(type="MSG"):
-                t = getattr(text, "TimeUS", np.nan) / 1e6
-                add_text(contents, t, index.offset, str(getattr(text, "Message", "")))
-            messages, ardupilot = Messages(path, index), mav.MAV_AUTOPILOT_ARDUPILOTMEGA
-            if commands := messages.series("MAVC", "SC", "Cmd", "P2", "P3"):
-                for t, order, command in zip(*commands, strict=True):
-                    add_command(contents, t, order, command.tolist(), ardupilot, index.mav_type)
-            _add_tracks(contents, messages, index.params.get("AHRS_EKF_TYPE"))
-            _add_groups(contents, messages, rover=index.mav_type in ROVERS)
-            add_status_groups(contents, messages)
-            if states := _states(messages, contents, bool(index.params.get("LOG_DISARMED"))):
-                add_engagement(contents, states, ardupilot, index.mav_type)
+        with quiet():
+            messages = BinaryMessages(path) if is_binary else TextMessages(path)
+            with closing(messages.index):
+                _add_all(contents, messages)
     except OSError:
         raise
     except Exception as error:  # pymavlink raises the base class itself
         raise InputError(f"{path}: its message formats are damaged: {error}") from None
     return contents
+
+
+def _add_all(contents: Contents, messages: Messages) -> None:
+    index, ardupilot, texts = messages.index, mav.MAV_AUTOPILOT_ARDUPILOTMEGA, []
+    while text := index.recv_match(type="MSG"):  # which also finds the vehicle and its parameters
+        t, words = getattr(text, "TimeUS", np.nan) / 1e6, str(getattr(text, "Message", ""))
+        add_text(contents, t, index.offset, words)
+        texts.append((index.offset - 1, words))
+    if commands := messages.series("MAVC", "SC", "Cmd", "P2", "P3"):
+        for t, order, command in zip(*commands, strict=True):
+            add_command(contents, t, order, command.tolist(), ardupilot, index.mav_type)
+    _add_tracks(contents, messages, index.params.get("AHRS_EKF_TYPE"))
+    _add_groups(contents, messages, rover=index.mav_type in ROVERS)
+    add_status_groups(contents, messages)
+    if "gps" in contents.groups:
+        gps = contents.groups["gps"][1]
+        contents.date(gps.t, gps.values[:, 0] + GPS_EPOCH_S)
+    every = [s for _, s in contents.groups.values()] + [t.series for t in contents.tracks.values()]
+    if every:
+        samples = max(every, key=lambda series: len(series.t))
+        found = states(messages, samples, arming_texts(texts))
+        add_engagement(contents, found, ardupilot, index.mav_type)
+
+
+def _pitch_trim(messages: Messages, order: Array) -> Array:
+    """The degrees that ArduPlane takes off its pitch on the link, but not in its log."""
+    parameters, trim = messages.index.params, np.zeros(len(order))
+    if messages.index.mav_type != mav.MAV_TYPE_FIXED_WING:
+        return trim
+    if not int(parameters.get("FLIGHT_OPTIONS", 0)) & UNTRIMMED_FOR_STATIONS:
+        trim += parameters.get("PTCH_TRIM_DEG", parameters.get("TRIM_PITCH_CD", 0) / 100)
+    if modes := messages.series("MODE", "ModeNum"):
+        trim[np.isin(modes.held_at(order)[:, 0], VTOL_MODES)] = 0
+    return trim
 
 
 def _add_tracks(contents: Contents, messages: Messages, in_use: float | None) -> None:
@@ -101,6 +131,7 @@ def _add_groups(contents: Contents, messages: Messages, *, rover: bool) -> None:
     if attitude := messages.series("ATT", "Roll", "Pitch", "DesRoll", "DesPitch"):
         rows = thinned(attitude)
         angles = np.radians(rows.values)
+        angles[:, 1] -= np.radians(_pitch_trim(messages, rows.order))
         if imu:
             rates = imu.held_at(rows.order)[:, 3:]
             add_group(contents, "attitude", rows.with_values(angles[:, :2], rates))
@@ -112,24 +143,3 @@ def _add_groups(contents: Contents, messages: Messages, *, rover: bool) -> None:
         if more := messages.series("RCO2", f"C{len(servos) + 1}", f"C{OUTPUTS}"):
             rows = rows.with_values(rows.values, more.held_at(rows.order))
         add_group(contents, "outputs", rows)
-
-
-def _states(messages: Messages, contents: Contents, logs_disarmed: bool) -> Series | None:
-    """Whether it is armed, and its mode, at the first sample and at each change of either."""
-    every = [s for _, s in contents.groups.values()] + [t.series for t in contents.tracks.values()]
-    if not every:
-        return None
-    arming = messages.series("ARM", "ArmState")
-    if not arming and (events := messages.series("EV", "Id")):
-        events = events.take(np.isin(events.values[:, 0], (ARMED, DISARMED)))
-        arming = events.with_values(events.values == ARMED) if len(events.t) else None
-    modes = messages.series("MODE", "ModeNum")
-    samples = max(every, key=lambda series: len(series.t))
-    order = samples.order
-    armed = np.full(len(order), not logs_disarmed)  # by default, a log begins on arming
-    if arming:
-        before = order < arming.order[0]
-        armed = (arming.held_at(order)[:, 0] != 0) ^ before
-    states = samples.with_values(armed, modes.held_at(order) if modes else np.full(len(order), -1))
-    rebooted = np.diff(samples.t, prepend=np.inf) < 0
-    return states.take(rebooted | (np.diff(changes(*states.values.T), prepend=0) > 0))

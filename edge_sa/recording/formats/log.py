@@ -1,7 +1,7 @@
 """From a log's contents to a recording's sensors, in the same way for every format."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import nan
 from pathlib import Path
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from edge_sa.errors import InputError
-from edge_sa.recording.base import Sensors, Sources, choose
-from edge_sa.recording.clock import LONE_S
+from edge_sa.recording.base import PassedOver, Sensors, Sources, choose
 from edge_sa.recording.formats.boots import SHUTDOWN_S, mend
 from edge_sa.recording.formats.geodetic import first_fix, projected, tied
 from edge_sa.recording.formats.series import (
+    DOUBTFUL,
     POSE,
     Contents,
     PoseSource,
@@ -28,6 +28,7 @@ from edge_sa.values import Channels, Engagement, Reading
 BLOCK_ROWS = 4096  # are turned into Python's numbers at a time
 ODOMETRY, FIXES, ENGAGEMENT, CAMERA = ":odometry", ":fixes", ":engagement", ":camera"
 EVENTS = ":events"
+NAMED = 5  # of the things that were passed over, in a refusal
 LEARNED = -1  # the rank of the source that a bundle was learned from
 Z, VZ, RESETS = map(POSE.index, ("z", "vz", "resets"))
 UNTIED = (
@@ -48,19 +49,24 @@ class Log(Sensors):
         ranks = {name: track.rank for name, track in tracks.items()}
         if sources.learned and sources.learned.odometry in ranks:
             ranks[sources.learned.odometry] = LEARNED
+        if not sources.odometry:
+            ranks = {name: rank for name, rank in ranks.items() if rank < DOUBTFUL}
         self.source = choose(path, ranks, sources.odometry, "--odometry") or ""
+        self.passed_over = contents.passed_over
+        why = "may not be the vehicle's own position; --odometry can choose it"
+        if not self.source:
+            self.passed_over += [PassedOver(name, why, positional=True) for name in tracks]
         self.other_sources = tuple(sorted(tracks.keys() - {self.source}))
         track, camera = tracks.get(self.source), self._camera(contents, sources)
-        parts = _position_parts(track, list(tracks.values())) | self._group_parts(contents)
+        parts = _position_parts(track, list(tracks.values())) | _group_parts(contents)
         if camera:
             parts[CAMERA] = contents.cameras[camera][1]
         parts = {name: series for name, series in parts.items() if np.isfinite(series.t).any()}
         if track and ODOMETRY not in parts:
             self._lack_positions(len(track.series.t), fatal=not parts.keys() - {FIXES})
         if not parts:
-            raise InputError(f"{path}: {contents.lacks}")
-        if ODOMETRY in parts:
-            self._drop_other_clocks(parts)
+            passed = "".join(f"; {own.name}: {own.why}" for own in self.passed_over[:NAMED])
+            raise InputError(f"{path}: {contents.lacks}{passed}")
         sparse = {FIXES, ENGAGEMENT, EVENTS, ODOMETRY if track and track.kind == "fixes" else ""}
         if contents.engagement:
             parts[ENGAGEMENT] = contents.engagement
@@ -69,6 +75,7 @@ class Log(Sensors):
         if not self._boots:
             raise InputError(f"{path}: {contents.lacks}")
         self.reboots = contents.reboots + len(self._boots) - 1
+        self.epoch = None if self.reboots else contents.epoch
         events = [event for _, event in contents.events]
         self.events = tuple(events[int(i)]._replace(t=t) for t, (i,) in _rows(parts[EVENTS]))
         self.frame, self.origin = "relative", None
@@ -78,8 +85,8 @@ class Log(Sensors):
             self._odometry = self._located(track, parts[ODOMETRY], parts.get(FIXES))
         self.has_odometry = self._odometry is not None
         self._count_invalid(track)
-        self.channels = {group: names for group, names in self.channels.items() if group in parts}
-        self._groups = {group: parts[group] for group in self.channels}
+        self._groups = {g: (own[0], parts[g]) for g, own in contents.groups.items() if g in parts}
+        self.keep({})
         self._engagement = self._engagements(parts.get(ENGAGEMENT), contents)
         if camera and CAMERA in parts and contents.open_camera:
             self.footage = contents.open_camera(camera, parts[CAMERA])
@@ -92,17 +99,26 @@ class Log(Sensors):
         if vehicle and self._odometry:
             streams.append(as_odometry(t, *row) for t, row in _rows(self._odometry))
         if vehicle:
-            streams += map(self._group_stream, self._groups)
+            streams += map(self._group_stream, self.channels)
         return streams
 
     def span(self) -> tuple[float, float] | None:
-        every = [self._odometry] if self._odometry else self._groups.values()
+        every = [self._odometry] if self._odometry else [s for _, s in self._groups.values()]
         ends = [float(t) for series in every for t in (*series.t[:1], *series.t[-1:])]
         return (min(ends), max(ends)) if ends else None
 
+    def keep(self, groups: Mapping[str, Sequence[str]]) -> None:
+        """An output without a servo is always zero. In a status, zero is a reading."""
+        for group, (names, series) in sorted(self._groups.items()):
+            used = (np.nan_to_num(series.values) != 0).any(0) | is_status(group, names)
+            used |= np.isin(names, groups.get(group, ()))
+            if used.any():
+                self.channels[group] = tuple(sorted(np.array(names)[used].tolist()))
+
     def _group_stream(self, group: str) -> Iterator[Channels]:
-        names = self.channels[group]
-        return (Channels(t, group, names, tuple(row)) for t, row in _rows(self._groups[group]))
+        names, (every, series) = self.channels[group], self._groups[group]
+        series = series._replace(values=series.values[:, list(map(every.index, names))])
+        return (Channels(t, group, names, tuple(row)) for t, row in _rows(series))
 
     def _camera(self, contents: Contents, sources: Sources) -> str | None:
         if sources.no_video or sources.video:
@@ -112,28 +128,6 @@ class Log(Sensors):
             ranks[sources.learned.images] = LEARNED
         return choose(self._path, ranks, sources.images, "--images")
 
-    def _group_parts(self, contents: Contents) -> dict[str, Series]:
-        """Keep the columns that are ever other than zero, as an output without a servo never is.
-
-        In an autopilot's status, zero is a reading like any other.
-        """
-        parts = {}
-        for group, (names, series) in sorted(contents.groups.items()):
-            used = (np.nan_to_num(series.values) != 0).any(0) | is_status(group, names)
-            if columns := sorted(np.flatnonzero(used).tolist(), key=names.__getitem__):
-                self.channels[group] = tuple(names[i] for i in columns)
-                parts[group] = series._replace(values=series.values[:, columns])
-        return parts
-
-    def _drop_other_clocks(self, parts: dict[str, Series]) -> None:
-        """Some drivers stamp their messages with the sensor's own clock."""
-        first, last = np.nanmin(parts[ODOMETRY].t), np.nanmax(parts[ODOMETRY].t)
-        for group in sorted(self.channels.keys() & parts.keys()):
-            t = parts[group].t
-            if np.nanmin(t) > last + LONE_S or np.nanmax(t) < first - LONE_S:
-                log.warning("%s: %s is not on the odometry's clock; left out", self._path, group)
-                del parts[group]
-
     def _lack_positions(self, count: int, *, fatal: bool) -> None:
         message = f"{self._path}: has no valid position with a time among {count} in {self.source}"
         if self.other_sources:
@@ -141,6 +135,7 @@ class Log(Sensors):
         if fatal:
             raise InputError(message)
         log.warning("%s", message)
+        self.passed_over.append(PassedOver(self.source, "has no valid position", positional=True))
 
     def _count_invalid(self, track: PoseSource | None) -> None:
         kept = len(self._odometry.t) if self._odometry else 0
@@ -192,6 +187,10 @@ def _position_parts(track: PoseSource | None, tracks: list[PoseSource]) -> dict[
         if best := next((series for series in found if len(series.t)), None):
             parts[FIXES] = best
     return parts
+
+
+def _group_parts(contents: Contents) -> dict[str, Series]:
+    return {group: series for group, (_, series) in sorted(contents.groups.items())}
 
 
 def _event_series(contents: Contents) -> Series:

@@ -1,10 +1,12 @@
 """A GPS receiver's NMEA 0183 sentences."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date, time
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import islice
 from math import hypot, isfinite, nan
+from operator import xor
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,10 @@ from edge_sa.values import Array
 SENTENCE = re.compile(rb"\$[A-Z]{2}(GGA|RMC|GST),[-\w.,+ ]*(?:\*[0-9A-Fa-f]{2}|(?=[\r\n]))")
 # By GGA's quality; the rest are guesses or no fix.
 MEASURED = {"1": "3d", "2": "dgps", "3": "3d", "4": "rtk_fixed", "5": "rtk_float", "9": "dgps"}
+TIMED = re.compile(rb"\$\w{5},\d{6}[.,]")
+PLACE = re.compile(rb",\d+\.\d+,[NS],\d+\.\d+,[EW],")
+SAMPLED = 2000  # sentences, which show how a receiver writes
+CHECKED, DAMAGED, USUAL = 0.1, 0.02, 0.05  # shares with a checksum, a wrong one, and one shape
 DATE_FIELD = 8  # of RMC
 DAY_S = 86400
 EPOCH = date(1970, 1, 1)
@@ -31,10 +37,14 @@ def read(path: Path, *, sources: Sources) -> Contents:
     """Read GGA and RMC. Time is Unix time or, if no sentence has a date, seconds from midnight."""
     rows: defaultdict[str, Rows] = defaultdict(Rows)
     dates, errors = Rows(), {"GGA": Rows(), "GST": Rows()}
-    for match in SENTENCE.finditer(path.read_bytes()):
+    data = path.read_bytes()
+    has_checksums, shapes = _habits(data)
+    for match in SENTENCE.finditer(data):
         kind, order = match[1].decode(), match.start()
         try:
-            sentence = pynmea2.parse(match[0].decode())
+            sentence = pynmea2.parse(match[0].decode(), check=has_checksums)
+            if kind != "GST" and not _is_well_formed(match[0], shapes):
+                raise ValueError(match[0])
             t = _seconds(sentence.timestamp)
             if kind in errors:
                 errors[kind].add(t, order, (_accuracy(kind, sentence),))
@@ -57,10 +67,40 @@ def read(path: Path, *, sources: Sources) -> Contents:
     ranks = {"RMC": 1, "GGA": 2 if 2 * counts.get("GGA", 0) < counts.get("RMC", 0) else 0}
     for kind, series in found.items():
         nominal, reported = (series.beside(errors[name].series()) for name in ("GGA", "GST"))
-        dated = series._replace(t=_dated(series, dates.series()))
+        dated = series._replace(t=_dated(series, dates.series())).spread()
         accuracy = np.where(reported > 0, reported, nominal)
         contents.add_fixes(kind, ranks[kind], dated, accuracy=accuracy)
     return contents
+
+
+def _shape(sentence: bytes) -> bytes:
+    """Its form, without its digits and the size of the numbers that follow its position."""
+    body = sentence[3:].partition(b"*")[0]
+    end = place.end() if (place := PLACE.search(body)) else 0
+    return re.sub(
+        rb"\d|(?<=,)[NSEW](?=,)", b"0", body[:end] + re.sub(rb"-?\d+\.", b"0.", body[end:])
+    )
+
+
+def _habits(data: bytes) -> tuple[bool, set[bytes]]:
+    """Whether the receiver sends checksums and, if the file is damaged, the shapes to trust.
+
+    A checksum misses the loss of two like characters.
+    """
+    sample = [match[0] for match in islice(SENTENCE.finditer(data), SAMPLED)]
+    summed = [own for own in sample if b"*" in own]
+    if len(summed) <= CHECKED * len(sample):
+        return False, set()
+    whole = [own for own in summed if reduce(xor, own[1:-3]) == int(own[-2:], 16)]
+    if len(whole) >= (1 - DAMAGED) * len(sample):
+        return True, set()
+    shapes = Counter(_shape(own) for own in whole if PLACE.search(own))
+    return True, {shape for shape, count in shapes.items() if count > USUAL * shapes.total()}
+
+
+def _is_well_formed(sentence: bytes, shapes: set[bytes]) -> bool:
+    is_usual = not shapes or _shape(sentence) in shapes
+    return bool(TIMED.match(sentence) and PLACE.search(sentence) and is_usual)
 
 
 @lru_cache

@@ -1,7 +1,8 @@
 """ROS 1 and ROS 2 bags."""
 
-import re
+from array import array
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,21 +14,21 @@ import numpy as np
 
 from edge_sa.errors import InputError
 from edge_sa.firmware_bridge.ros import messages as ros
-from edge_sa.recording.base import Sources
+from edge_sa.recording.base import PassedOver, Sources
+from edge_sa.recording.columns import POSITIONAL
 from edge_sa.recording.formats.bagfiles import Topic, messages
 from edge_sa.recording.formats.events import add_text
+from edge_sa.recording.formats.rosclocks import on_one_clock, places_in_time
 from edge_sa.recording.formats.rosimages import BagImages
 from edge_sa.recording.formats.rospictures import is_depth
+from edge_sa.recording.formats.rostracks import GPS, TrackInfo, pose_info, ranked, transform_info
 from edge_sa.recording.formats.rostypes import TF, TYPES, deserialised
-from edge_sa.recording.formats.series import POSE, Contents, PoseSource, Rows, Series, poses
+from edge_sa.recording.formats.series import DOUBTFUL, Contents, Rows, Series
 from edge_sa.recording.limits import BAG_SAMPLES
 from edge_sa.telemetry import GROUPS
 from edge_sa.topics import ENGAGED, Topics, channel_groups, imu_groups
-from edge_sa.values import Odometry
 
-ODOMETRY, STAMPED, BODY_TRANSFORM, GPS, TRANSFORM, ORDER = range(6)  # the ranks of sources
-ORDERS = re.compile(r"goal|initialpose|setpoint|target")  # poses at which the vehicle is not
-BODY_FRAME = re.compile(r"(.*/)?base(_link|_footprint)?(_\w+)?")
+Key = tuple[str, str]  # a kind of rows, and their topic or group
 
 
 def read(*files: Path, sources: Sources) -> Contents:
@@ -35,10 +36,10 @@ def read(*files: Path, sources: Sources) -> Contents:
     found = _BagCollector(sources)
     parts = (messages(file, found.wants, warn=True) for file in files)
     try:
-        for order, (topic, recorded, data) in enumerate(chain.from_iterable(parts)):
-            if order == BAG_SAMPLES:
+        for count, (topic, recorded, data) in enumerate(chain.from_iterable(parts)):
+            if count == BAG_SAMPLES:
                 raise InputError(f"has over {BAG_SAMPLES:,} messages to read; split it")
-            found.add(topic, deserialised(topic, data), recorded, order)
+            found.add(topic, deserialised(topic, data), recorded)
         contents = found.contents()
     except InputError as error:
         raise InputError(f"{files[0]}: {str(error).removeprefix(f'{files[0]}: ')}") from None
@@ -59,70 +60,77 @@ class _BagCollector:
         self._fields = defaultdict[str, dict[str, ros.Fields]](dict)  # by topic and group
         for group, source in self._groups.items():
             self._fields[_absolute(source.partition(":")[0])][group] = ros.Fields(source)
-        self._rows: defaultdict[tuple[str, str], Rows] = defaultdict(Rows)
-        self._tracks: dict[str, tuple[int, Any]] = {}  # each one's rank and kind
-        self._unstamped = {("engaged", self._engaged)}  # rows with the recorder's times
+        self._rows: defaultdict[Key, Rows] = defaultdict(Rows)
+        self._tracks: dict[str, TrackInfo | None] = {}
+        self._recorded = array("d")  # each message's time by the recorder, in the file's order
         self._images: Counter[str] = Counter()
-        self._contents = Contents("holds no Odometry, pose, /tf, NavSatFix, Imu or image messages")
+        self._unused: dict[str, str] = {}  # each topic's type, until a message of it is used
+        self._contents = Contents("holds no position of the vehicle, no Imu and no images")
 
     def wants(self, topic: Topic) -> bool:
+        if topic.name not in self._images:
+            self._unused[topic.name] = topic.type.replace("/msg/", "/")
         if _absolute(topic.name) in self._fields:
             return True
         if topic.kind in ros.IMAGES:
             return not (self._sources.no_video or self._sources.video)
         if topic.kind == "Bool":
             return _absolute(topic.name) == self._engaged
-        return topic.kind in TYPES and not topic.name.endswith("tf_static")
+        return topic.kind in (*TYPES, *ros.PX4_POSES) and not topic.name.endswith("tf_static")
 
-    def add(self, topic: Topic, message: Any, recorded: float, order: int) -> None:
-        name, kind = topic.name, topic.kind
-        self._images[name] += kind in ros.IMAGES
+    def add(self, topic: Topic, message: Any, recorded: float) -> None:
+        order = len(self._recorded)
+        self._recorded.append(recorded)
+        self._images[topic.name] += topic.kind in ros.IMAGES
         if message is None:
             return
-        t = ros.stamp(message) or recorded
+        try:
+            rows = list(self._read(topic, message, recorded, order))
+        except AttributeError:  # a release of px4_msgs that has other fields
+            return
+        for key, t, values in rows:
+            self._rows[key].add(t, order, values)
+            self._unused.pop(topic.name, None)
+
+    def _read(
+        self, topic: Topic, message: Any, recorded: float, order: int
+    ) -> Iterator[tuple[Key, float, Sequence[float]]]:
+        name, kind, t = topic.name, topic.kind, ros.stamp(message)
         for group, fields in self._fields.get(_absolute(name), {}).items():
-            self._rows["fields", group].add(t, order, fields.read(message))
-            if not ros.stamp(message):
-                self._unstamped.add(("fields", group))
+            yield ("fields", group), t, fields.read(message)
         if TYPES.get(kind) == TF:
             for own, edge in ros.transforms(name, message):
-                rank = BODY_TRANSFORM if BODY_FRAME.fullmatch(own.split(":")[-1]) else TRANSFORM
-                pose = ros.pose(ros.stamp(edge) or recorded, edge)
-                self._add_position(own, (rank, ros.coordinates(edge)), pose, recorded, order)
+                if own not in self._tracks:
+                    self._tracks[own] = transform_info(own, edge)
+                if self._tracks[own]:
+                    yield ("track", own), ros.stamp(edge), _pose_row(edge)
         elif kind in ros.POSES:
-            rank = ORDER if ORDERS.search(name) else ODOMETRY if kind == "Odometry" else STAMPED
-            track = rank, ros.coordinates(message)
-            self._add_position(name, track, ros.pose(t, message), recorded, order)
+            if name not in self._tracks:
+                self._tracks[name] = pose_info(name, kind, message)
+            yield ("track", name), t, _pose_row(message)
         elif kind == "NavSatFix":
-            self._add_position(name, (GPS, "fixes"), ros.fix(t, message), recorded, order)
-        elif kind in ros.IMAGES and not is_depth(message):
-            self._rows["image", name].add(t, order, (self._images[name] - 1,))
+            self._tracks[name] = TrackInfo(GPS, "fixes")
+            yield ("track", name), t, (*ros.fix(t, message)[1:], nan, nan, nan, nan)
+        elif kind in ros.IMAGES and not is_depth(message, name):
+            yield ("image", name), t, (self._images[name] - 1,)
         elif kind == "StatusText":
-            add_text(self._contents, t, order, message.text)
+            add_text(self._contents, t or recorded, order, message.text)
+            self._unused.pop(name, None)
         elif kind == "Imu":
-            self._rows["imu", name].add(t, order, ros.imu(message))
+            yield ("imu", name), t, ros.imu(message)
         elif kind == "Bool" and _absolute(name) == self._engaged:
-            self._rows["engaged", self._engaged].add(t, order, (message.data, 0))
-
-    def _add_position(
-        self, name: str, track: tuple[int, str], position: Odometry, recorded: float, order: int
-    ) -> None:
-        self._tracks[name] = track
-        self._rows["track", name].add(position.t, order, (*position[1:], recorded))
+            yield ("engaged", self._engaged), 0.0, (message.data, 0)
 
     def contents(self) -> Contents:
-        contents, every = self._contents, {key: rows.series() for key, rows in self._rows.items()}
         self._check_choices()
-        if tracks := [series for (kind, _), series in every.items() if kind == "track"]:
-            longest = max(tracks, key=lambda series: len(series.t))
-            every |= {key: _restamped(every[key], longest) for key in self._unstamped & {*every}}
+        contents, infos = self._contents, {name: i for name, i in self._tracks.items() if i}
+        every = self._timed(infos) if self._rows else {}
+        contents.tracks = ranked(infos, {n: s for (kind, n), s in every.items() if kind == "track"})
         imus = imu_groups([name for kind, name in every if kind == "imu"])
         contents.groups = {g: (GROUPS["imu"], every["imu", topic]) for g, topic in imus.items()}
         contents.topics = Topics(groups=imus | self._groups)
         for (kind, name), series in every.items():
-            if kind == "track":
-                contents.tracks[name] = PoseSource(*self._tracks[name], _track(series))
-            elif kind == "fields":
+            if kind == "fields":
                 contents.groups[name] = ros.Fields(self._groups[name]).names, series
             elif kind == "engaged":
                 contents.engagement = series.take(np.diff(series.values[:, 0], prepend=-1) != 0)
@@ -130,7 +138,29 @@ class _BagCollector:
             elif kind == "image":  # a raw topic goes before its own compressed copy
                 copy = ("image", name.removesuffix("/compressed")) in every
                 contents.cameras[name] = int(copy and name.endswith("/compressed")), series
+        contents.passed_over = [
+            PassedOver(name, kind, bool(POSITIONAL.search(kind)) or name.endswith("/tf"))
+            for name, kind in sorted(self._unused.items())
+        ]
         return contents
+
+    def _timed(self, infos: dict[str, TrackInfo]) -> dict[Key, Series]:
+        """All series on the clock of the likeliest odometry."""
+        every, recorded = (
+            {k: rows.series() for k, rows in self._rows.items()},
+            np.array(self._recorded),
+        )
+
+        def preference(key: Key) -> tuple[int, int]:
+            return infos[key[1]].rank if key[0] == "track" else DOUBTFUL, -len(every[key].t)
+
+        lead = min(every, key=preference)
+        places = places_in_time(recorded, every[lead] if lead[0] == "track" else None)
+        events = self._contents.events
+        events[:] = [(places[int(order)], event) for order, event in events]
+        every = on_one_clock(every, lead, recorded, places)
+        self._contents.date(every[lead].t, recorded[np.argsort(places)][every[lead].order])
+        return every
 
     def _check_choices(self) -> None:
         for group, source in self._chosen.items():
@@ -140,16 +170,7 @@ class _BagCollector:
             raise InputError(f"has no Bool {self._engaged} for --engaged")
 
 
-def _restamped(series: Series, track: Series) -> Series:
-    """From the recorder's clock to that of the stamps, which a simulation's is far from."""
-    recorded = track.values[:, -1]
-    order = np.argsort(recorded)
-    offsets = np.interp(series.t, recorded[order], (track.t - recorded)[order])
-    return series._replace(t=series.t + offsets)
-
-
-def _track(series: Series) -> Series:
-    columns = dict(zip(POSE, series.values.T, strict=False))
-    if not any(np.nan_to_num(columns[axis]).any() for axis in ("vx", "vy", "vz")):
-        columns |= dict.fromkeys(("vx", "vy", "vz"), np.array(nan))  # they were never filled in
-    return poses(series.t, series.order, **columns)
+def _pose_row(message: Any) -> tuple[float, ...]:
+    q = ros.placement(message)[1]
+    turned = (nan,) * 4 if ros.frame(message).endswith("_ned") else (q.w, q.x, q.y, q.z)
+    return *ros.pose(0.0, message)[1:], *turned

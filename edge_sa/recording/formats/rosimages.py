@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from os import SEEK_END
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from edge_sa.errors import InputError
 from edge_sa.recording.footage import Footage
-from edge_sa.recording.formats.bagfiles import messages
+from edge_sa.recording.formats.bagfiles import Topic, messages
 from edge_sa.recording.formats.rospictures import picture
 from edge_sa.recording.formats.rostypes import deserialised
 from edge_sa.recording.formats.series import Series
 from edge_sa.recording.images import PNG_START
+from edge_sa.recording.tones import Tones
 from edge_sa.recording.video import quiet_opencv
 from edge_sa.values import Array, Frame
 
@@ -30,14 +33,28 @@ class BagImages(Footage):
         return list(self._kept.t.tolist())
 
     def _frames(self) -> Iterator[Frame]:
-        return (Frame(t, self._picture(message)) for t, message in self._messages())
+        tones = Tones()
+        return (Frame(t, tones.in_bytes(self._picture(m))) for t, m in self._messages())
 
     def _messages(self) -> Iterator[tuple[float, Any]]:
-        times = dict(zip(self._kept.values[:, 0].tolist(), self._times(), strict=True))
+        """In time order. One that is stored before its turn waits on the disk."""
+        numbers = self._kept.values[:, 0].astype(int).tolist()
         parts = (messages(file, lambda topic: topic.name == self._topic) for file in self._files)
-        for index, (topic, _, data) in enumerate(chain.from_iterable(parts)):
-            if index in times:
-                yield times[index], deserialised(topic, data)
+        stored, wanted = enumerate(chain.from_iterable(parts)), set(numbers)
+        waiting: dict[int, tuple[Topic, int, int]] = {}  # with each one's offset and size
+        with TemporaryFile() as spool:
+            for t, number in zip(self._times(), numbers, strict=True):
+                if number in waiting:
+                    topic, offset, size = waiting.pop(number)
+                    spool.seek(offset)
+                    yield t, deserialised(topic, spool.read(size))
+                    continue
+                for index, (topic, _, data) in stored:
+                    if index == number:
+                        yield t, deserialised(topic, data)
+                        break
+                    if index in wanted:
+                        waiting[index] = topic, spool.seek(0, SEEK_END), spool.write(data)
 
     def _encoded(self, message: Any) -> tuple[str, bytes]:
         if hasattr(message, "format"):

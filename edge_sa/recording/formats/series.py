@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from edge_sa.recording.accuracy import FIX_TYPES, accuracy_of
-from edge_sa.recording.base import LoggedEvent, Origin
+from edge_sa.recording.base import LoggedEvent, Origin, PassedOver
 from edge_sa.recording.footage import Footage
+from edge_sa.recording.stamps import coarse_tick, is_unix, spread
 from edge_sa.topics import Topics
 from edge_sa.values import Array, Odometry
 
 POSE = Odometry._fields[1:]  # the columns of a track
+DOUBTFUL = 100  # the rank of a source that is used only if it is chosen
 LARGEST = 1e8  # in any of them; beyond it lies only damage
 
 
@@ -41,6 +43,17 @@ class Series(NamedTuple):
             for near in np.clip([after - 1, after], 0, len(other.t) - 1):
                 found = np.where(other.t[near] == self.t, other.values[near, 0], found)
         return found
+
+    def changed(self) -> list[bool]:
+        """Whether each row but the first differs from the one before."""
+        return list(np.diff(np.nan_to_num(self.values), axis=0).any(1).tolist())
+
+    def spread(self) -> "Series":
+        """With even times, if its clock is too coarse to give each reading its own."""
+        if (np.diff(self.t) != 0).all():
+            return self
+        times = spread(zip(self.t.tolist()), *coarse_tick(self.t.tolist(), self.changed()))
+        return self._replace(t=np.array([t for (t,) in times]))
 
     def with_values(self, *columns: Array) -> "Series":
         return Series(self.t, self.order, np.column_stack(columns).astype(float))
@@ -97,6 +110,14 @@ class Contents:
         None  # of a bag, but for the odometry and images that are yet to be chosen
     )
     events: list[tuple[float, LoggedEvent]] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+    epoch: float | None = None
+
+    def date(self, t: Array, unix: Array) -> None:
+        """Set the `epoch` from some of its times and what a calendar said then, if that is sane."""
+        sane = np.array(list(map(is_unix, unix.tolist())), bool) & np.isfinite(t)
+        if sane.any():
+            self.epoch = float(np.median((unix - t)[sane]))
 
     def add_fixes(
         self, name: str, rank: int, rows: Series, valid: Any = True, accuracy: Any = nan

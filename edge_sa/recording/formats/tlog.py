@@ -11,8 +11,8 @@ import numpy as np
 from edge_sa.firmware_bridge.mavlink.decoder import POSITION_MESSAGES, Decoder
 from edge_sa.firmware_bridge.mavlink.geometry import geodetic
 from edge_sa.firmware_bridge.mavlink.packets import Message, Scanner
-from edge_sa.firmware_bridge.mavlink.timing import LogClock
-from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, airframe_of, is_autopilot
+from edge_sa.firmware_bridge.mavlink.timing import LatePackets, LogClock
+from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, airframe_of, doubts, is_autopilot
 from edge_sa.recording.base import Origin, Sources, choose
 from edge_sa.recording.formats.boots import SHUTDOWN_S
 from edge_sa.recording.formats.events import add_answer, add_command, add_text
@@ -32,24 +32,32 @@ def read(path: Path, *, sources: Sources) -> Contents:
     system = sources.system or 0
     origin = _first_fix(path, system)
     decoder, clock = Decoder(origin=origin, system_id=system), LogClock()
-    found, systems = _TlogCollector(), {}
+    found, late, systems = _TlogCollector(), LatePackets(), dict[str, int]()
     chosen = sources.odometry in POSITION_MESSAGES
     others = set(POSITION_MESSAGES) - {sources.odometry, GLOBAL} if chosen else set()
     early: list[Reading] = []
+    calendar, began = Rows(), None
     now: float | None = None
     for message in _messages(path):
         kind = message.get_type()
         if kind == "HEARTBEAT" and is_autopilot(message):
-            systems[str(message.get_srcSystem())] = 0
+            own, rank = (
+                str(message.get_srcSystem()),
+                doubts(message.get_srcComponent(), message.autopilot),
+            )
+            systems[own] = min(rank, systems.get(own, rank))
         if kind in EVENT_MESSAGES and decoder.vehicle and now is not None:
             found.add_event(message, decoder.vehicle, now)
-        if not decoder.accepts(message) or kind in others:
+        if not decoder.accepts(message) or late.is_late(message, 0.0) or kind in others:
             continue
         now, reboots, local = clock.advance(message), decoder.reboots, decoder.local
         readings = decoder.feed(message, now or 0.0)
         if now is None:
             early = readings or early
             continue
+        began = now if began is None else began
+        if kind == "SYSTEM_TIME":
+            calendar.add(now, now, (message.time_unix_usec / 1e6,))
         if decoder.reboots != reboots:
             found.reboot(now)
         for reading in (*(reading._replace(t=now) for reading in early), *readings):
@@ -65,6 +73,10 @@ def read(path: Path, *, sources: Sources) -> Contents:
             log.warning(text, path, count, kind)
     contents = found.contents(origin, decoder.reboots)
     contents.airframe = airframe_of(decoder.vehicle.type) if decoder.vehicle else ""
+    if began is not None:
+        with path.open("rb") as file:  # by the ground station's clock, unless the GPS has said
+            contents.date(np.array([began]), np.array([int.from_bytes(file.read(8), "big") / 1e6]))
+    contents.date(calendar.series().t, calendar.series().values.ravel())
     return contents
 
 

@@ -14,7 +14,7 @@ from edge_sa.firmware_bridge.mavlink.packets import mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS
 from edge_sa.geodesy import project
 from edge_sa.recording.base import Sources
-from edge_sa.recording.formats.autopilot import add_engagement, add_group, thinned
+from edge_sa.recording.formats.autopilot import add_engagement, add_group, add_status, thinned
 from edge_sa.recording.formats.events import add_command, add_text
 from edge_sa.recording.formats.series import (
     Contents,
@@ -58,8 +58,10 @@ def read(path: Path, *, sources: Sources) -> Contents:
     try:
         _add_tracks(contents, topics)
         _add_groups(contents, topics, rover=vehicle_type in ROVERS)
-        aux = (d.data for d in log.data_list if (d.name, d.multi_id) == (SERVOS, 1))
-        add_status_groups(contents, topics, next(aux, None))
+        _add_outputs(contents, {d.multi_id: d.data for d in log.data_list if d.name == SERVOS})
+        add_status_groups(contents, topics)
+        if utc := series_of(topics.get(GPS), "time_utc_usec"):
+            contents.date(utc.t, utc.values[:, 0] / 1e6)
         if status := series_of(topics.get(STATUS), "arming_state", "nav_state"):
             arming, states = status.values.T
             modes = np.array([_custom_mode(state) for state in states.astype(int).tolist()])
@@ -125,11 +127,19 @@ def _tilt(quaternions: Array) -> Array:
     return np.array([euler(q)[:2] for q in quaternions.tolist()])
 
 
+def _add_outputs(contents: Contents, ports: dict[int, Fields]) -> None:
+    """As on the link, the second port takes the place of a first that has nothing on it."""
+    first, second = (series_of(ports.get(port), *vector("output", OUTPUTS)) for port in (0, 1))
+    if [bool(own and np.nan_to_num(own.values).any()) for own in (first, second)] == [False, True]:
+        first, second = second, None
+    if first:
+        add_group(contents, "outputs", thinned(first))
+    add_status(contents, "aux", second)
+
+
 def _add_groups(contents: Contents, topics: dict[str, Fields], *, rover: bool) -> None:
     if imu := series_of(topics.get(IMU), *vector("accelerometer_m_s2"), *vector("gyro_rad")):
         add_group(contents, "imu", thinned(imu))
-    if outputs := series_of(topics.get(SERVOS), *vector("output", OUTPUTS)):
-        add_group(contents, "outputs", thinned(outputs))
     if not (attitude := series_of(topics.get(ATTITUDE), *vector("q", 4))):
         return
     rates = series_of(topics.get(RATES), *vector("xyz"))

@@ -5,7 +5,7 @@ import numpy as np
 from edge_sa.recording.formats.autopilot import add_status, off_target
 from edge_sa.recording.formats.series import Contents, Series, positive
 from edge_sa.recording.formats.ulog_topics import GPS, LOCAL, Fields, fixes_of, series_of, vector
-from edge_sa.telemetry import ESCS, LANDED_IN_AIR, LANDED_ON_GROUND, OUTPUTS
+from edge_sa.telemetry import ESCS, LANDED_IN_AIR, LANDED_ON_GROUND
 
 AIR, COMPASS, BATTERY = "vehicle_air_data", "vehicle_magnetometer", "battery_status"
 ESTIMATOR, IMU, LANDED = "estimator_status", "vehicle_imu_status", "vehicle_land_detected"
@@ -14,8 +14,8 @@ STATUS_TOPICS = AIR, COMPASS, BATTERY, ESTIMATOR, IMU, LANDED, TARGET, AIRSPEED,
 FIRST_MOTOR = 101  # among the functions of an output
 
 
-def add_status_groups(contents: Contents, topics: dict[str, Fields], aux: Fields | None) -> None:
-    """Add those that the log has. `aux` are the second port's outputs."""
+def add_status_groups(contents: Contents, topics: dict[str, Fields]) -> None:
+    """Add those that the log has."""
     add_status(contents, "gps", _gps(topics.get(GPS)))
     if rows := series_of(topics.get(AIR), "baro_pressure_pa"):
         add_status(contents, "barometer", rows.with_values(rows.values / 100))
@@ -34,7 +34,6 @@ def add_status_groups(contents: Contents, topics: dict[str, Fields], aux: Fields
     add_status(contents, "target", _target(topics))
     add_status(contents, "airspeed", series_of(topics.get(AIRSPEED), "calibrated_airspeed_m_s"))
     add_status(contents, "rpm", _rpm(topics.get(ESC, {})))
-    add_status(contents, "aux", series_of(aux, *vector("output", OUTPUTS)))
 
 
 def _gps(gps: Fields | None) -> Series | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from edge_sa.errors import InputError
 from edge_sa.recording.formats.rospictures import picture
+from edge_sa.recording.tones import Tones
 from edge_sa.values import Frame
 
 PATIENCE_S = 2.0
@@ -17,7 +18,7 @@ class TopicCamera:
     """The link calls `put` from its own thread. Only the images that are read are decoded."""
 
     def __init__(self, topic: str, every_frame: bool) -> None:
-        self.topic, self._fault = topic, ""
+        self.topic, self._fault, self._tones = topic, "", Tones()
         self._images = deque[tuple[float, Any]](maxlen=QUEUED if every_frame else 1)
         self._arrival = threading.Condition()
 
@@ -33,11 +34,11 @@ class TopicCamera:
                 return None
             t, message = self._images.popleft()
         try:
-            frame, self._fault = Frame(t, picture(message, Path(self.topic))), ""
+            image, self._fault = picture(message, Path(self.topic)), ""
         except InputError as error:
             self._fault = str(error)
             return None
-        return frame
+        return Frame(t, self._tones.in_bytes(image))
 
     def release(self) -> None:
         """The subscription is the link's."""
