@@ -13,6 +13,7 @@ from edge_sa.detectors.locator import READOUTS
 from edge_sa.detectors.registry import signals_of
 from edge_sa.recording import Label, Recording, Sources
 from edge_sa.replay import replay
+from edge_sa.tally import Tally, Times
 from edge_sa.values import Array, Odometry, Verdict
 
 SETTLING_S = 3.0  # of a recording, in which position is not scored
@@ -28,6 +29,7 @@ class Finding(NamedTuple):
     cause: str
     alarm_share: float
     cleared_s: float  # from its end to the end of the alarm
+    already_on: bool = False  # whether an earlier alarm lasted into it, which finds nothing
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Evaluation:
     alarm_share_of_normal: float
     auc: dict[str, float]
     position_error_m: dict[str, float] = field(default_factory=dict)
+    times: Times = field(default_factory=Times)
 
     @property
     def delays_s(self) -> list[float]:
@@ -56,7 +59,13 @@ def evaluate(
     """Replay a recording and score it. The position that is scored is the camera's own."""
     bundle = Bundle.open(bundle_path)
     sources = (sources or Sources())._replace(learned=bundle.manifest.topics)
-    recording = Recording(recording_path, sources)
+    return evaluated(bundle, Recording(recording_path, sources), causes)
+
+
+def evaluated(
+    bundle: Bundle, recording: Recording, causes: Mapping[str, str] | None = None
+) -> Evaluation:
+    """The same for those that are open."""
     verdicts = replay(bundle, recording, causes=causes)
     result = score(verdicts, recording.labels(), true_positions(recording))
     scored = {"score", *(signal.name for signal in signals_of(bundle.manifest))}  # no readouts
@@ -86,7 +95,9 @@ def score(
     """`truth` has rows of t, x and y."""
     rows: list[Array] = []
     states, causes, names = [], [], ["t", "score"]
+    tally = Tally()
     for verdict in verdicts:
+        tally.add(verdict)
         names = ["t", "score", *verdict.signals] if not rows else names
         rows.append(np.array([verdict.t, verdict.score, *verdict.signals.values()]))
         states.append(verdict.state)
@@ -94,7 +105,7 @@ def score(
     columns = dict(zip(names, np.reshape(rows, (-1, len(names))).T, strict=True))
     t, state = columns.pop("t"), np.array(states, str)
     alarm, normal, abnormal = state == "alarm", np.ones(len(t), bool), np.zeros(len(t), bool)
-    events = []
+    onset, events = alarm & ~np.r_[False, alarm[:-1]], []
     for label in labels:
         inside = (t >= label.start) & (t <= label.end)
         near = (t >= label.start - label.margin) & (t <= label.end + label.margin)
@@ -102,22 +113,27 @@ def score(
         if label.kind == "ignore":
             continue
         abnormal |= inside
-        hits, calm = np.flatnonzero(near & alarm), t[(t >= label.end) & ~alarm]
+        hits, calm = np.flatnonzero(near & onset), t[(t >= label.end) & ~alarm]
+        held = np.flatnonzero(near & alarm)
         delay_s = max(0.0, float(t[hits[0]] - label.start)) if len(hits) else None
-        cause = Counter(causes[i] for i in hits).most_common(1)[0][0] if len(hits) else ""
+        cause = Counter(causes[i] for i in held).most_common(1)[0][0] if len(hits) else ""
         share = float(alarm[inside].mean()) if inside.any() else 0.0
         cleared_s = float(calm[0] - label.end) if len(calm) else 0.0
-        events.append(Finding(label.kind, label.start, delay_s, cause, share, cleared_s))
+        already_on = bool(len(held) and not onset[held[0]])
+        events.append(
+            Finding(label.kind, label.start, delay_s, cause, share, cleared_s, already_on)
+        )
     camera = {name: columns.pop(name) for name in READOUTS if name in columns}
     watched = normal & np.isin(state, ("normal", "warning", "alarm"))
     areas = {name: _auc(values[abnormal], values[normal]) for name, values in columns.items()}
     return Evaluation(
         events=events,
-        false_alarms=int((alarm & ~np.r_[False, alarm[:-1]] & normal).sum()),
+        false_alarms=int((onset & normal).sum()),
         normal_s=float(np.minimum(np.diff(t, prepend=t[:1]), LONGEST_TICK_S)[watched].sum()),
         alarm_share_of_normal=float(alarm[normal].mean()) if normal.any() else 0.0,
         auc={name: area for name, area in areas.items() if area is not None},
         position_error_m=_position_error(t, camera, truth),
+        times=tally.times,
     )
 
 

@@ -1,46 +1,37 @@
 """What `replay` prints: its own alarms and lost sensors, and what was recorded on board."""
 
-import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise
-from math import inf, isfinite
-from operator import attrgetter
+from itertools import pairwise
+from math import inf
 
 from edge_sa.recording import Recording
 from edge_sa.recording.base import LoggedEvent
 from edge_sa.runtime.blackbox.trace import TRACE
+from edge_sa.tally import Episode, Tally
 from edge_sa.telemetry import CLOCK, CLOCK_NAMES
-from edge_sa.values import SENSOR_LOST, STATES, Channels, Engagement, Verdict
+from edge_sa.values import STATES, Channels, Engagement, Verdict
 
 REPEAT_S = 3.0  # within which the same command is a retry
 REBOOT_S = 2.0  # by which the autopilot's clock must step
-UPKEEP = re.compile(r"trim_\d+|payload|battery_drain|\w+_gain|\w+_trim")  # readouts, in percent
+LISTED_LOSSES = 10  # of one sensor, beyond which they are only counted
 
 
 def summary(verdicts: Iterable[Verdict], recording: Recording) -> Iterator[str]:
     """The lines of the summary. Those of the alarms come while the replay runs."""
-    ticks: Counter[str] = Counter()
-    losses, upkeep, alarms = _Losses(), _Upkeep(), 0
-    for state, spell in groupby(verdicts, attrgetter("state")):
-        leading, every, start = Counter[str](), Counter[str](), inf
-        parts: tuple[str, ...] = ()
-        for verdict in spell:
-            parts = parts or verdict.parts
-            upkeep.add(verdict)
-            leading[verdict.cause] += 1
-            every.update(verdict.causes)
-            losses.add(verdict)
-            start, end = min(start, verdict.t), verdict.t
-        ticks[state] += leading.total()
-        if state == "alarm":
-            alarms += 1
-            causes = dict.fromkeys(name for name, _ in leading.most_common() + every.most_common())
-            blamed = f" ({', '.join(parts)})" if parts else ""
-            yield f"alarm from {start:.1f} s to {end:.1f} s: {', '.join(causes)}{blamed}"
-    for start, sensor, end in losses.spans():
-        yield f"lost from {start:.1f} s to {end:.1f} s: {sensor}"
-    yield from upkeep.lines()
+    tally, said = Tally(), 0
+    for verdict in verdicts:
+        tally.add(verdict)
+        if verdict.state != "alarm" and said < len(tally.alarms):
+            yield _alarm(tally.alarms[said])
+            said += 1
+    yield from map(_alarm, tally.alarms[said:])
+    yield from _losses(tally)
+    for start, own in tally.upkeep.items():
+        which = f", from {start:.1f} s" if len(tally.upkeep) > 1 else ""
+        figures = (f"{name} {round(value):+}%" for name, value in own.items())
+        yield f"for maintenance{which}: {', '.join(figures)}"
+    ticks, alarms = tally.ticks, len(tally.alarms)
     yield from _autopilot_time(recording)
     events = _recorded(recording)
     for event in events:
@@ -52,44 +43,22 @@ def summary(verdicts: Iterable[Verdict], recording: Recording) -> Iterator[str]:
     yield total
 
 
-class _Losses:
-    def __init__(self) -> None:
-        self._ends: dict[tuple[float, str], float] = {}  # by start and sensor
-        self._since: dict[str, float] = {}
-
-    def add(self, verdict: Verdict) -> None:
-        self._since = {sensor: self._since.get(sensor, verdict.t) for sensor in verdict.lost}
-        for sensor, start in self._since.items():
-            self._ends[start, sensor] = verdict.t
-
-    def spans(self) -> list[tuple[float, str, float]]:
-        return [(start, sensor, end) for (start, sensor), end in self._ends.items()]
+def _alarm(alarm: Episode) -> str:
+    blamed = f" ({', '.join(alarm.parts)})" if alarm.parts else ""
+    return (
+        f"alarm from {alarm.first.t:.1f} s to {alarm.end:.1f} s: {', '.join(alarm.causes)}{blamed}"
+    )
 
 
-class _Upkeep:
-    """An airframe's slow states, as they last were in each flight while all was normal."""
-
-    def __init__(self) -> None:
-        self._names: list[str] | None = None
-        self._flights: dict[float, dict[str, float]] = {}  # by the time of the first figure
-        self._start = inf
-
-    def add(self, verdict: Verdict) -> None:
-        if self._names is None:
-            self._names = [name for name in verdict.signals if UPKEEP.fullmatch(name)]
-        if verdict.state == "standby" or verdict.signals.get("phase_ground", 0.0) > 0.5:
-            self._start = inf
-        elif not set(verdict.causes) - {SENSOR_LOST}:
-            found = ((name, verdict.signals[name]) for name in self._names)
-            if figures := {name: value for name, value in found if isfinite(value)}:
-                self._start = min(self._start, verdict.t)
-                self._flights.setdefault(self._start, {}).update(figures)
-
-    def lines(self) -> Iterator[str]:
-        for start, own in self._flights.items():
-            which = f", from {start:.1f} s" if len(self._flights) > 1 else ""
-            figures = (f"{name} {round(value):+}%" for name, value in own.items())
-            yield f"for maintenance{which}: {', '.join(figures)}"
+def _losses(tally: Tally) -> Iterator[str]:
+    spans = defaultdict(list)
+    for (start, sensor), end in tally.losses.items():
+        spans[sensor].append((start, end))
+    for (start, sensor), end in tally.losses.items():
+        if len(own := spans[sensor]) <= LISTED_LOSSES:
+            yield f"lost from {start:.1f} s to {end:.1f} s: {sensor}"
+        elif start == own[0][0]:
+            yield f"lost {len(own)} times from {start:.1f} s to {own[-1][1]:.1f} s: {sensor}"
 
 
 def _autopilot_time(recording: Recording) -> Iterator[str]:
