@@ -6,19 +6,20 @@ from pathlib import Path
 
 from edge_sa.errors import InputError
 from edge_sa.recording.ledger import is_listed
+from edge_sa.runtime.verdict_table import VERDICT_TABLE
 
 HEAD_BYTES = 4_000_000  # all of a usual plot
 # How each kind of file begins.
-VERDICTS = re.compile(rb"t,state,score,cause,health,x,y,z[,\n]")
 REPORT = rb"(?s)<!doctype html>\n.{0,4000}?edge-sa</title>.*?</h1><p>"
 REPLAY_REPORT = re.compile(REPORT + b"Replayed with ")
+FLEET_REPORT = re.compile(REPORT + b"A fleet, judged with ")
 LEARNING_REPORT = re.compile(REPORT + b"What the model learned")
 
 
 def check_csv(file: Path, inputs: Iterable[Path], what: str) -> None:
     """Refuse a place that `replay --csv` must not write to. `what` names the `inputs`."""
-    _check_outside(file, inputs, what)
-    check_own(file, "CSV file of replay", VERDICTS.match)
+    check_outside(file, inputs, what)
+    check_own(file, "CSV file of replay", VERDICT_TABLE.match)
 
 
 def check_report(
@@ -27,7 +28,7 @@ def check_report(
     """The same for a report."""
     if file.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{file}: a report's name must end in .html")
-    _check_outside(file, inputs, what)
+    check_outside(file, inputs, what)
     check_own(file, "report of this command", kind.match)
 
 
@@ -44,7 +45,8 @@ def check_own(file: Path, kind: str, is_own: Callable[[bytes], object]) -> None:
         raise InputError(f"{file}: is not an earlier {kind}, and would be lost; name a new file")
 
 
-def _check_outside(file: Path, inputs: Iterable[Path], what: str) -> None:
+def check_outside(file: Path, inputs: Iterable[Path], what: str) -> None:
+    """Refuse a file that is one of the `inputs`, or lies in one."""
     target = file.resolve()
     if {target, target.parent} & {path.resolve() for path in inputs}:
         raise InputError(f"{file}: name a file outside {what}")

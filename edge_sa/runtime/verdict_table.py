@@ -7,6 +7,7 @@ from typing import TextIO
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.values import Verdict
 
+VERDICT_TABLE = re.compile(rb"t,state,score,cause,health,x,y,z[,\n]")  # how such a file begins
 # Where a spreadsheet would start a formula. Many split at semicolons, whatever the quotes say.
 FORMULA = re.compile(r"""(^|[;,])(?=[\s"]*[-+=@])""")
 CONTROL = re.compile(r"[\x00-\x1f]")

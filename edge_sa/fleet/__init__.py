@@ -1,0 +1,1 @@
+"""Many flights of many vehicles, judged once each and shown together."""
