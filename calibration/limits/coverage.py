@@ -43,6 +43,11 @@ def held_out_seconds(ticks: Ticks, unseen_frames: Array) -> float:
     return float(ticks.dt[unseen_frames].sum() or ticks.dt.sum())
 
 
+def needed_seconds(budget: float) -> float:
+    """Of held-out data without an alarm, to show fewer than so many an hour."""
+    return CONFIDENT * 3600 / budget
+
+
 def evidence(seconds: float, budget: float | None) -> str:
     """The least rate of false alarms that so much held-out data could show, against the aim."""
     proven = CONFIDENT * 3600 / seconds

@@ -7,6 +7,7 @@ import numpy as np
 from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.manifest import Manifest
 from edge_sa.detectors.protocol import Detector, Findings
+from edge_sa.detectors.wording import channel_lead
 from edge_sa.estimation.channels import (
     FILTERS,
     PACE,
@@ -105,6 +106,7 @@ class ChannelDetector(Detector):
         if (parents := self._parents.get(signal.name)) is None:
             return signal
         name = signal.name.removeprefix("channel:")
+        lead = channel_lead(name, parents)
         name = f"the change of {name} in a second" if self._kinds[signal.name] == RATE else name
         basis = f"expected from {', '.join(parents)}" if parents else "usual"
-        return signal._replace(quantity=Quantity(name, "", basis))
+        return signal._replace(quantity=Quantity(name, "", basis, lead=lead))

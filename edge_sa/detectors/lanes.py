@@ -24,7 +24,7 @@ QUIET_BITS, LIMIT_BITS = 0.7, 0.15  # a signal that votes is what exceeds the fi
 MOST_BITS = log2(9) - QUIET_BITS
 NO_COMMAND = complex(nan, nan)
 OFFSET = Quantity("the distance from the lane's middle", "m", "its edge")
-VOTERS = {"lane_against": ("wrong_way", COURSE)}
+VOTERS = {"lane_against": ("wrong_way", COURSE._replace(basis="the lane's direction"))}
 VOTERS |= {"lane_off": ("off_route", OFFSET), "lane_askew": ("weaving", OFFSET)}
 
 

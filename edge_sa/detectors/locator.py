@@ -7,12 +7,12 @@ from edge_sa.bundle.manifest import Manifest
 from edge_sa.detectors.protocol import Detector, Findings
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
-from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.estimation.signals import LIMIT, Measurement, Quantity, Signal
 from edge_sa.perception.backends import Backend
 
 FLOOR = 0.5  # of the camera's uncertainty, in seconds of travel at the typical speed
 READOUTS = ("camera_x", "camera_y", "camera_z", "camera_sigma", "camera_vx", "camera_vy")
-DISTANCE = Quantity("the distance between their positions", "m", "the limit")
+DISTANCE = Quantity("the distance between their positions", "m", LIMIT)
 APART = Signal("camera_odometry", "state", "camera", "camera_disagrees", 2.0, DISTANCE, assumed=2.0)
 
 

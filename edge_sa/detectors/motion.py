@@ -21,9 +21,10 @@ SLOW_TICKS = 3  # that an alarm takes at least, where they are long
 GLITCH_S = 1.0  # the least limit for one, or two of the odometry's periods if that is longer
 
 ANYWHERE = "usual in the most similar learned motion"
-SPEED, CLIMB = Quantity("the speed", "m/s", ANYWHERE), Quantity("the climb", "m/s", ANYWHERE)
-TURN = Quantity("the turn to the left", "°/s", ANYWHERE)
-ASTRAY = Quantity("the jump that has not been undone", "m")
+SPEED = Quantity("the speed", "m/s", ANYWHERE)
+CLIMB = Quantity("the climb", "m/s", ANYWHERE, opposite="the descent")
+TURN = Quantity("the turn to the left", "°/s", ANYWHERE, opposite="the turn to the right")
+ASTRAY = Quantity("the size of the jump", "m")
 
 
 def paced(signals: list[Signal], manifest: Manifest) -> list[Signal]:

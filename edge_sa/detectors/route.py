@@ -11,7 +11,7 @@ from edge_sa.detectors.protocol import NOTHING, Detector, Findings
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.odometry import MOVING
-from edge_sa.estimation.signals import Measurement, Quantity, Signal
+from edge_sa.estimation.signals import LIMIT, Measurement, Quantity, Signal
 from edge_sa.perception.backends import Backend
 
 FAR_LONGER = 2.0  # times the longest usual wait
@@ -19,10 +19,11 @@ FASTER = 2.5  # the limit after one lap, whose spreads allow for its having been
 HERE = "usual here"
 SLOWEST, FASTEST = (SPEED._replace(basis=f"the {end} that is {HERE}") for end in ("least", "most"))
 TURN_HERE = TURN._replace(basis=HERE)
-COURSE, HEADING = Quantity("the direction of travel", "°", HERE), Quantity("the heading", "°", HERE)
+COURSE = Quantity("its course", "°", "the usual direction", form="direction")
+HEADING = COURSE._replace(name="its heading", basis="the usual heading")
 OFFSET = Quantity("the distance from the route", "m")
 WAIT = Quantity("the wait", "s", "the longest that is usual here")
-SEARCH = Quantity("the distance without finding it", "m", "the limit")
+SEARCH = Quantity("the distance without finding it", "m", LIMIT)
 
 
 class RouteDetector(Detector):

@@ -1,72 +1,93 @@
-"""One sentence on the cause of an alarm: what happened, against what is usual."""
+"""One sentence on a cause: what happened, against what is usual. Charts show the same numbers."""
 
-from math import floor, inf, log10
+from collections.abc import Collection
+from math import floor, inf, isfinite, log10
 
-from edge_sa.estimation.signals import Quantity, Signal
+import numpy as np
 
-# Among the signals of one cause, those that say most. A covered lens may also look askew.
+from edge_sa.detectors.wording import wording_of
+from edge_sa.estimation.signals import LIMIT, Quantity, Signal
+from edge_sa.values import Array
+
+# Among the signals of one cause, those that say most. A covered lens may also look frozen.
 PLAINEST = {"covered", "frozen", "obstacle", "new_object", "course"}
 PLAINEST |= {"too_slow_here", "too_fast_here", "turn_here"}
-# By a signal's name, or else by its cause.
-LEADS = {
-    **dict.fromkeys(("too_slow", "too_slow_here"), "Too slow"),
-    **dict.fromkeys(("too_fast", "too_fast_here"), "Too fast"),
-    "wait": "The vehicle has stood for too long",
-    "unlocated": "The route has not been found",
-    "frozen": "The picture stands still",
-    "covered": "The picture looks covered",
-    "blurred": "The picture looks blurred",
-    "askew": "The camera looks askew",
-    "obstacle": "Something seems to block the view",
-    "new_object": "Something is here that the recordings of this place did not show",
-    "views_unknown": "No place has been recognised for a while",
-    "reconstruction": "The frame shows something that the model can't draw",
-    "predicted_image": "The frame is not the one that was expected",
-    "video_cluster_likelihood": "The view is like none that was learned",
-    "flow_reconstruction": "The picture moves in an unfamiliar way",
-    "flow_prediction": "The picture does not move as expected",
-    "flow_db2": "The picture does not move as it usually does here",
-    "cut": "The view changed at once",
-    "video_klda": "The views come in an unusual order",
-    "order": "The places come in an unusual order",
-    "db1": "The motion does not follow from the moment before",
-    "position_jump": "The position jumped",
-    "camera_fault": "The camera is not working as it did",
-    "camera_disagrees": "The camera and the odometry disagree",
-    "wrong_way": "The vehicle is going the wrong way",
-    "speed": "The speed is unusual",
-    "weaving": "The vehicle is weaving",
-    "turning": "The vehicle is turning in an unusual way",
-    "off_route": "The vehicle is off its route",
-    "neighbour": "Another vehicle is in an unusual place",
-    "scene": "The scene does not unfold as expected",
-    "channel": "The channels do not go with what the vehicle does and sees",
-    "sequence": "Things come in an unusual order",
-    "sensor_lost": "A sensor is lost",
-}
+SIDELESS_DEG = 120.0  # beyond which a direction is neither left nor right of another
 
 
-def quantity_of(signal: Signal) -> Quantity:
-    """A signal without a quantity is itself compared with its limit."""
-    return signal.quantity or Quantity(f"the anomaly {signal.name}", "", "the limit")
+def strength_of(value: float, limits: tuple[float, float]) -> float:
+    """0 at a signal's typical value, 1 at its limit, and lowest of all if it is not known."""
+    typical, limit = limits
+    return (value - typical) / (limit - typical) if value == value else -inf
 
 
-def lead_of(cause: str) -> str:
-    """The start of a sentence, from a cause alone."""
-    return LEADS.get(cause.partition(":")[0], cause)
+def telling(signal: Signal, strength: float, parts: Collection[str]) -> tuple[float, ...]:
+    """Of a cause's high signals, the one with the highest of these gets the sentence.
+
+    That is the one behind the verdict's `parts`, or else the plainest, or else the strongest.
+    """
+    start, _, end = signal.part.partition("{:.0f}")
+    blamed = bool(signal.part) and any(p.startswith(start) and p.endswith(end) for p in parts)
+    return blamed, signal.name == "covered", signal.name in PLAINEST, strength
+
+
+def as_told(signal: Signal, values: Array, moment: int = 0) -> tuple[Quantity, Array]:
+    """Rows of actual and expected values, turned so that the actual one is positive at `moment`.
+
+    A direction becomes its angle from the expected one.
+    """
+    quantity = wording_of(signal)
+    if quantity.form == "direction":
+        left = values[0] - values[1]
+        if abs(left[moment]) > SIDELESS_DEG:
+            side, angle = "away from", abs(left)
+        else:
+            side, angle = ("right of", -left) if left[moment] < 0 else ("left of", left)
+        return quantity._replace(basis=f"{side} {quantity.basis}"), np.array([angle, 0 * angle])
+    if quantity.opposite and values[0, moment] < 0:
+        return quantity._replace(name=quantity.opposite), -values
+    return quantity, values
+
+
+def amounts(quantity: Quantity, actual: float, expected: float) -> tuple[str, str]:
+    """With their unit, and three digits of the larger or as many as tell them apart.
+
+    Nothing is gained by telling a value from its limit in the fourth digit.
+    """
+    size = max(abs(actual), abs(expected))
+    if quantity.basis != LIMIT:
+        size = min(size, 100 * abs(actual - expected)) or size
+    decimals = min(max(2 - floor(log10(size)), 0), 7) if 0 < size < inf else 0
+    decimals = 0 if quantity.form == "direction" else decimals
+    unit = quantity.unit if quantity.unit[:1] in "°%" else f" {quantity.unit}"
+    now, then = (f"{round(own, decimals) + 0.0:,.{decimals}f}{unit}" for own in (actual, expected))
+    return now, then
 
 
 def sentence(signal: Signal, actual: float, expected: float) -> str:
-    """The numbers are of `quantity_of` the signal."""
-    name, unit, basis = quantity_of(signal)
-    # Three digits of the larger, or of the difference where that would hide it.
-    size = max(abs(actual), abs(expected))
-    size = min(size, 100 * abs(actual - expected)) or size
-    decimals = min(max(2 - floor(log10(size)), 0), 7) if 0 < size < inf else 0
-    now, then = (f"{round(value, decimals) + 0.0:,.{decimals}f}" for value in (actual, expected))
-    unit = unit if unit[:1] in "°%" else f" {unit}"
-    lead = LEADS.get(signal.name) or lead_of(signal.cause)
-    if signal.part:
-        lead = signal.part.format(actual)
-        lead = lead[0].upper() + lead[1:]
-    return f"{lead}: {name} is {now}{unit} where {then}{unit} is {basis}."
+    """The numbers are of the signal's quantity or, without one, the signal and its limit."""
+    quantity, values = as_told(signal, np.array([[actual], [expected]]))
+    actual, expected = values.ravel().tolist()
+    if quantity.form == "flag" or not isfinite(actual + expected):
+        return f"{quantity.lead}."
+    now, then = amounts(quantity, actual, expected)
+    start, basis = f"{quantity.lead}: {quantity.name} is {now}", quantity.basis
+    if quantity.form == "direction":
+        return f"{start} {basis}."
+    if now == then:
+        return f"{start}, right at {LIMIT}." if basis == LIMIT else f"{start}."
+    if basis == LIMIT and actual < expected:  # which raises an alarm if it lasts
+        return f"{start}, and stays close to {LIMIT} of {then}."
+    if quantity.opposite and then.startswith("-"):
+        then = f"{then[1:]} the other way"
+    return f"{start} where {then} is {basis}."
+
+
+def title_of(quantity: Quantity) -> str:
+    """Of its chart, with the unit."""
+    name, unit = quantity.name.removeprefix("its "), quantity.unit
+    if name.startswith("the ") or name != quantity.name:  # and so is not a channel's own name
+        name = name.removeprefix("the ")
+        name = name[0].upper() + name[1:]
+    unit = f"{unit} {quantity.basis}" if quantity.form == "direction" else unit
+    return f"{name}, {unit}" if unit else name

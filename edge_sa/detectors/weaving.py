@@ -12,7 +12,7 @@ from edge_sa.estimation.auxiliary import AuxiliaryFilter, Vocabulary
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.odometry import Motion
-from edge_sa.estimation.signals import Measurement, Quantity, Signal, Source
+from edge_sa.estimation.signals import LIMIT, Measurement, Quantity, Signal, Source
 from edge_sa.estimation.state import Stateful
 from edge_sa.perception.backends import Backend
 
@@ -26,7 +26,7 @@ OVERDUE = 1.5  # times as long as the last swing, after which the oscillation is
 REVERSAL, LEAST_SWAY = 0.05, 0.09
 
 SIDEWAYS = Section("sideways", Vocabulary)
-SWAY = Quantity("the sway to each side", "m", "the limit")
+SWAY = Quantity("the sway to each side", "m", LIMIT)
 
 
 class Sideways(Stateful):

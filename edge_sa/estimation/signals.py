@@ -8,6 +8,7 @@ STRONGEST = 4.0  # so that one bad sample is no alarm
 SUDDEN = 8.0  # the same for a fault that leaves no time, which then alarms in 0.2 s
 SECOND = 2.0  # the same for a signal with spikes, which must then last a second
 MOST_KLDA = 18.0  # that its smoothing allows among ten clusters
+LIMIT = "the limit"  # the basis of a quantity that is set against it
 
 Level = Literal["observation", "state", "cluster"]
 Source = Literal["place", "motion", "camera", "channels"]
@@ -19,6 +20,9 @@ class Quantity(NamedTuple):
     name: str
     unit: str = ""
     basis: str = "usual"  # of the expected value
+    opposite: str = ""  # its name when it is negative, if it has two ways: "the descent"
+    form: Literal["number", "direction", "flag"] = "number"  # a direction is anticlockwise
+    lead: str = ""  # of its sentence, where the signal's name does not tell
 
 
 class Measurement(NamedTuple):

@@ -1,16 +1,15 @@
-"""The alarms of a replay, each with the moment that shows it best."""
+"""The alarms and warnings of a replay, each with the moment that shows it best."""
 
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from math import inf
 from typing import NamedTuple
 
 import cv2
 
 from edge_sa.bundle.manifest import Limits
 from edge_sa.detectors.patches import NEW_OBJECT
-from edge_sa.detectors.sentences import PLAINEST
+from edge_sa.detectors.sentences import strength_of, telling
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
@@ -53,28 +52,40 @@ class Moment(NamedTuple):
     view: CameraView | None
 
 
-@dataclass
+@dataclass(eq=False)
 class Alarm:
-    """`moments` has one for each cause that was named, the most often named first."""
+    """Or a warning. `moments` has one for each cause that was named, the most often named first."""
 
     number: int
     start: float
     end: float
     causes: Counter[str] = field(default_factory=Counter)
     moments: list[Moment] = field(default_factory=list)
+    parts: tuple[str, ...] = ()  # that were blamed first
+
+    @property
+    def cause(self) -> str:
+        """The one that leads."""
+        return self.moments[0].signal.cause
 
 
 class Alarms:
-    """`all` are kept, but only the `pictured` ones with a frame. `calm` are normal views."""
+    """`all` are kept, but only the `pictured` ones with a frame. `calm` are normal views.
+
+    `warnings` are those that are not just the start or the end of an alarm.
+    """
 
     def __init__(self, limits: Mapping[str, Limits]) -> None:
         self.all: list[Alarm] = []
         self.pictured: list[Alarm] = []
+        self.warnings: list[Alarm] = []
         self.calm: list[CameraView] = []
         self._limits = limits
         self._open: Alarm | None = None
-        self._best: dict[Signal, Moment] = {}
-        self._high = Counter[Signal]()  # ticks at which each one gathered evidence
+        self._state = ""  # of the open one
+        self._before: Alarm | None = None  # the one that ended as it began
+        self._best: dict[str, Moment] = {}  # by the signal's name
+        self._high = Counter[str]()  # ticks at which each one gathered evidence
         self._view: CameraView | None = None
         self._percepts = deque[Percept](maxlen=RECENT)
         self._gains: tuple[float, ...] = ()
@@ -83,32 +94,48 @@ class Alarms:
     def add(self, row: int, verdict: Verdict, monitor: Monitor) -> None:
         """Take in a tick."""
         self._look(monitor.inputs, monitor, self._limits[verdict.page])
-        if verdict.state == "alarm":
-            self._open = self._open or Alarm(len(self.all) + 1, verdict.t, verdict.t)
-            self._open.end = verdict.t
-            # The leading cause counts twice. A lost sensor has no signal, and shows as health.
-            named = verdict.cause, *verdict.causes
-            self._open.causes.update(cause for cause in named if cause != SENSOR_LOST)
-        elif self._open:
+        # A lost sensor has no signal, and is told apart from these.
+        causes = [cause for cause in verdict.causes if cause != SENSOR_LOST]
+        state = verdict.state if causes and verdict.state in ("warning", "alarm") else ""
+        if state != self._state:
             self.close()
+            self._state = state
+            if not state:  # a warning's peaks count towards an alarm only if that follows at once
+                self._before, self._best, self._high = None, {}, Counter()
+        if state:
+            number = len(self.all if state == "alarm" else self.warnings) + 1
+            self._open = self._open or Alarm(number, verdict.t, verdict.t)
+            self._open.end, self._open.parts = verdict.t, self._open.parts or verdict.parts
+            self._open.causes.update((causes[0], *causes))  # the leading one counts twice
         if verdict.state == "normal":
             self._keep_calm(verdict.t)
         # Evidence gathers before a cause is named, so its signal may peak while all is normal.
-        if verdict.state == "alarm" or monitor.judgement.causes or monitor.judgement.active:
+        if state or monitor.judgement.causes or monitor.judgement.active:
             self._weigh(row, verdict, monitor.signals)
         elif self._best:
             self._best, self._high = {}, Counter()
 
     def close(self) -> None:
-        """End the alarm that is under way, if there is one."""
-        if not (alarm := self._open):
+        """End the alarm or the warning that is under way, if there is one."""
+        ended, before = self._open, self._before
+        self._open, self._before = None, ended
+        if not ended:
             return
-        main, *others = (self._moment(cause) for cause, _ in alarm.causes.most_common())
-        self._best, self._high, self._open = {}, Counter(), None
-        alarm.moments = [main._replace(view=main.view and main.view.shrunk())]
-        alarm.moments += [moment._replace(view=None) for moment in others]
-        self.all.append(alarm)
-        self.pictured.append(alarm)
+        moments = [self._moment(cause, ended.parts) for cause, _ in ended.causes.most_common()]
+        ended.moments = [moment._replace(view=None) for moment in moments]
+        if self._state == "warning":
+            if not (before and ended.causes.keys() <= before.causes.keys()):
+                self.warnings.append(ended)
+            return
+        if (
+            self.warnings[-1:] == [before]
+            and self.warnings[-1].causes.keys() <= ended.causes.keys()
+        ):
+            self.warnings.pop()
+        self._best, self._high = {}, Counter()
+        ended.moments[0] = moments[0]._replace(view=moments[0].view and moments[0].view.shrunk())
+        self.all.append(ended)
+        self.pictured.append(ended)
         if len(self.pictured) > MOST_PICTURED:
             self._drop_picture()
 
@@ -131,32 +158,35 @@ class Alarms:
         for main, moments in ((alarm.moments[0], alarm.moments) for alarm in self.pictured):
             moments[0] = main._replace(view=main.view and filled(main.view))
 
-    def _moment(self, cause: str) -> Moment:
-        """Of the signals that stayed high, the plainest and then the strongest."""
-        own = {signal: self._high[signal] for signal in self._best if signal.cause == cause}
-        lasting = [self._best[signal] for signal in own if 2 * own[signal] >= max(own.values())]
-        plain = [moment for moment in lasting if moment.signal.name in PLAINEST]
-        return max(plain or lasting, key=lambda m: (m.signal.name == "covered", m.strength))
+    def _moment(self, cause: str, parts: tuple[str, ...]) -> Moment:
+        """Of the signals that stayed high or were blamed, the most telling."""
+        own = [moment for moment in self._best.values() if moment.signal.cause == cause]
+        longest = max(self._high[moment.signal.name] for moment in own)
+
+        def rank(moment: Moment) -> tuple[float, ...]:
+            blamed, *rest = telling(moment.signal, moment.strength, parts)
+            ticks = self._high[moment.signal.name]
+            return blamed and ticks > 0, 2 * ticks >= longest, *rest
+
+        return max(own, key=rank)
 
     def _drop_picture(self) -> None:
         """The weakest of the commonest cause, so that a rare cause keeps its pictures."""
-        causes = Counter(alarm.moments[0].signal.cause for alarm in self.pictured)
-        alarm = max(
-            self.pictured, key=lambda a: (causes[a.moments[0].signal.cause], -a.moments[0].strength)
-        )
+        causes = Counter(alarm.cause for alarm in self.pictured)
+        alarm = max(self.pictured, key=lambda a: (causes[a.cause], -a.moments[0].strength))
         self.pictured.remove(alarm)
         alarm.moments[0] = alarm.moments[0]._replace(view=None)
 
     def _weigh(self, row: int, verdict: Verdict, signals: list[Signal]) -> None:
         limits = self._limits[verdict.page]
         for signal in (s for s in signals if s.cause and s.name in limits):
-            typical, limit = limits[signal.name]
-            strength = (verdict.signals[signal.name] - typical) / (limit - typical)
-            strength = strength if strength == strength else -inf
-            self._high[signal] += strength > LASTING.threshold
-            if signal not in self._best or strength > self._best[signal].strength:
-                view = self._view if strength > LASTING.threshold else None  # frames are large
-                self._best[signal] = Moment(strength, signal, row, verdict, view)
+            name = signal.name
+            strength = strength_of(verdict.signals[name], limits[name])
+            if is_high := strength > LASTING.threshold:
+                self._high[name] += 1
+            if name not in self._best or strength > self._best[name].strength:
+                view = self._view if is_high else None  # frames are large
+                self._best[name] = Moment(strength, signal, row, verdict, view)
 
     def _look(self, inputs: TickInputs, monitor: Monitor, limits: Limits) -> None:
         if (percept := inputs.percept) and (video := monitor.estimate.layout.video):

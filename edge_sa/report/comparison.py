@@ -1,15 +1,16 @@
 """Expected against actual, around an alarm (Slavic, 9.3.2)."""
 
 from math import ceil
-from typing import NamedTuple
 
 import numpy as np
-from plotly.graph_objects import Figure, Scatter
 
+from edge_sa.detectors.sentences import amounts, as_told, title_of
+from edge_sa.estimation.signals import LIMIT, Quantity
 from edge_sa.report.alarms import Moment
+from edge_sa.report.colours import COLOURS, FAINT, INK, USUAL
+from edge_sa.report.figures import Chart, Trace, figure
 from edge_sa.report.history import History
 from edge_sa.report.maps import apart, line, plane_figure
-from edge_sa.report.page import COLOURS, FAINT, INK, USUAL, figure
 from edge_sa.values import Array
 
 AROUND_S, TRAIL_S = 8.0, 3.0  # either side of the moment: of a quantity, and of the track
@@ -17,13 +18,8 @@ ARROW_S = 1.0  # between arrows, and of travel that each stands for
 HEAD = 9  # pixels
 MOST_ROWS = 160
 SPEEDS, WAYS = ("too_slow", "too_slow_here"), ("lane_against", "course")  # the last known counts
-
-
-class Chart(NamedTuple):
-    """A figure and what it shows."""
-
-    figure: Figure
-    title: str
+MOTION_SOURCES = "place", "motion"  # of the signals that a velocity says something about
+FLAG_AXIS = {"tickvals": [0, 1], "ticktext": ["no", "yes"], "range": [-0.2, 1.2]}
 
 
 class Comparison:
@@ -32,24 +28,31 @@ class Comparison:
     def __init__(self, history: History, centre: complex) -> None:
         self._history, self._centre = history, centre
 
-    def charts(self, moment: Moment) -> list[Chart]:
-        """The velocities along the track, and the quantity that the alarm is about."""
-        return [*self._arrows(moment), self._quantity(moment)]
+    def quantity(self, moment: Moment) -> Chart:
+        """What the moment's sentence is about, in its unit, with its numbers marked."""
+        history, rows = self._history, self._rows(moment, AROUND_S)
+        at = int(np.searchsorted(rows, moment.row))
+        quantity, values = as_told(moment.signal, history.compared(moment.signal)[:, rows], at)
+        seconds, traces = history.seconds[rows], []
+        names = "actual", "limit" if quantity.basis == LIMIT else "expected"
+        styles = {"color": INK}, {"color": USUAL, "dash": "dash"}
+        for own, name, style in zip(values, names, styles, strict=True):
+            hover = {"clock": "x", "hovertemplate": "%{y:.4~g} at %{text}"}
+            stroke = {"width": 1.8, **style}
+            traces.append({"x": seconds, "y": own, "name": name, "mode": "lines", "line": stroke})
+            traces[-1] |= hover
+        mark = {"x0": seconds[at], "x1": seconds[at], "y0": 0, "y1": 1, "yref": "paper"}
+        shape = {"type": "line", "line": {"color": COLOURS["alarm"], "width": 1}, **mark}
+        layout = {"shapes": [shape], "xaxis": {"range": [seconds[0], seconds[-1]]}}
+        if quantity.form == "flag":
+            return Chart(figure(traces[0], yaxis=FLAG_AXIS, **layout), title_of(quantity))
+        labels = _labels(quantity, seconds, at, *values[:, at].tolist())
+        return Chart(figure(*traces, annotations=labels, **layout), title_of(quantity))
 
-    def _expected(self, rows: Array) -> Array:
-        """The usual velocity of the place or, without one, the usual speed or the lane's way."""
-        actual, measured = self._history.velocities[rows], self._history.measured
-        speed, way = abs(actual), np.degrees(np.angle(actual))
-        for usual, names in ((speed, SPEEDS), (way, WAYS)):
-            for name in names:
-                np.copyto(usual, found := measured(name)[1, rows], where=np.isfinite(found))
-        return np.asarray(speed * np.exp(1j * np.radians(way)))
-
-    def _rows(self, moment: Moment, seconds: float) -> Array:
-        rows = self._history.between(moment.verdict.t - seconds, moment.verdict.t + seconds)
-        return np.asarray(rows[(rows - moment.row) % ceil(len(rows) / MOST_ROWS) == 0])
-
-    def _arrows(self, moment: Moment) -> list[Chart]:
+    def velocities(self, moment: Moment) -> list[Chart]:
+        """Along the track, if the moment is about the motion and one was expected."""
+        if moment.signal.source not in MOTION_SOURCES or moment.signal.part:
+            return []
         if not np.isfinite(self._history.odometry[moment.row]):
             return []
         rows, columns = self._rows(moment, TRAIL_S), self._history.columns
@@ -72,27 +75,41 @@ class Comparison:
         ]
         return [Chart(plane_figure(traces), "Velocity, as a second's travel")]
 
-    def _quantity(self, moment: Moment) -> Chart:
-        (name, unit, basis), values = self._history.compared(moment.signal)
-        rows, title = self._rows(moment, AROUND_S), name.removeprefix("the ").removeprefix("its ")
-        values, title = values[:, rows], f"{title}, {unit}" if unit else title
-        if unit == "°":  # the expected angle runs on past 180, but is as it was at the moment
-            known = np.isfinite(values[1])
-            turns = np.unwrap(values[1, known], period=360) - values[1, known]
-            values[:, known] += turns - turns[(rows == moment.row)[known]].sum()
-        names = "actual", "limit" if basis == "the limit" else "expected"
-        t = self._history.columns["t"][rows]
-        styles = {"color": INK}, {"color": USUAL, "dash": "dash"}
-        traces = [
-            Scatter(x=t, y=row.copy(), name=label, mode="lines", line={"width": 1.8, **style})
-            for row, label, style in zip(values, names, styles, strict=True)
-        ]
-        mark = {"x0": moment.verdict.t, "x1": moment.verdict.t, "y0": 0, "y1": 1, "yref": "paper"}
-        shape = {"type": "line", "line": {"color": COLOURS["alarm"], "width": 1}, **mark}
-        return Chart(figure(*traces, shapes=[shape], xaxis={"ticksuffix": " s"}), title)
+    def _expected(self, rows: Array) -> Array:
+        """The usual velocity of the place or, without one, the usual speed or the lane's way."""
+        actual, measured = self._history.velocities[rows], self._history.measured
+        speed, way = abs(actual), np.degrees(np.angle(actual))
+        for usual, names in ((speed, SPEEDS), (way, WAYS)):
+            for name in names:
+                np.copyto(usual, found := measured(name)[1, rows], where=np.isfinite(found))
+        return np.asarray(speed * np.exp(1j * np.radians(way)))
+
+    def _rows(self, moment: Moment, seconds: float) -> Array:
+        rows = self._history.between(moment.verdict.t - seconds, moment.verdict.t + seconds)
+        return np.asarray(rows[(rows - moment.row) % ceil(len(rows) / MOST_ROWS) == 0])
 
 
-def _arrow(start: Array, end: Array, name: str, colour: str, width: float = 2) -> Scatter:
+def _labels(
+    quantity: Quantity, seconds: Array, at: int, actual: float, expected: float
+) -> list[dict[str, object]]:
+    """The sentence's numbers at their points, each on the side away from the other."""
+    if not np.isfinite(actual + expected):
+        return []
+    now, then = amounts(quantity, actual, expected)
+    up = -1 if actual >= expected else 1  # pixels count downwards
+    side = -1 if 2 * seconds[at] > seconds[0] + seconds[-1] else 1
+    labels = [(now, actual, INK, up)]
+    if now != then and quantity.form != "direction":
+        labels.append((then, expected, USUAL, -up))
+    return [
+        {"text": text, "x": seconds[at], "y": y, "ax": 42 * side, "ay": 12 * way}
+        | {"font": {"color": colour}, "arrowcolor": colour, "arrowwidth": 1, "arrowhead": 6}
+        | {"bgcolor": "rgba(255, 255, 255, 0.85)"}
+        for text, y, colour, way in labels
+    ]
+
+
+def _arrow(start: Array, end: Array, name: str, colour: str, width: float = 2) -> Trace:
     lengths = abs(end - start)
     sizes = np.outer(lengths > np.nanmax(lengths) / 10, [0, HEAD, 0]).ravel()
     head = {"symbol": "arrow", "angleref": "previous", "size": sizes, "line": {"width": 0}}

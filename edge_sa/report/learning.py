@@ -5,27 +5,26 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from plotly.graph_objects import Bar, Figure, Scatter
 
 from edge_sa.bundle import Bundle, schema
 from edge_sa.bundle.tables import section
 from edge_sa.calibration.continual.merging import FRAMES
-from edge_sa.calibration.data.ticks import Ticks
-from edge_sa.calibration.limits.coverage import Stretch, evidence, passed_once
+from edge_sa.calibration.limits.coverage import Stretch, evidence
 from edge_sa.calibration.limits.false_alarms import tally
-from edge_sa.calibration.limits.sensitivity import describe
 from edge_sa.calibration.model import SUMMARY, Model, Summary
 from edge_sa.detectors.channels import parents_of
 from edge_sa.detectors.registry import signals_of
 from edge_sa.estimation.memory import FIRST, scenes_of
-from edge_sa.estimation.odometry import Motion
 from edge_sa.report import maps
-from edge_sa.report.comparison import Chart
-from edge_sa.report.page import COLOURS, FAINT, INK, SERIES, figure, write_page
+from edge_sa.report.colours import COLOURS, FAINT, INK, SERIES
+from edge_sa.report.figures import Chart, Figure, Pin, axis, figure
+from edge_sa.report.page import write_page
 from edge_sa.report.pictures import Painter, Picture, scene_encoder
 from edge_sa.report.planes import NOWHERE, feature_plane, site_plane
+from edge_sa.report.readiness import readiness_of
 from edge_sa.values import Array
 
+MOST_STRETCHES = 8  # that are listed and have a pin
 SHOWN = 3  # frames of each kind, besides the best and the worst
 
 
@@ -44,7 +43,7 @@ def write_model_report(path: Path, model: Model, name: str, budget: float | None
     learned = SUMMARY.find(model.tables) or Summary()
     info, size = manifest.odometry, bundle.clusters
     seconds = None if learned.seconds is None else _seconds(model, learned.seconds, size)
-    once = _passed_once(model, learned)
+    readiness = readiness_of(manifest, learned, budget)
     write_page(
         path,
         "learning.html",
@@ -54,9 +53,9 @@ def write_model_report(path: Path, model: Model, name: str, budget: float | None
         seconds=None if seconds is None else float(np.nansum(seconds)),
         evidence=evidence(float(learned.held_out_s), budget) if learned.held_out_s else "",
         alarms="" if learned.alarms is None else tally(*learned.alarms),
-        smallest=[] if learned.smallest is None else describe(learned.smallest),
-        once=once,
-        maps=_maps(bundle, learned, seconds, [points for points, _ in once]),
+        readiness=readiness,
+        stretches=readiness.once[:MOST_STRETCHES],
+        maps=_maps(bundle, learned, seconds, readiness.once),
         shares=None if seconds is None else _shares(seconds),
         scenes=[_scene(model, bundle, n) for n in scenes_of(manifest)] if manifest.camera else [],
         signals=[signal for signal in signals_of(manifest) if signal.name in manifest.limits],
@@ -71,22 +70,8 @@ def _seconds(model: Model, own: Array, size: int) -> Array:
     return np.pad(own, (0, size - len(own)), constant_values=np.nan)
 
 
-def _passed_once(model: Model, learned: Summary) -> list[Stretch]:
-    """From the model's thinned track, as if that had been driven at the typical speed."""
-    info = model.manifest.odometry
-    if not (info and info.places) or learned.track is None:
-        return []
-    place, run = learned.track[:, :2] @ [1, 1j], learned.track[:, 4].astype(int)
-    dt, follows = (
-        np.abs(np.diff(place, prepend=place[0])) / info.speed,
-        np.diff(run, prepend=-1) == 0,
-    )
-    motions: list[Motion | None] = [Motion(p, 0, info.speed, 0, 0j, 0, 0j) for p in place.tolist()]
-    return passed_once(Ticks(run, run, follows, np.cumsum(dt), dt, motions, dt, []), info)
-
-
 def _maps(
-    bundle: Bundle, learned: Summary, seconds: Array | None, once: list[Array]
+    bundle: Bundle, learned: Summary, seconds: Array | None, once: list[Stretch]
 ) -> list[Chart]:
     info, charts = bundle.manifest.odometry, []
     x, y, speed, turn, run, _ = (np.zeros((0, 6)) if learned.track is None else learned.track).T
@@ -98,11 +83,16 @@ def _maps(
             points = np.insert(x + 1j * y + centre, ends, NOWHERE)
             traces.append(maps.line(points, "recordings", FAINT, 0.9))
         if once:
-            points = np.concatenate([np.r_[stretch, NOWHERE] for stretch in once])
+            points = np.concatenate([np.r_[stretch.points, NOWHERE] for stretch in once])
             traces.append(maps.line(points, "passed only once", COLOURS["warning"], 4))
         if plane := site_plane(bundle, centre):
             traces += maps.clusters(bundle, plane, seconds)
-        charts.append(Chart(maps.plane_figure(traces), "Clusters" if plane else "Site"))
+        middles = [own.points[len(own.points) // 2] for own in once[:MOST_STRETCHES]]
+        pins = [
+            Pin(at.real, at.imag, str(n), f"#stretch-{n}", COLOURS["alarm"], "passed only once")
+            for n, at in enumerate(middles, 1)
+        ]
+        charts.append(Chart(maps.plane_figure(traces, pins=pins), "Clusters" if plane else "Site"))
     if plane := feature_plane(bundle):
         traces = maps.clusters(bundle, plane, seconds)
         if len(run):
@@ -116,13 +106,14 @@ def _maps(
 
 def _shares(seconds: Array) -> Figure:
     order = np.argsort(-seconds)[: np.isfinite(seconds).sum()]
-    bars = Bar(
-        y=seconds[order],
-        customdata=order.tolist(),
-        marker={"color": SERIES[0], "line": {"width": 0}},
-        hovertemplate="cluster %{customdata}: %{y:.1f} s<extra></extra>",
-    )
-    return figure(bars, xaxis={"title": "clusters, fullest first"}, yaxis={"title": "seconds"})
+    bars = {
+        "type": "bar",
+        "y": seconds[order],
+        "customdata": order,
+        "marker": {"color": SERIES[0], "line": {"width": 0}},
+        "hovertemplate": "cluster %{customdata}: %{y:.1f} s<extra></extra>",
+    }
+    return figure(bars, xaxis=axis("clusters, fullest first"), yaxis=axis("seconds"))
 
 
 def _scene(model: Model, bundle: Bundle, number: int) -> SceneTraining:
@@ -159,12 +150,12 @@ def _scene(model: Model, bundle: Bundle, number: int) -> SceneTraining:
 
 
 def _losses(table: Array) -> Figure:
-    steps, batch, held_out = table.T.copy()
-    best, dot = held_out.argmin(), {"color": INK, "size": 9}
+    steps, batch, held_out = table.T
+    best, dot = [held_out.argmin()], {"color": INK, "size": 9}
     return figure(
-        Scatter(x=steps, y=batch, name="a training batch", mode="lines", line={"color": FAINT}),
-        Scatter(x=steps, y=held_out, name="held out", mode="lines", line={"color": SERIES[0]}),
-        Scatter(x=steps[[best]], y=held_out[[best]], name="kept", mode="markers", marker=dot),
-        xaxis={"title": "step"},
-        yaxis={"title": "loss"},
+        maps.line(steps + 1j * batch, "a training batch", FAINT, 2, hoverinfo="all"),
+        maps.line(steps + 1j * held_out, "held out", SERIES[0], 2, hoverinfo="all"),
+        {"x": steps[best], "y": held_out[best], "name": "kept", "mode": "markers", "marker": dot},
+        xaxis=axis("step"),
+        yaxis=axis("loss"),
     )

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from math import ceil, degrees
 
 import numpy as np
-from plotly.graph_objects import Figure, Scatter
 
 from edge_sa.bundle import Bundle, schema
 from edge_sa.detectors.lanes import LANES
-from edge_sa.report.page import CLUSTER, COLOURS, FAINT, figure
+from edge_sa.report.colours import CLUSTER, COLOURS, FAINT
+from edge_sa.report.figures import Figure, Pin, Trace, axis, figure
 from edge_sa.report.planes import NOWHERE, Plane
 from edge_sa.values import STATES, Array
 
@@ -18,22 +18,25 @@ METRES = "x, m", "y, m"
 FAR_M, FAR_MARGIN = 1e4, 100  # coordinates such as UTM need so many pixels
 
 
-def plane_figure(traces: Sequence[Scatter], axes: tuple[str, str] = METRES) -> Figure:
+def plane_figure(
+    traces: Sequence[Trace], axes: tuple[str, str] = METRES, pins: Sequence[Pin] = ()
+) -> Figure:
     """Metres are drawn to scale."""
     scale = {"scaleanchor": "x"} if axes == METRES else {}
+    is_far = any((abs(trace["y"]) > FAR_M).any() for trace in traces)
     return figure(
         *traces,
-        xaxis={"title": axes[0]},
-        yaxis={"title": axes[1], **scale},
+        xaxis=axis(axes[0]),
+        yaxis=axis(axes[1], **scale),
         showlegend=True,
-        margin={"l": FAR_MARGIN} if any((abs(trace.y) > FAR_M).any() for trace in traces) else {},
-    )
+        margin={"l": FAR_MARGIN} if is_far else {},
+    )._replace(pins=tuple(pins))
 
 
-def line(points: Array, name: str, colour: str, width: float = 1.5, /, **more: object) -> Scatter:
+def line(points: Array, name: str, colour: str, width: float = 1.5, /, **more: object) -> Trace:
     """Through complex points, with a gap at each NaN."""
     style = {"mode": "lines", "hoverinfo": "skip", "line": {"color": colour, "width": width}}
-    return Scatter(x=points.real.copy(), y=points.imag.copy(), name=name, **(style | more))
+    return {"x": points.real, "y": points.imag, "name": name, **style, **more}
 
 
 def apart(pieces: Array) -> Array:
@@ -41,12 +44,12 @@ def apart(pieces: Array) -> Array:
     return np.asarray(np.c_[pieces, np.full(len(pieces), NOWHERE)].ravel())
 
 
-def thinned(points: Array) -> Array:
-    """Evenly, to at most `MOST_POINTS`."""
-    return points[:: ceil(len(points) / MOST_POINTS) or 1]
+def thinned(points: Array, most: int = MOST_POINTS) -> Array:
+    """Evenly, to at most so many."""
+    return points[:: ceil(len(points) / most) or 1]
 
 
-def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list[Scatter]:
+def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list[Trace]:
     """An ellipse of one standard deviation for each, and its middle, coloured by `seconds`."""
     sizes, directions = np.linalg.eigh(plane.spreads.astype(float))
     axes = [1, 1j] @ directions * np.sqrt(sizes.clip(0))
@@ -66,7 +69,7 @@ def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list
         own = seconds[plane.numbers]
         for i in np.flatnonzero(np.isfinite(own)).tolist():
             texts[i] += f"<br>{own[i]:.1f} s of data"
-        bar = {"title": "seconds", "thickness": 10, "len": 0.6, "outlinewidth": 0}
+        bar = {"title": {"text": "seconds"}, "thickness": 10, "len": 0.6, "outlinewidth": 0}
         marker |= {"color": own, "colorscale": "Viridis", "colorbar": bar, "size": 12}
     group = {"legendgroup": "clusters"}
     fill = {"fill": "toself", "fillcolor": "rgba(127, 151, 189, 0.13)"}
@@ -77,7 +80,7 @@ def clusters(bundle: Bundle, plane: Plane, seconds: Array | None = None) -> list
     ]
 
 
-def lanes(bundle: Bundle, centre: complex) -> list[Scatter]:
+def lanes(bundle: Bundle, centre: complex) -> list[Trace]:
     """Each lane's surface and middle, if the bundle has lanes."""
     if not (tables := LANES.find(bundle.tables)):
         return []
@@ -98,36 +101,20 @@ def lanes(bundle: Bundle, centre: complex) -> list[Scatter]:
     ]
 
 
-def track(points: Array, states: Array, t: Array) -> list[Scatter]:
+def track(points: Array, states: Array, seconds: Array) -> list[Trace]:
     """One trace for each state. Thinning keeps every change of state."""
     known = np.isfinite(points)
     changes = np.flatnonzero((np.diff(states) != 0) | np.diff(known))
     rows = np.unique(np.r_[thinned(np.arange(len(points))), changes, changes + 1, len(points) - 1])
-    points, states, t, traces = points[rows], states[rows], t[rows], []
+    points, states, seconds, traces = points[rows], states[rows], seconds[rows], []
     for state, colour in COLOURS.items():
         own = states == STATES.index(state)
         if not (own & known[rows]).any():
             continue
         shown = own | np.r_[False, own[:-1]]  # up to the tick at which it ends
         kept = shown | np.r_[False, shown[:-1]]
-        hover = {"hoverinfo": None, "customdata": t[kept], "hovertemplate": "%{customdata:.1f} s"}
+        hover = {"hoverinfo": "all", "hovertemplate": "%{text}", "clock": "customdata"}
         width = 4 if state in ("warning", "alarm") else 1.8
         traces.append(line(np.where(shown, points, NOWHERE)[kept], state, colour, width, **hover))
+        traces[-1]["customdata"] = seconds[kept].astype(np.float32)
     return traces
-
-
-def pins(points: Array, numbers: Sequence[int]) -> Scatter:
-    """Numbered alarms, each of which leads to its card."""
-    return line(
-        points,
-        "alarms",
-        COLOURS["alarm"],
-        mode="markers+text",
-        text=[str(number) for number in numbers],
-        ids=[f"alarm-{number}" for number in numbers],
-        textfont={"color": "white", "size": 11},
-        marker={"size": 19, "color": COLOURS["alarm"], "line": {"color": "white", "width": 1.5}},
-        hoverinfo=None,
-        hovertemplate="alarm %{text}<extra></extra>",
-        showlegend=False,
-    )

@@ -1,77 +1,54 @@
-"""From a template and its figures to one file that needs no network."""
+"""From a template and its figures to a page that needs no network.
 
-import json
+A template extends page.html, and draws each figure with the macro `plot` of parts.html. page.js
+and page.css then fit its figures and tables to a phone, to touch and to paper.
+"""
+
+import os
 from base64 import b64encode
-from html import escape
+from functools import cache
 from pathlib import Path
-from typing import Any
+from urllib.parse import quote
 
 import cv2
-import plotly.io
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.graph_objects import Figure
-from plotly.offline import get_plotlyjs
+from plotly.offline import get_plotlyjs, get_plotlyjs_version
 
 from edge_sa import __version__
 from edge_sa.atomic import staged
+from edge_sa.report.clock import minutes
+from edge_sa.report.colours import COLOURS
+from edge_sa.report.figures import THEME, plain
 from edge_sa.terminal import duration
 from edge_sa.values import Array
 
-INK, FAINT, USUAL, CLUSTER = "#1c2733", "#8894a2", "#0797b5", "#7f97bd"
-COLOURS = {  # in the order that they are drawn, so that an alarm is never hidden
-    "standby": "#b4bcc6",
-    "starting": "#7ea6d8",
-    "no_data": "#8d6bb8",
-    "normal": "#2b9771",
-    "warning": "#eda321",
-    "alarm": "#d6332f",
-}
-SERIES = ("#2f62ad", "#c2702a", "#8d6bb8", "#3aa0b8", "#b8467e", "#6f7b2b")
 JPEG_QUALITY = 88
-AXIS = {"gridcolor": "#edf0f4", "zeroline": False, "exponentformat": "none"}
-THEME = {
-    "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
-    "margin": {"l": 58, "r": 12, "t": 28, "b": 44},  # automatic ones never settle on some maps
-    "legend": {
-        "orientation": "h",
-        "x": 0,
-        "y": 1,
-        "yanchor": "bottom",
-        "font": {"size": 11},
-        "tracegroupgap": 0,
-    },
-    "colorway": SERIES,
-    "hoverlabel": {"namelength": -1},
-    "xaxis": AXIS,
-    "yaxis": {**AXIS, "ticklabelstandoff": 5},
-}
 
 
-def write_page(path: Path, template: str, **content: object) -> None:
-    """Create or replace the file, whole or not at all."""
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(plain=_plain, jpeg=_jpeg, number=number, duration=duration)
-    shared = {"plotly": get_plotlyjs(), "theme": THEME, "colours": COLOURS, "version": __version__}
+def write_page(
+    path: Path,
+    template: str,
+    *,
+    shared: Path | None = None,
+    back: str | None = None,
+    **content: object,
+) -> None:
+    """Create or replace the file, whole or not at all. `content` must have a `title`.
+
+    The page holds Plotly's script, or loads it from the folder `shared`. `back` is the relative
+    URL of a page that leads to this one.
+    """
+    script = _shared_script(shared, path) if shared else ""
+    plotly = "" if shared else get_plotlyjs()
+    own = _environment().get_template(template)
+    text = own.render(script=script, plotly=plotly, back=back, **content)
     with staged(path) as new:
-        # A file's name need not be valid Unicode.
-        stream = environment.get_template(template).stream(**shared, **content)
-        stream.dump(str(new), "utf-8", "replace")
+        new.write_bytes(text.encode(errors="replace"))  # a file's name need not be valid Unicode
 
 
-def figure(*traces: object, **layout: object) -> Figure:
-    """The page adds its theme, once for all figures."""
-    return Figure(traces, {"template": {}, **layout})
-
-
-def literal(name: str) -> str:
-    """Plotly draws tags in any text, links among them. This keeps a user's name as it is."""
-    return escape(name, quote=False)
+def relative_url(target: Path, page: Path) -> str:
+    """By which `page` reaches `target`, wherever both are moved together."""
+    return quote(os.fsencode(os.path.relpath(target.resolve(), page.resolve().parent)))
 
 
 def number(value: float) -> str:
@@ -79,8 +56,33 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
-def _plain(chart: Figure) -> Any:
-    return json.loads(plotly.io.to_json(chart))
+def counted(count: int, noun: str) -> str:
+    """So many of them: "1 alarm", "2 alarms"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _shared_script(folder: Path, page: Path) -> str:
+    """Writers that race each put the same whole file in its place."""
+    file = folder / f"plotly-{get_plotlyjs_version()}.min.js"
+    if not file.is_file():
+        with staged(file) as new:
+            new.write_text(get_plotlyjs(), encoding="utf-8")
+    return relative_url(file, page)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(plain=plain, jpeg=_jpeg, number=number, counted=counted)
+    environment.filters.update(duration=duration, minutes=minutes)
+    environment.globals.update(theme=THEME, colours=COLOURS, version=__version__)
+    return environment
 
 
 def _jpeg(image: Array) -> str:

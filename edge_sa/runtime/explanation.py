@@ -3,7 +3,8 @@
 from math import isfinite, nan
 
 from edge_sa.detectors.registry import limits_of
-from edge_sa.detectors.sentences import PLAINEST, lead_of, sentence
+from edge_sa.detectors.sentences import sentence, strength_of, telling
+from edge_sa.detectors.wording import lead_of_cause
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.monitor import Monitor
 from edge_sa.values import SENSOR_LOST, Verdict
@@ -29,21 +30,20 @@ class Explainer:
             for cause in verdict.causes
         }
         sentences = [
-            text or f"{lead_of(cause)}{_lost(verdict, cause)}."
+            text or f"{lead_of_cause(cause)}{_lost(verdict, cause)}."
             for cause, text in self._latest.items()
         ]
         return " ".join(sentences) or WITHOUT_CAUSE.get(verdict.state, verdict.state)
 
     def _of_signals(self, verdict: Verdict, cause: str) -> str:
-        """Of those that are high, the plainest and then the strongest."""
+        """Of those that are high, the most telling."""
         monitor, high = self._monitor, {}
         limits = self._limits[monitor.estimate.page]
         for signal in monitor.signals:
             if signal.cause == cause and signal.name in limits:
-                typical, limit = limits[signal.name]
-                strength = (verdict.signals[signal.name] - typical) / (limit - typical)
+                strength = strength_of(verdict.signals[signal.name], limits[signal.name])
                 if strength > LASTING.threshold:
-                    high[signal] = signal.name in PLAINEST, strength
+                    high[signal] = telling(signal, strength, verdict.parts)
         if not high:
             return ""
         signal = max(high, key=high.__getitem__)

@@ -7,6 +7,7 @@ from edge_sa.recording import Recording
 from edge_sa.replay import begin_replay
 from edge_sa.report.replay import ReplayReport
 from edge_sa.simulator import Drive, Event
+from tests.edge_sa.report.browsing import DESKTOP
 
 QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
@@ -63,20 +64,22 @@ def browser():
 
 @pytest.fixture
 def opened(browser):
-    """Open a report offline. It must ask for nothing, and complain of nothing."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    requests, complaints, files = [], [], []
-    context.on("request", lambda request: requests.append(request.url))
-    context.on("console", lambda message: complaints.append(message.text))
-    context.on("weberror", lambda error: complaints.append(str(error.error)))
+    """Open a report offline. It must ask for nothing but `also`, and complain of nothing."""
+    contexts, requests, complaints, files = [], [], [], []
 
-    def run(path):
-        files.append(path.as_uri())
+    def run(path, device=DESKTOP, also=()):
+        contexts.append(context := browser.new_context(offline=True, **device))
+        context.on("request", lambda request: requests.append(request.url))
+        context.on("console", lambda message: complaints.append(message.text))
+        context.on("weberror", lambda error: complaints.append(str(error.error)))
+        files.extend(file.as_uri() for file in (path, *also))
         page = context.new_page()
-        page.goto(files[-1])
+        page.goto(path.as_uri())
+        page.locator(".plot").first.scroll_into_view_if_needed()
         page.wait_for_selector(".drawn")
         return page
 
     yield run
-    context.close()
+    for context in contexts:
+        context.close()
     assert (requests, complaints) == (files, [])

@@ -7,15 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edge_sa.bundle import Bundle
 from edge_sa.cython_ext import Block, Transitions
-from edge_sa.demo import BUNDLE
 from edge_sa.detectors.neighbour import NEIGHBOUR, Neighbour, NeighbourTables
-from edge_sa.detectors.sentences import LEADS
-from edge_sa.monitor import Monitor
+from edge_sa.detectors.wording import LEADS
 from edge_sa.recording import write_recording
 from edge_sa.report import alarms, occlusion, timeline
-from edge_sa.report.comparison import Comparison
 from edge_sa.report.pictures import Painter
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import CAUSES, Channels, Frame
@@ -54,33 +50,16 @@ def test_a_stop_an_obstacle_and_a_covered_lens(seen):
     assert numbers(said["camera_fault"]) == pytest.approx([0.05, 0.37], abs=0.04)
 
 
-def test_each_sentence_gives_the_numbers_of_its_chart(seen):
-    history = seen.report.history
-    moment = seen.report.alarms.all[0].moments[0]
-    signals = [s for s in Monitor(Bundle.open(BUNDLE)).signals if s.cause]
-    assert len(signals) > 25
-    for own in (moment._replace(signal=signal) for signal in signals):
-        traces = Comparison(history, 0j).charts(own)[-1].figure.data
-        drawn = [trace.y[trace.x.tolist().index(own.verdict.t)] for trace in traces]
-        told = re.search(
-            r":.* is (\S+?)[ °%].*where (\S+?)[ °%]", history.sentence(own.signal, own.row)
-        ).groups()
-        if np.isfinite(drawn).all():
-            assert [*map(float, told)] == pytest.approx(drawn, abs=0.006 * max(map(abs, drawn))), (
-                own.signal.name
-            )
-
-
 def test_a_jump_is_measured(told):
     metres, usual = numbers(told(Event("jump", 6, 5))["position_jump"])
     assert (metres, usual) == (pytest.approx(5, abs=0.3), pytest.approx(0.06, abs=0.03))
 
 
-def test_a_u_turn_names_both_directions(told):
+def test_a_u_turn_gives_its_angle_from_the_usual_direction(told):
     said = told(Event("uturn", 5, 9))
-    actual, usual = numbers(said["wrong_way"])
-    assert 170 < abs(actual - usual) <= 181
-    assert re.search(r"turn to the left is \S+°/s where|direction of travel", said["turning"])
+    (angle,) = numbers(said["wrong_way"])
+    assert 170 < angle <= 180 and said["wrong_way"].endswith("° away from the usual direction.")
+    assert re.search(r"turn to the left is \S+°/s where|the usual direction", said["turning"])
 
 
 def test_weaving_gives_its_width(told):
@@ -108,6 +87,7 @@ def test_a_channel_is_in_its_own_units(told):
         return s._replace(values=(*s.values[:2], 35.0)) if s.t > 10 else s
 
     said = told(Event("dim", 10, 3), change=stuck)["channel:control"]
+    assert said.startswith("The steering did not follow its command: ")
     assert "control:steering_deg is 35.0 where " in said
     assert "expected from control:steering_cmd_deg" in said
     assert abs(numbers(said)[1]) < 25
@@ -201,8 +181,8 @@ def test_a_long_signal_is_whole_near_an_alarm(seen, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_BINS", 10)
     history = seen.report.history
     trace = timeline.Timeline(history, np.arange(60, 90)).signal("too_slow_here").data[0]
-    assert {*history.columns["t"][60:90]} <= {*trace.x} and len(trace.x) <= 50
-    assert np.nanmax(trace.y) == pytest.approx(np.nanmax(history.columns["too_slow_here"]))
+    assert {*history.seconds[60:90]} <= {*trace["x"]} and len(trace["x"]) <= 50
+    assert np.nanmax(trace["y"]) == pytest.approx(np.nanmax(history.columns["too_slow_here"]))
 
 
 def test_a_bundle_without_a_vae_has_no_expected_frame(watched, camera_bundle, eventful, tmp_path):

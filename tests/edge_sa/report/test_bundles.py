@@ -71,9 +71,9 @@ def test_a_drone_above_its_route_on_a_site_with_another_origin(watched, tmp_path
     distance, usual = map(float, re.findall(r"([\d.]+) m", found.sentences["off_route"]))
     assert usual < 1 and distance == pytest.approx(4, abs=0.6)
     assert re.search(r"climb is (0\.[89]|1\.?)\d* m/s where -?0\.\d+ m/s", found.sentences["speed"])
-    traces = {trace.name: trace for trace in found.report.maps()[0].figure.data}
+    traces = {trace["name"]: trace for trace in found.report.maps()[0].figure.data}
     middles, last = traces["middles"], found.verdicts[-1]
-    assert np.hypot(middles.x - last.x, middles.y - last.y).min() < 2
+    assert np.hypot(middles["x"] - last.x, middles["y"] - last.y).min() < 2
 
 
 def test_channels_alone(watched, shown, tmp_path):
@@ -126,7 +126,7 @@ def test_each_page_has_its_own_limit(watched, shown, model, tmp_path):
     found = watched(paged.bundle(), stop)
     limit = Timeline(found.report.history, []).signal("too_slow_here").data[1]
     first = next(verdict.t for verdict in found.verdicts if verdict.page == "halt")
-    assert [*zip(limit.x, limit.y, strict=True)][:2] == [
+    assert [*zip(limit["x"], limit["y"], strict=True)][:2] == [
         (found.verdicts[0].t, model.manifest.limits["too_slow_here"][1]),
         (first, 77.0),
     ]

@@ -13,30 +13,18 @@ from edge_sa.cli import main
 from edge_sa.demo import BUNDLE
 from edge_sa.recording import Label, Recording
 from edge_sa.replay import begin_replay
+from edge_sa.report.colours import COLOURS
 from edge_sa.report.learning import write_model_report
-from edge_sa.report.page import COLOURS
 from edge_sa.report.replay import ReplayReport
 from edge_sa.simulator import Drive, Event
 from edge_sa.values import Channels, Engagement, Odometry
+from tests.edge_sa.report.browsing import RANGE, drawn, traces
 
 HOSTILE = '<a href="x">a</a><img src=x onerror=window.ran=1></script>&amp;%{x}'
-RANGE = "plot => plot.layout.xaxis.range"
 
 
 def run(*arguments):
     assert main([str(argument) for argument in arguments]) == 0
-
-
-def drawn(page, selector):
-    page.locator(selector).first.scroll_into_view_if_needed()
-    return page.wait_for_selector(f"{selector}.drawn")
-
-
-def traces(plot):
-    return plot.evaluate(
-        "plot => plot._fullData.map(t => ({name: t.name, x: Array.from(t.x ?? []), "
-        "y: Array.from(t.y), colour: t.line?.color}))"
-    )
 
 
 def test_a_replay_shows_what_the_csv_holds(eventful, camera_bundle, opened, tmp_path, capsys):
@@ -44,11 +32,15 @@ def test_a_replay_shows_what_the_csv_holds(eventful, camera_bundle, opened, tmp_
     run("replay", BUNDLE, eventful, "--report", report, "--csv", table, "--occlusion")
     rows, page = list(csv.DictReader(table.read_text().splitlines())), opened(report)
     lines = capsys.readouterr().out.splitlines()
-    printed = [line.partition(",")[0] for line in lines if line.startswith("alarm")]
+    printed = [re.match(r"alarm from (\S+) s to (\S+) s: (\w+)", line) for line in lines]
     listed = [
-        text.splitlines()[1].split(" ", 1) for text in page.locator(".entry").all_inner_texts()
+        text.splitlines()[1].split(" ", 1)
+        for text in page.locator("#alarms .entry").all_inner_texts()
     ]
-    assert [f"alarm from {span}: {cause}" for cause, span in listed] == printed
+    assert listed == [
+        [cause, f"0:{start:0>4} to 0:{end:0>4}"]
+        for start, end, cause in (found.groups() for found in printed if found)
+    ]
     assert [cause for cause, _ in listed] == ["speed", "scene", "camera_fault"]
 
     route = {trace["name"]: trace for trace in traces(drawn(page, ".map"))}
@@ -63,7 +55,10 @@ def test_a_replay_shows_what_the_csv_holds(eventful, camera_bundle, opened, tmp_
     assert captions[4:] == ["Positioning", "Prediction", "Update"]
     assert page.locator("#attention img").count() >= 8
     assert page.evaluate("[...document.images].every(image => image.naturalWidth >= 128)")
-    arrows = [trace["name"] for trace in traces(drawn(page, "#alarm-1 .chart"))]
+    arrows = [
+        trace["name"]
+        for trace in traces(drawn(page, "#alarm-1 div:has(> h3:has-text('Velocity')) > .chart"))
+    ]
     assert {"expected", "actual", "error"} <= {*arrows}
 
     signal, limit, *_ = traces(drawn(page, ".signal:has(code:text-is('too_slow_here')) .plot"))
