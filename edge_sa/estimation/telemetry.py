@@ -137,7 +137,7 @@ class TelemetryTicks(Stateful):
     def _keep(self, t: float, group: str, values: list[float]) -> None:
         until = t + self._stale_s[group]
         if isfinite(until) and until >= self._latest[group][0]:
-            self._latest[group] = until, tuple(v if abs(v) < LARGEST else nan for v in values)
+            self._latest[group] = until, tuple([v if abs(v) < LARGEST else nan for v in values])
 
 
 def blaming(name: str, group: str, part: str, least: float, assumed: float = 0.0) -> Signal:

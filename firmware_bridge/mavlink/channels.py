@@ -9,8 +9,8 @@ from typing import NamedTuple
 from edge_sa.firmware_bridge.mavlink.geometry import across_track, euler, swap_ned
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.vehicles import ROVERS, Vehicle
-from edge_sa.telemetry import GRAVITY_M_S2, GROUPS, OUTPUTS, Values
-from edge_sa.values import Channels, Odometry
+from edge_sa.telemetry import GRAVITY_M_S2, OUTPUTS, Values
+from edge_sa.values import Odometry
 
 CHANNEL_HZ, SENSOR_HZ, STATUS_HZ = 10.0, 5.0, 2.0
 UNKNOWN = 65535  # in a field of 16 bits
@@ -189,13 +189,8 @@ def _sources(px4: bool, vehicle_type: int) -> tuple[GroupSource, ...]:
     )
 
 
-def read_channels(vehicle: Vehicle, message: Message, latest: Latest, t: float) -> list[Channels]:
-    """Return the channels in a message."""
-    kind = message.get_type()
-    if kind in ESC_TELEMETRY:
-        kind = ESC_TELEMETRY[0]
-    return [
-        Channels(t, source.group, GROUPS[source.group], values)
-        for source in sources(vehicle)
-        if source.message == kind and (values := source.read(message, latest))
-    ]
+@cache
+def readers(px4: bool, vehicle_type: int, kind: str) -> tuple[GroupSource, ...]:
+    """Return the sources that read this kind of message."""
+    kind = ESC_TELEMETRY[0] if kind in ESC_TELEMETRY else kind
+    return tuple(source for source in _sources(px4, vehicle_type) if source.message == kind)

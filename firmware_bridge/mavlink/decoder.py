@@ -9,14 +9,14 @@ from edge_sa.firmware_bridge.mavlink.channels import (
     ESC_MESSAGES,
     ESC_TELEMETRY,
     Latest,
-    read_channels,
+    readers,
     servo_values,
 )
 from edge_sa.firmware_bridge.mavlink.geometry import Anchor, swap_ned, swap_yaw
 from edge_sa.firmware_bridge.mavlink.packets import Message, mav
 from edge_sa.firmware_bridge.mavlink.timing import Timing
 from edge_sa.firmware_bridge.mavlink.vehicles import Vehicle, doubts, is_autopilot
-from edge_sa.telemetry import CLOCK, CLOCK_NAMES, ESCS
+from edge_sa.telemetry import CLOCK, CLOCK_NAMES, ESCS, GROUPS, Values
 from edge_sa.values import Channels, Engagement, Odometry, Reading, Vector
 
 FRESH_S = 0.6  # how far apart two messages may be and still describe one moment
@@ -31,6 +31,14 @@ ZERO = (0.0, 0.0, 0.0)
 # Best first. Once one has come, those after it are not used until the next boot: ArduPilot goes on
 # sending its last global position when it has lost the local one.
 POSITION_MESSAGES = ("LOCAL_POSITION_NED", "ODOMETRY", "GLOBAL_POSITION_INT")
+PLACING = {*POSITION_MESSAGES, "GPS_GLOBAL_ORIGIN"}
+REMEMBERED = {
+    "ATTITUDE",
+    "SERVO_OUTPUT_RAW",
+    *POSITION_MESSAGES,
+    *ESC_MESSAGES,
+    *ESTIMATOR_MESSAGES,
+}
 
 
 class Decoder:
@@ -54,15 +62,11 @@ class Decoder:
         self.local: Odometry | None = None  # east-north-up from the autopilot's own origin
         self.origin, self._find_origin = origin, find_origin
         self._system_id = system_id
-        self._timing = Timing()
+        self._timing, self.reboots = Timing(), 0
         self._is_proven = False
         self._used_ports: set[int] = set()
         self._invalid_from = inf  # since when the estimator has had no position
         self._forget_boot()
-
-    @property
-    def reboots(self) -> int:
-        return self._timing.reboots
 
     @property
     def offset(self) -> Vector | None:
@@ -83,21 +87,51 @@ class Decoder:
 
     def feed(self, message: Message, now: float) -> list[Reading]:
         """Return the readings in a message that arrived `now`."""
-        if not self.accepts(message):
-            return []
-        kind = message.get_type()
-        if kind == "HEARTBEAT" or not self.vehicle:
+        return self.take(message, now) if self.accepts(message) else []
+
+    def take(self, message: Message, now: float) -> list[Reading]:
+        """The same for one that it `accepts`."""
+        kind, vehicle = message.get_type(), self.vehicle
+        if kind == "HEARTBEAT" or not vehicle:
             self.vehicle = Vehicle.from_heartbeat(message, now)
             return [Engagement(now, self.vehicle.armed, self.vehicle.mode)]
-        reboots = self.reboots
         t = self._timing.sample_time(message, now)
-        if self.reboots != reboots:
+        if self._timing.reboots != self.reboots:
+            self.reboots = self._timing.reboots
             self._forget_boot()
+        if kind in REMEMBERED:
+            self._remember(message, kind, t, now)
+        attitude = self.attitude if abs(t - self._attitude_t) < FRESH_S else None
+        if kind in PLACING:
+            odometry = self._odometry(message, t, attitude.yaw if attitude else nan)
+            accuracy = self._accuracy if now - self._accuracy_at <= ACCURACY_S else nan
+            accuracy = inf if self._invalid_from < inf else accuracy
+            return [odometry._replace(accuracy=accuracy)] if odometry else []
+        if not (sources := readers(vehicle.is_px4, vehicle.type, kind)):
+            return []
+        local = self.local if self.local and abs(t - self.local.t) < FRESH_S else None
+        # Until it is armed, motors on the first port may be at zero too.
+        port = int(vehicle.armed and self._used_ports == {1})
+        latest = Latest(attitude, local, self._rpm, port)
+        return [
+            Channels(t, source.group, GROUPS[source.group], values)
+            for source in sources
+            if (values := source.read(message, latest))
+        ]
+
+    def clock(self) -> Channels | None:
+        """Return the autopilot's own time at its latest attitude."""
+        if not self.attitude:
+            return None
+        return Channels(self._attitude_t, CLOCK, CLOCK_NAMES, (self.attitude.time_boot_ms / 1e3,))
+
+    def _remember(self, message: Message, kind: str, t: float, now: float) -> None:
+        """Keep what other messages are read with."""
         self._is_proven |= kind == "ATTITUDE" or kind in POSITION_MESSAGES
         if kind == "ATTITUDE":
             self.attitude, self._attitude_t = message, t
-        elif kind == "SERVO_OUTPUT_RAW" and message.port not in self._used_ports:
-            if any(servo_values(message)):
+        elif kind == "SERVO_OUTPUT_RAW":
+            if message.port not in self._used_ports and any(servo_values(message)):
                 self._used_ports.add(message.port)
         elif kind in ESC_MESSAGES:
             self._keep_speeds(message)
@@ -106,31 +140,14 @@ class Decoder:
                 inf if message.flags & HAS_POSITION else min(self._invalid_from, now)
             )
             self._position_invalid = now - self._invalid_from >= RESET_S
-        if (accuracy := _reported_accuracy(message)) > 0:
+        if (accuracy := _reported_accuracy(message, kind)) > 0:
             self._accuracy, self._accuracy_at = accuracy, now
-        if now - self._accuracy_at > ACCURACY_S:
-            self._accuracy = nan
-        attitude = self.attitude if abs(t - self._attitude_t) < FRESH_S else None
-        if odometry := self._odometry(message, t, attitude.yaw if attitude else nan):
-            accuracy = inf if self._invalid_from < inf else self._accuracy
-            return [odometry._replace(accuracy=accuracy)]
-        local = self.local if self.local and abs(t - self.local.t) < FRESH_S else None
-        # Until it is armed, motors on the first port may be at zero too.
-        port = int(self.vehicle.armed and self._used_ports == {1})
-        latest = Latest(attitude, local, tuple(self._rpm), port)
-        return [*read_channels(self.vehicle, message, latest, t)]
-
-    def clock(self) -> Channels | None:
-        """Return the autopilot's own time at its latest attitude."""
-        if not self.attitude:
-            return None
-        return Channels(self._attitude_t, CLOCK, CLOCK_NAMES, (self.attitude.time_boot_ms / 1e3,))
 
     def _keep_speeds(self, m: Message) -> None:
         kind = m.get_type()
         first = len(m.rpm) * ESC_TELEMETRY.index(kind) if kind in ESC_TELEMETRY else m.index
-        for esc, rpm in zip(range(first, ESCS), m.rpm, strict=False):
-            self._rpm[esc] = rpm
+        speeds = dict(enumerate(m.rpm, first))
+        self._rpm = tuple(speeds.get(esc, rpm) for esc, rpm in enumerate(self._rpm))
 
     def _forget_boot(self) -> None:
         self.attitude = self.local = None
@@ -138,7 +155,7 @@ class Decoder:
         self._anchor = Anchor()
         self._first_fix: Vector | None = None
         self._fixes = 0
-        self._rpm = [nan] * ESCS
+        self._rpm: Values = (nan,) * ESCS
         self._invalid_from = inf
         self._position_invalid = False
         self._accuracy, self._accuracy_at = nan, -inf
@@ -199,11 +216,11 @@ class Decoder:
         return Odometry(t, *world, swap_yaw(yaw), *velocity, self._resets)
 
 
-def _reported_accuracy(m: Message) -> float:
+def _reported_accuracy(m: Message, kind: str) -> float:
     """Return the estimator's horizontal error. EKF_STATUS_REPORT's "variances" are test ratios."""
-    if m.get_type() == "ESTIMATOR_STATUS":
+    if kind == "ESTIMATOR_STATUS":
         return float(m.pos_horiz_accuracy)
-    if m.get_type() == "ODOMETRY" and (variance := m.pose_covariance[0] + m.pose_covariance[6]) > 0:
+    if kind == "ODOMETRY" and (variance := m.pose_covariance[0] + m.pose_covariance[6]) > 0:
         return math.sqrt(variance)
     return nan
 

@@ -110,7 +110,7 @@ class MavlinkLink(WireLink):
                     message.get_srcComponent(),
                 ):
                     self._streams = None
-                readings += self._decoder.feed(message, now)
+                readings += self._decoder.take(message, now)
                 if message.get_type() == "HEARTBEAT" and (clock := self._decoder.clock()):
                     readings.append(clock)
                 if self._decoder.reboots != reboots or (silent and not self._silent(now)):

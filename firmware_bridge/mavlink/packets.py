@@ -1,6 +1,9 @@
 """MAVLink packets in a byte stream that may be damaged."""
 
 import re
+from collections.abc import Callable
+from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mav  # common, and EKF_STATUS_REPORT
@@ -47,10 +50,39 @@ class Scanner:
         return found
 
     def _decode(self, packet: bytes) -> Message | None:
+        is_unsigned_v2 = packet[0] == mav.PROTOCOL_MARKER_V2 and not packet[2]
+        if is_unsigned_v2 and (form := _plain_form(packet[7:10])):
+            return _decode_plain(packet, *form)
         try:
             return self._codec.decode(bytearray(packet))
         except mav.MAVError:
             return None
+
+
+@cache
+def _plain_form(number: bytes) -> tuple[Any, Callable[[Any], Any], bytes] | None:
+    """Return a message's class, the order of its fields and its checksum's seed.
+
+    It is plain if it has only single numbers, as nearly all that an autopilot streams do.
+    """
+    kind = mav.mavlink_map[int.from_bytes(number, "little")]
+    if len(kind.orders) < 2 or max(kind.lengths) > 1 or "char" in kind.fieldtypes:
+        return None
+    return kind, itemgetter(*kind.orders), bytes([kind.crc_extra])
+
+
+def _decode_plain(
+    packet: bytes, kind: Any, ordered: Callable[[Any], Any], seed: bytes
+) -> Message | None:
+    """Return None if its checksum fails. pymavlink's general `decode` is much slower."""
+    end = len(packet) - _CHECKSUM_BYTES
+    if mav.x25crc(packet[1:end] + seed).crc != packet[end] | packet[end + 1] << 8:
+        return None
+    payload = packet[mav.HEADER_LEN_V2 : end].ljust(kind.unpacker.size, b"\0")
+    message = kind(*ordered(kind.unpacker.unpack_from(payload)))
+    header = message.get_header()
+    header.seq, header.srcSystem, header.srcComponent = packet[4:7]
+    return message
 
 
 def _packet_size(header: bytes) -> int:

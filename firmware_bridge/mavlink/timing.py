@@ -17,11 +17,10 @@ CONFIRMED_S = 2.0  # of nothing but older stamps than that show a reboot
 
 def boot_ms(message: Message) -> int | None:
     """Return a message's milliseconds since boot, if it has them in full."""
-    if hasattr(message, "time_boot_ms"):
-        return int(message.time_boot_ms)
-    if message.get_type() == "ODOMETRY" and message.time_usec < 1000 * 2**32:  # not UNIX time
-        return int(message.time_usec // 1000)
-    return None
+    ms: int | None = getattr(message, "time_boot_ms", None)
+    if ms is None and message.get_type() == "ODOMETRY" and message.time_usec < 1000 * 2**32:
+        return int(message.time_usec // 1000)  # which is not UNIX time
+    return ms
 
 
 class LatePackets:
@@ -34,10 +33,10 @@ class LatePackets:
 
     def is_late(self, message: Message, now: float) -> bool:
         """Return whether to drop a message of the autopilot. A log has no `now`, and gives 0."""
-        kind, ms = message.get_type(), boot_ms(message)
-        self._has_prompt |= kind in PROMPT_MESSAGES
-        if ms is None or (self._has_prompt and kind not in PROMPT_MESSAGES):
-            return self._late_from < inf and kind not in UNSTAMPED and not self._is_new(ms)
+        kind = message.get_type()
+        self._has_prompt |= (is_prompt := kind in PROMPT_MESSAGES)
+        if (ms := boot_ms(message) if is_prompt or not self._has_prompt else None) is None:
+            return self._late_from < inf and kind not in UNSTAMPED and not self._is_new(message)
         newest, heard_at = self._newest or (ms, now)
         uptime, back = ms / TICKS_PER_S, -wrapped_step(ms, newest) / TICKS_PER_S
         # A new boot's stamps are near zero, or at least within the silence before them.
@@ -48,8 +47,8 @@ class LatePackets:
         self._newest, self._late_from = (ms, now), inf
         return False
 
-    def _is_new(self, ms: int | None) -> bool:
-        if ms is None or not self._newest:
+    def _is_new(self, message: Message) -> bool:
+        if (ms := boot_ms(message)) is None or not self._newest:
             return False
         return wrapped_step(ms, self._newest[0]) >= -REBOOT_BACK_S * TICKS_PER_S
 
@@ -62,10 +61,7 @@ class Timing:
         self._prompt_at = -inf
         self._latest_us = 0
         self._latest_t = -inf
-
-    @property
-    def reboots(self) -> int:
-        return self._clock.reboots
+        self.reboots = 0
 
     def sample_time(self, message: Message, now: float) -> float:
         """Return when a message that arrived `now` was sampled, or `now` if it doesn't say."""
@@ -74,6 +70,7 @@ class Timing:
         if ms is not None and (prompt or now - self._prompt_at > PROMPT_S):
             self._prompt_at = now if prompt else self._prompt_at
             self._latest_us, self._latest_t = ms * 1000, self._clock.local(ms, now)
+            self.reboots = self._clock.reboots
             return self._latest_t
         us = getattr(message, "time_usec", None) if ms is None else ms * 1000
         step = inf if us is None else wrapped_step(us, self._latest_us) / 1e6

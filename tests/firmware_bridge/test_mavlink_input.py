@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common as mav
 
+from edge_sa.firmware_bridge.mavlink import packets
 from edge_sa.firmware_bridge.mavlink.decoder import Decoder
 from edge_sa.firmware_bridge.mavlink.packets import Scanner
 from edge_sa.values import Channels, Engagement, Odometry
@@ -228,3 +229,16 @@ def test_no_payload_upsets_the_decoder(kind, payloads):
         )
     readings = [r for message in scanner.feed(stream) for r in decoder.feed(message, 50.0)]
     assert all(math.isfinite(reading.t) and reading.t <= 50.0 for reading in readings)
+
+
+def test_every_message_is_decoded_as_pymavlink_decodes_it():
+    rng, codec = random.Random(0), packets.mav.MAVLink(None)
+    for number, kind in packets.mav.mavlink_map.items():
+        size = rng.randint(1, kind.unpacker.size)  # senders leave out the zeros at its end
+        payload = bytes(rng.randrange(0x70) for _ in range(size))
+        body = bytes([size, 0, 0, 9, 11, 1]) + number.to_bytes(3, "little") + payload
+        checksum = packets.mav.x25crc(body + bytes([kind.crc_extra])).crc
+        packet = b"\xfd" + body + checksum.to_bytes(2, "little")
+        (found,), expected = Scanner().feed(packet), codec.decode(bytearray(packet))
+        assert (found.to_dict(), found.get_srcSystem()) == (expected.to_dict(), 11)
+        assert Scanner().feed(packet[:-1] + bytes([packet[-1] ^ 1])) == []

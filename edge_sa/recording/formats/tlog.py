@@ -20,7 +20,7 @@ from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series
 from edge_sa.telemetry import GROUPS
 from edge_sa.values import Channels, Engagement, Odometry, Reading
 
-CHUNK_BYTES = 65536
+CHUNK_BYTES = 16384
 GLOBAL = "GLOBAL_POSITION_INT"
 EVENT_MESSAGES = ("STATUSTEXT", "COMMAND_LONG", "COMMAND_ACK")
 
@@ -51,7 +51,7 @@ def read(path: Path, *, sources: Sources) -> Contents:
         if not decoder.accepts(message) or late.is_late(message, 0.0) or kind in others:
             continue
         now, reboots, local = clock.advance(message), decoder.reboots, decoder.local
-        readings = decoder.feed(message, now or 0.0)
+        readings = decoder.take(message, now or 0.0)
         if now is None:
             early = readings or early
             continue
@@ -60,10 +60,11 @@ def read(path: Path, *, sources: Sources) -> Contents:
             calendar.add(now, now, (message.time_unix_usec / 1e6,))
         if decoder.reboots != reboots:
             found.reboot(now)
-        for reading in (*(reading._replace(t=now) for reading in early), *readings):
+        if early:
+            readings, early = [*(reading._replace(t=now) for reading in early), *readings], []
+        for reading in readings:
             found.add(reading, kind)
-        early = []
-        unanchored = decoder.local not in (None, local) and not readings
+        unanchored = decoder.local is not local and decoder.local is not None and not readings
         if unanchored or (kind == GLOBAL and not geodetic(message.lat, message.lon, message.alt)):
             found.add(Odometry(now, nan, nan), kind)
     choose(path, systems, str(system) if system else None, "--system")
@@ -148,7 +149,7 @@ def _first_fix(path: Path, system: int) -> Origin | None:
     """Prefer a fix from a running estimator: before that, altitude may not be above sea level."""
     decoder, first = Decoder(system_id=system), None
     for m in filter(decoder.accepts, _messages(path)):
-        decoder.feed(m, 0.0)
+        decoder.take(m, 0.0)
         if m.get_type() == GLOBAL and (fix := geodetic(m.lat, m.lon, m.alt)):
             first = first or fix
             if decoder.local:
