@@ -42,6 +42,7 @@ class ChannelDetector(Detector):
     def __init__(self, bundle: Bundle, seed: int, backend: Backend) -> None:
         groups, regressions = bundle.manifest.groups, regressions_of(bundle)
         self._names = [signal.name for signal in self.signals(bundle.manifest)]
+        self._votes = any(signal.cause for signal in self.signals(bundle.manifest))
         self._flags = [f"stale:channel:{group}" for group in groups]
         self._parents, first = parents_of(bundle), regressions[0]
         self._owners = [f"stale:channel:{g}" for g, info in groups.items() for _ in info.names]
@@ -95,6 +96,8 @@ class ChannelDetector(Detector):
     def measure(self, inputs: TickInputs, estimate: Estimate) -> dict[str, Measurement]:
         """What the others call for is that of the page that fits the channel best."""
         assert estimate.channels
+        if not self._votes:  # so no sentence is about these
+            return {}
         states, filtered = estimate.channels[:2]
         actual, rivals = filtered[:-1:FILTERS], self._W @ filtered
         expected = rivals[np.abs(rivals - actual).argmin(0), np.arange(len(actual))]

@@ -21,14 +21,18 @@ def strength_of(value: float, limits: tuple[float, float]) -> float:
     return (value - typical) / (limit - typical) if value == value else -inf
 
 
+def is_blamed(signal: Signal, parts: Collection[str]) -> bool:
+    """Whether it is behind one of a verdict's parts."""
+    start, _, end = signal.part.partition("{:.0f}")
+    return bool(signal.part) and any(p.startswith(start) and p.endswith(end) for p in parts)
+
+
 def telling(signal: Signal, strength: float, parts: Collection[str]) -> tuple[float, ...]:
     """Of a cause's high signals, the one with the highest of these gets the sentence.
 
     That is the one behind the verdict's `parts`, or else the plainest, or else the strongest.
     """
-    start, _, end = signal.part.partition("{:.0f}")
-    blamed = bool(signal.part) and any(p.startswith(start) and p.endswith(end) for p in parts)
-    return blamed, signal.name == "covered", signal.name in PLAINEST, strength
+    return is_blamed(signal, parts), signal.name == "covered", signal.name in PLAINEST, strength
 
 
 def as_told(signal: Signal, values: Array, moment: int = 0) -> tuple[Quantity, Array]:

@@ -9,7 +9,7 @@ import cv2
 
 from edge_sa.bundle.manifest import Limits
 from edge_sa.detectors.patches import NEW_OBJECT
-from edge_sa.detectors.sentences import strength_of, telling
+from edge_sa.detectors.sentences import is_blamed, strength_of, telling
 from edge_sa.estimation.evidence import LASTING
 from edge_sa.estimation.inputs import TickInputs
 from edge_sa.estimation.signals import Signal
@@ -54,7 +54,10 @@ class Moment(NamedTuple):
 
 @dataclass(eq=False)
 class Alarm:
-    """Or a warning. `moments` has one for each cause that was named, the most often named first."""
+    """Or a warning. `moments` has one for each cause that was named, the most often named first.
+
+    The part that was blamed first goes before them all, as a crash names other causes for longer.
+    """
 
     number: int
     start: float
@@ -122,6 +125,7 @@ class Alarms:
         if not ended:
             return
         moments = [self._moment(cause, ended.parts) for cause, _ in ended.causes.most_common()]
+        moments.sort(key=lambda moment: not is_blamed(moment.signal, ended.parts[:1]))
         ended.moments = [moment._replace(view=None) for moment in moments]
         if self._state == "warning":
             if not (before and ended.causes.keys() <= before.causes.keys()):

@@ -54,7 +54,7 @@ class History:
         names, limits = (FIRST, *(page.name for page in manifest.pages)), limits_of(manifest)
         self.limits = {"": limits[0], **dict(zip(names, limits, strict=True))}
         self.plane = feature_plane(bundle)
-        self._measured: list[str] = []  # the signals that have a quantity
+        self._measured: list[str] = []  # the signals whose quantity a card can show
         self.ticks, self._mode = 0, ""
         self._changes: list[tuple[float, Words]] = []
         self._t = nan  # of the latest tick
@@ -67,7 +67,8 @@ class History:
         t, advice, estimate = verdict.t, verdict.advice, monitor.estimate
         if not self.ticks:
             self._names = [*FIELDS, *verdict.signals, *self._actions * (len(self._actions) > 1)]
-            self._measured = [signal.name for signal in monitor.signals if signal.quantity]
+            shown = (s for s in monitor.signals if s.cause or s.source == "motion")
+            self._measured = [signal.name for signal in shown if signal.quantity]
         self.ticks += 1
         cluster = estimate.cluster if estimate.located else -1
         state = STATES.index(verdict.state)

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from edge_sa.bundle.manifest import Manifest
+from edge_sa.detectors.registry import signals_of
 from edge_sa.estimation.health import SETTLE_S, sensors_of
 from edge_sa.report.alarms import Alarms
 from edge_sa.report.clock import Clock, minutes
@@ -39,9 +42,11 @@ def outcome_of(
         seconds[spell.word] += spell.end - spell.start
     engaged_s = sum(own for state, own in seconds.items() if state != "standby")
     gaps = [*_lost(history, engaged_s, clock), *_left_out(left_out)]
-    notes = []
+    notes: list[str] = []
     for text, share in _limits(history, manifest, left_out, engaged_s):
         (gaps if share > MOSTLY else notes).append(text)
+    if not gaps and (unknown := _unknown_causes(history, manifest)):
+        notes.append(f"Never judged, being muted or without data: {_listed(unknown)}.")
     found = [
         counted(len(own), noun)
         for own, noun in ((alarms.all, "alarm"), (alarms.warnings, "warning"))
@@ -107,6 +112,13 @@ def _limits(
         if (own := _total(health.get(flag, ()))) >= 1:
             found.append((text.format(minutes(own)), own / engaged_s))
     return found
+
+
+def _unknown_causes(history: History, manifest: Manifest) -> list[str]:
+    """Those of which no signal ever had a value."""
+    voters = [signal for signal in signals_of(manifest) if signal.cause]
+    known = {s.cause for s in voters if np.isfinite(history.columns[s.name]).any()}
+    return [cause for cause in dict.fromkeys(s.cause for s in voters) if cause not in known]
 
 
 def _names(sensors: Collection[str]) -> str:

@@ -149,7 +149,7 @@ def _names(spells: Sequence[Spell], row: int, last: float) -> Trace:
     named = sorted((s for s in spells if s.word), key=lambda s: s.start - s.end)[:MOST_NAMED]
     late = [spell.start > LATE * last for spell in named]
     return {
-        "x": [s.end if own else max(s.start, 0) for s, own in zip(named, late, strict=True)],
+        "x": np.where(late, [s.end for s in named], [s.start for s in named]).clip(0, last),
         "y": [row - 0.45] * len(named),
         "text": [literal(spell.word) for spell in named],
         "mode": "text",

@@ -26,6 +26,8 @@ class Tracks:
         self._bundle, self._history, self._centre = bundle, history, centre
         columns = history.columns
         self._seen = columns["recognised"] > 0
+        for spell in history.spans("causes").get("camera_fault", ()):  # which can look like a place
+            self._seen[history.between(spell.start, spell.end)] = False
         measured = np.isfinite(history.odometry) & (columns["cluster"] >= 0)
         self._track = np.where(self._seen if by_camera else measured, history.positions, NOWHERE)
         # Every place that is known, by the odometry or else by the camera.

@@ -86,6 +86,11 @@ def test_a_missing_or_left_out_camera_is_said(replayed, camera_bundle):
     assert missing.state == left_out.state == "no_data"
 
 
+def test_a_muted_cause_is_said(replayed, model):
+    found = replayed(model.bundle(), replace(QUIET, seconds=10).stream(), causes={"speed": "off"})
+    assert found.outcome().notes[-1] == "Never judged, being muted or without data: speed."
+
+
 def test_the_camera_s_track_bridges_a_loss_and_is_marked_as_such(replayed, camera_bundle):
     report = replayed(camera_bundle, without_odometry(Drive(seconds=20, seed=40), 5, 14))
     shown = {trace["name"]: trace for trace in report.maps()[0].figure.data}

@@ -111,6 +111,16 @@ def test_an_autopilot_s_faults_are_told_by_their_part(flown):
     assert flown[rover][2].sentences["channel:outputs"].startswith("The steering did not follow")
 
 
+def test_the_part_that_failed_first_leads_however_long_its_effects_last(flown, watched, tmp_path):
+    def weak(t):
+        return np.array([1, 1.2, 1, 1]) if 30 < t < 35 else 1
+
+    write_recording(tmp_path / "run", copter(9, weak=weak, target=since(33, 10)))
+    (alarm,) = watched(flown[copter][0], tmp_path / "run").report.alarms.all
+    assert alarm.causes.most_common(1)[0][0] == "off_route"
+    assert [moment.signal.name for moment in alarm.moments] == ["motor_2", "off_target"]
+
+
 def test_a_flag_is_drawn_as_yes_or_no(flown):
     report = flown[copter][2].report
     (moment,) = (m for a in report.alarms.all for m in a.moments if m.signal.name == "no_fix")
