@@ -25,8 +25,8 @@ def refuse_degrees(path: Path, tables: Iterable[Array]) -> None:
         x, y = tracks[0][0, 1:3]
         raise InputError(
             f"{path}: x,y look like longitude and latitude ({x:.5f}, {y:.5f}), so the vehicle "
-            "would seem to stand still and never raise an alarm; convert them to metres east and "
-            "north, or learn from the GPX, NMEA or autopilot log. If they are metres, subtract "
+            "would seem to stand still and never raise an alarm; name the columns longitude and "
+            "latitude, or convert them to metres east and north. If they are metres, subtract "
             "the first position from all"
         )
 

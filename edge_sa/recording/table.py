@@ -200,6 +200,11 @@ class Table:
                 if len(marked) > 1:
                     both = " and ".join(marked.values())
                     raise self.error(row.line, f"{both} in one column; use one decimal mark")
+            for above, row in pairwise(self.first_rows):
+                before, cell = above.cells[column].strip(), row.cells[column].strip()
+                if re.fullmatch(r"\d{3}", before) and re.fullmatch(r"1\.\d{3}", cell):
+                    cause = f"{cell!r} after {before} has thousands separators"
+                    raise self.error(row.line, f"{cause}; save it without them")
 
     def _meaning(self, name: str) -> Meaning | None:
         chosen = self._chosen.get(name)

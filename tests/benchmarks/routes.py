@@ -1,7 +1,6 @@
 """Real roads and a railway on other days, and what the filter's memory adds there."""
 
 from functools import partial
-from itertools import pairwise
 from unittest.mock import patch
 
 from edge_sa.calibration.evaluation import score
@@ -28,17 +27,7 @@ def without_memory():
 
 
 def found(run, recordings):
-    """Events in which an alarm begins. One that is on already does not count."""
-    count = 0
-    for recording in recordings:
-        pairs = pairwise((verdict.t, verdict.state == "alarm") for verdict in run(recording))
-        onsets = [t for (_, before), (t, alarm) in pairs if alarm and not before]
-        count += sum(
-            any(label.start - label.margin <= t <= label.end + label.margin for t in onsets)
-            for label in recording.labels()
-            if label.kind != "ignore"
-        )
-    return count
+    return sum(len(score(run(own), own.labels()).delays_s) for own in recordings)
 
 
 def route(false_alarms, events, reversed_share, run, tests, seed):

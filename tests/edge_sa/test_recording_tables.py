@@ -81,6 +81,7 @@ def test_iso_dates_are_unix_seconds(tmp_path):
         (table([5, 4, 3, 2, 1]), "sort the rows"),
         (table([999, '"1,000.5"']), "line 3: '1,000.5' has thousands separators"),
         ("t;x;y\n0;999,5;0\n1;1.001;0\n", "999,5 and 1.001 in one column"),
+        ("time (ms);x;y\n900;0;0\n1.000;0;0\n", "line 3: '1.000' after 900 has thousands"),
         ("t,x,y\n0,1,5,2,5\n", "line 2: more cells"),
         ("t,x,y\n0,left,2\n", "line 2: 'left' is not a plain number"),
         ('t,x,y\n0,"1,2\n1,1,2\n', "line 2: broken quotation marks"),
