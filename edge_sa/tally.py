@@ -27,15 +27,16 @@ class Episode:
 
     first: Verdict
     end: float
-    parts: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()  # that were blamed first...
+    blamed: tuple[str, ...] = ()  # ...and the cause that led then
     leading: Counter[str] = field(default_factory=Counter)
     every: Counter[str] = field(default_factory=Counter)
 
     @property
     def causes(self) -> list[str]:
-        """The one that led most often is first."""
+        """By how often they led. A part's goes first, as a crash names others for longer."""
         counted = self.leading.most_common() + self.every.most_common()
-        return list(dict.fromkeys(cause for cause, _ in counted))
+        return list(dict.fromkeys((*self.blamed, *(cause for cause, _ in counted))))
 
 
 class Tally:
@@ -67,7 +68,9 @@ class Tally:
             if not (before and before.state == "alarm"):
                 self.alarms.append(Episode(verdict, verdict.t))
             alarm = self.alarms[-1]
-            alarm.end, alarm.parts = verdict.t, alarm.parts or verdict.parts
+            alarm.end = verdict.t
+            if verdict.parts and not alarm.parts:
+                alarm.parts, alarm.blamed = verdict.parts, (verdict.cause,)
             alarm.leading[verdict.cause] += 1
             alarm.every.update(verdict.causes)
         if verdict.lost or self._lost_since:

@@ -64,6 +64,7 @@ class Decoder:
         self._system_id = system_id
         self._timing, self.reboots = Timing(), 0
         self._is_proven = False
+        self._rpm: Values
         self._used_ports: set[int] = set()
         self._invalid_from = inf  # since when the estimator has had no position
         self._forget_boot()
@@ -155,7 +156,7 @@ class Decoder:
         self._anchor = Anchor()
         self._first_fix: Vector | None = None
         self._fixes = 0
-        self._rpm: Values = (nan,) * ESCS
+        self._rpm = (nan,) * ESCS
         self._invalid_from = inf
         self._position_invalid = False
         self._accuracy, self._accuracy_at = nan, -inf

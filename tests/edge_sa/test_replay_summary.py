@@ -137,3 +137,18 @@ def test_a_clip_shows_its_changes_of_mode(tmp_path):
         "recorded on board at 2.0 s: mode AUTO became BRAKE; a clip does not say who chose it",
         "0 alarms in 1 ticks: 1 normal",
     ]
+
+
+def test_a_part_leads_its_alarm_and_a_flickering_sensor_gets_one_line(laps):
+    def verdict(t, state, cause, **more):
+        return Verdict(t, state, 1, cause, (), 0, 0, 0, {}, causes=(cause,), **more)
+
+    verdicts = [verdict(0, "alarm", "channel:outputs", parts=("motor 1 weak",))]
+    verdicts += [verdict(t, "alarm", "off_route", parts=("9 m off its target",)) for t in (1, 2, 3)]
+    verdicts += [
+        verdict(t, "warning", "sensor_lost", lost=("height",) * (t % 2)) for t in range(4, 30)
+    ]
+    assert list(summary(verdicts, Recording(laps)))[:-1] == [
+        "alarm from 0.0 s to 3.0 s: channel:outputs, off_route (motor 1 weak)",
+        "lost 13 times from 5.0 s to 29.0 s: height",
+    ]
