@@ -156,6 +156,12 @@ class Manifest:
         return [*CONTROL] if self.airframe else []
 
     @property
+    def filtered(self) -> list[str]:
+        """The groups with a block in the filter: those that lead it, or no airframe's model has."""
+        is_led = self.odometry or self.camera
+        return [group for group in self.groups if not (is_led and group in self.modelled)]
+
+    @property
     def locates(self) -> bool:
         """Whether the camera gives a position."""
         return bool(self.camera and self.odometry and self.odometry.places)

@@ -15,6 +15,7 @@ from edge_sa.estimation.channels import (
     ChannelTicks,
     channel_names,
     regressions_of,
+    spans_of,
 )
 from edge_sa.estimation.estimator import Estimate
 from edge_sa.estimation.inputs import TickInputs
@@ -43,10 +44,11 @@ class ChannelDetector(Detector):
         groups, regressions = bundle.manifest.groups, regressions_of(bundle)
         self._names = [signal.name for signal in self.signals(bundle.manifest)]
         self._votes = any(signal.cause for signal in self.signals(bundle.manifest))
-        self._flags = [f"stale:channel:{group}" for group in groups]
+        flags = (f"stale:channel:{group}" for group in groups)
+        self._spans = dict(zip(flags, spans_of(groups), strict=True))
         self._parents, first = parents_of(bundle), regressions[0]
         self._owners = [f"stale:channel:{g}" for g, info in groups.items() for _ in info.names]
-        self._owners += self._flags
+        self._owners += self._spans
         self._varies = first.least[:-PACE] < UNKNOWN / 2
         self._stillness = Stillness(groups, bundle.manifest.odometry, self._varies)
         frozen_s = schema.FROZEN.read(bundle.tables).reshape(self._stillness.seconds.shape)
@@ -61,7 +63,7 @@ class ChannelDetector(Detector):
 
     @staticmethod
     def signals(manifest: Manifest) -> list[Signal]:
-        """One for each channel, and then the filter's distances for each group.
+        """One for each channel, and then the filter's distances for each group that it has.
 
         An airframe's own model judges its control groups. Their regression depends on the wind and
         on the source's timing, so it is only reported.
@@ -71,6 +73,7 @@ class ChannelDetector(Detector):
             cause = "" if group in manifest.modelled else f"channel:{group}"
             error = Signal("", "observation", "channels", cause, LEAST_LIMIT)
             errors += [error._replace(name=f"channel:{group}:{name}") for name in info.names]
+        for group in manifest.filtered:
             distances += [Signal(f"{name}:{group}", "state", "channels") for name in ("db1", "db2")]
         return errors + distances
 
@@ -82,13 +85,13 @@ class ChannelDetector(Detector):
             self._frozen = tuple(self._owners[row] for row in frozen)
         values, stale = estimate.channels.errors.tolist(), self._frozen
         if isnan(sum(values)):
-            missing = np.flatnonzero(np.isnan(inputs.channels[:-PACE]) & self._varies)
-            stale += tuple(self._owners[channel] for channel in missing)
-        for block, flag in zip(estimate.layout.groups, self._flags, strict=True):
-            observed = not isnan(block.innovation)
-            values += (block.db1, block.db2 if observed else nan)
-            if not observed:
-                stale += (flag,)
+            absent = np.isnan(inputs.channels[:-PACE])
+            stale += tuple(
+                self._owners[channel] for channel in np.flatnonzero(absent & self._varies)
+            )
+            stale += tuple(flag for flag, span in self._spans.items() if absent[span].all())
+        for block in estimate.layout.groups:
+            values += (block.db1, nan if isnan(block.innovation) else block.db2)
         return Findings(
             dict(zip(self._names, values, strict=True)), stale and tuple(sorted({*stale}))
         )

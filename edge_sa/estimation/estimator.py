@@ -46,7 +46,7 @@ class Layout(NamedTuple):
     kernel: SwitchingFilter
     odometry: BlockFilter | None
     video: BlockFilter | None
-    groups: Sequence[BlockFilter]
+    groups: Sequence[BlockFilter]  # of `Manifest.filtered`
 
 
 class Estimate(NamedTuple):
@@ -96,7 +96,8 @@ class Estimator(Stateful):
             blocks.append(schema.MOTION.read(tables)._replace(tick_s=tick_s, dof=DOF))
         if camera:
             blocks.append(video.video_block(tables, tick_s, 0.0 if info else video.LEADING_WEIGHT))
-        for number in range(len(manifest.groups)):
+        self._filtered = [i for i, name in enumerate(manifest.groups) if name in manifest.filtered]
+        for number in self._filtered:
             group = schema.GROUP.numbered(number).read(tables)
             blocks.append(group._replace(tick_s=tick_s, dof=DOF, weight=0 if info or camera else 1))
         blocks += [owner.block for owner in more if owner.block]
@@ -104,7 +105,7 @@ class Estimator(Stateful):
         each = iter(kernel.blocks)
         leaders = next(each) if info else None, next(each) if camera else None
         self.layout = Layout(
-            centre, relative, left_out, kernel, *leaders, [next(each) for _ in manifest.groups]
+            centre, relative, left_out, kernel, *leaders, [next(each) for _ in self._filtered]
         )
         self._owners = [(owner, next(each)) for owner in more if owner.block]
         self._kernel, self._particles = kernel, manifest.particles
@@ -142,8 +143,8 @@ class Estimator(Stateful):
             video.feed_video(layout.video, percept)
         if self._channels and inputs.channels is not None:
             channels = self._channels.step(inputs.dt, inputs.channels)
-            for block, state in zip(layout.groups, self._channels.observations, strict=True):
-                block.y[...] = state
+            for block, number in zip(layout.groups, self._filtered, strict=True):
+                block.y[...] = self._channels.observations[number]
         for owner, block in self._owners:
             owner.feed(inputs, block)
         predicted = self._advance(inputs, percept)

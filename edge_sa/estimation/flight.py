@@ -60,7 +60,7 @@ class FlightFilter(Stateful):
     @property
     def expected(self) -> Array:
         """Each observation, as the states have it."""
-        return np.asarray(self._C @ self._block.mean)
+        return np.asarray(self._C.dot(self._block.mean))
 
     def restart(self) -> None:
         """Begin another flight at the next step."""
@@ -78,7 +78,7 @@ class FlightFilter(Stateful):
         kernel.evidence[...] = evidence
         kernel.step(dt, True)
         self.phases = kernel.cluster_weights()
-        self.flying = bool(self.phases[FLYING].sum() > 0.5)
+        self.flying = sum(self.phases.tolist()[FLYING]) > 0.5
         if self.flying:
             self.seen_s = self.seen_s + dt * np.isfinite(y)
         elif self.phases[GROUND] > 0.5:

@@ -59,7 +59,7 @@ class Manoeuvres(Stateful):
         return Manoeuvre(
             value[len(row) :],
             np.array([lift, through, along, ax * ax + ay * ay]),
-            np.array([*self._smoother.rate[5:8], p, q, r, ax, ay]),
+            np.array([*self._smoother.rate[5:8].tolist(), p, q, r, ax, ay]),
             complex(*world[:2]),
             complex(*world[2:4]),
             world[4],

@@ -1,6 +1,6 @@
 """What each motor needs beyond what the manoeuvre and the flight's slow states call for."""
 
-from math import exp, isnan, log, nan
+from math import exp, hypot, isnan, log, nan
 from statistics import median
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ class RotorEstimator(Stateful):
         volts = log(telemetry.battery[0]) if telemetry.has("battery") else nan
         observed = np.array([common, volts, wind.real, wind.imag, *trims, *speeds])
         self._descent = max(now.descent, self._descent * exp(-dt / DESCENT_S))
-        forces = float(shares.max()), float(flight.expected[LOAD]) - common
+        forces = max(shares.tolist()), float(flight.expected[LOAD]) - common
         motion = abs(now.velocity), now.descent, self._descent
         evidence = multirotor_evidence(*forces, *motion, *telemetry.landed)
         flight.step(dt, evidence, _to_learn(observed, "channel:outputs" in inputs.before.active))
@@ -109,9 +109,9 @@ class RotorEstimator(Stateful):
 
     def _due(self, dt: float, now: Manoeuvre) -> Array:
         """What the manoeuvre calls for of each motor."""
-        lift, torque = float(self._model.lift @ now.lift), self._model.torque @ now.torque
+        lift, torque = float(self._model.lift.dot(now.lift)), self._model.torque.dot(now.torque)
         keep, (by_all, by_one) = exp(-dt / ERROR_S), self._called
-        self._called = max(abs(lift), keep * by_all), max(*np.abs(torque).tolist(), keep * by_one)
+        self._called = max(abs(lift), keep * by_all), max(*map(abs, torque.tolist()), keep * by_one)
         return np.asarray(lift + torque)
 
     def _speed_ratios(self, rpm: Values, shares: Array) -> list[float]:
@@ -148,5 +148,6 @@ class RotorEstimator(Stateful):
 def _to_learn(observed: Array, faulty: bool) -> Array:
     """The wind's bound is the same in every direction. A fault of the motors is never learned."""
     kept = np.full_like(observed, nan) if faulty else observed.copy()
-    kept[WIND] = observed[WIND] / max(abs(complex(*observed[WIND])) / MOST_WIND_M_S, 1.0)
+    wind = observed[WIND]
+    kept[WIND] = wind / max(hypot(*wind.tolist()) / MOST_WIND_M_S, 1.0)
     return kept

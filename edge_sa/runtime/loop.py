@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 from edge_sa.estimation.inputs import Sample
 from edge_sa.monitor import Monitor
 from edge_sa.runtime.budget import Budget
-from edge_sa.values import Channels, Engagement, Odometry, Shed, Verdict
+from edge_sa.values import Reading, Shed, Verdict
 
 FRAME_WAIT = 1.6  # ticks after a frame before the loop goes on without the next
 LONGEST_GAP_S = 10.0  # of a recording's silence that gets verdicts; the rest is skipped
@@ -42,7 +42,7 @@ def recorded_ticks(stream: Iterable[Item], tick_s: float) -> Iterator[tuple[floa
             yield round(due, 6), pending
             pending, due = [], due + tick_s if due < silent_until else sample.t
         pending.append(sample)
-        if not isinstance(sample, Odometry | Channels | Engagement):
+        if not isinstance(sample, Reading):
             yield sample.t, pending
             pending, due = [], sample.t + FRAME_WAIT * tick_s
     if pending and due is not None:
