@@ -1,5 +1,6 @@
 """Scoring verdicts against labels and true positions. docs/accuracy.md states the rules."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,8 @@ from edge_sa.values import Array, Odometry, Verdict
 SETTLING_S = 3.0  # of a recording, in which position is not scored
 LONGEST_TICK_S = 1.0  # a longer gap between verdicts is not time under watch
 
+log = logging.getLogger(__name__)
+
 
 class Finding(NamedTuple):
     """What became of one labelled event. `delay_s` is None if it was missed."""
@@ -30,6 +33,7 @@ class Finding(NamedTuple):
     alarm_share: float
     cleared_s: float  # from its end to the end of the alarm
     already_on: bool = False  # whether an earlier alarm lasted into it, which finds nothing
+    is_outside: bool = False  # whether no verdict falls in it
 
 
 @dataclass
@@ -68,6 +72,10 @@ def evaluated(
     """The same for those that are open."""
     verdicts = replay(bundle, recording, causes=causes)
     result = score(verdicts, recording.labels(), true_positions(recording))
+    for event in result.events:
+        if event.is_outside:
+            text = "%s: the label at %g s lies outside its times, and counts as missed"
+            log.warning(text, recording.path, event.start)
     scored = {"score", *(signal.name for signal in signals_of(bundle.manifest))}  # no readouts
     return replace(result, auc={name: area for name, area in result.auc.items() if name in scored})
 
@@ -121,7 +129,16 @@ def score(
         cleared_s = float(calm[0] - label.end) if len(calm) else 0.0
         already_on = bool(len(held) and not onset[held[0]])
         events.append(
-            Finding(label.kind, label.start, delay_s, cause, share, cleared_s, already_on)
+            Finding(
+                label.kind,
+                label.start,
+                delay_s,
+                cause,
+                share,
+                cleared_s,
+                already_on,
+                not near.any(),
+            )
         )
     camera = {name: columns.pop(name) for name in READOUTS if name in columns}
     watched = normal & np.isin(state, ("normal", "warning", "alarm"))

@@ -1,6 +1,7 @@
 """The flights in a fleet's folders, and whose they are."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,13 +15,15 @@ from edge_sa.recording.folder import named_files
 from edge_sa.recording.formats import BY_SUFFIX, format_of, is_tub
 from edge_sa.recording.images import IMAGE_SUFFIXES, natural
 from edge_sa.recording.positions import GEOGRAPHIC, axes_of, position_table
-from edge_sa.recording.reader import is_split_bag
+from edge_sa.recording.reader import IMAGE_FOLDERS, is_split_bag
 from edge_sa.recording.video import VIDEO_SUFFIXES
 from edge_sa.runtime.blackbox.store import ENTRY, VERDICTS
 from edge_sa.runtime.verdict_table import VERDICT_TABLE
 
 MARK = ".fleet"  # is in the folder of what was judged
 OWN_FILES = {"odometry.csv", "recording.json", "frames.csv", "vehicle.csv", "metadata.yaml"}
+PARTS = (*IMAGE_FOLDERS, "meta")  # folders that belong to the recording around them
+EXPORTED_POSITIONS = re.compile(r"(?i)location|gps|gnss|position")
 NO_LOGS = (".json", ".html", *VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
 
 
@@ -47,10 +50,12 @@ def find_flights(folders: Sequence[Path], manifest: Manifest) -> Iterator[Job]:
     for root, name in zip(roots, names, strict=True):
         if names.count(name) > 1:
             name = os.path.relpath(root, os.path.commonpath(roots))
-        for job in walk.flights(root):
+        jobs = list(walk.flights(root))
+        for job in jobs:
             place = Path(job.name)
             if place == root:
-                yield job._replace(vehicle=root.resolve().parent.name, name=name)
+                vehicle = name if len(jobs) > 1 else root.resolve().parent.name
+                yield job._replace(vehicle=vehicle, name=name)
                 continue
             first, *rest = place.relative_to(root).parts
             vehicle, top = (first, root / first) if rest and len(roots) == 1 else (name, root)
@@ -76,11 +81,11 @@ class _Walk:
         if path / MARK in entries:
             return
         entries = [entry for entry in entries if not entry.name.startswith((".", "~"))]
-        files = [entry for entry in entries if entry.is_file()]
+        files = [entry for entry in entries if entry.is_file() or not entry.exists()]
         logs = {file: kind for file in files if (kind := self._kind(file))}
         if self._is_recording(files, logs):
             yield Job("", str(path), (path,))
-            return
+            entries = [e for e in entries if e.is_dir() and e.name.lower() not in PARTS]
         runs, clips = _black_box(entries)
         for run, parts in runs.items():
             yield Job("", str(run), tuple(parts), on_board=True)
@@ -108,7 +113,7 @@ class _Walk:
                     return None
             return BY_SUFFIX.get(suffix) or format_of(file) or ("csv" if suffix == ".csv" else None)
         except OSError:
-            return "unreadable"
+            return BY_SUFFIX.get(suffix, "unreadable") if suffix else None
 
     def _is_recording(self, files: list[Path], logs: dict[Path, str]) -> bool:
         names = {file.name.lower() for file in files}
@@ -123,7 +128,10 @@ class _Walk:
                 return True
         # An app's export has a file for each sensor, of which one has the positions.
         is_export = len(tables) == len(logs) > 1
-        return is_export and sum(map(_has_degrees, tables)) == 1 and all(map(_is_timed, tables))
+        if not (is_export and all(map(_is_timed, tables))):
+            return False
+        placed = list(filter(_has_degrees, tables))
+        return len(placed) == 1 and bool(EXPORTED_POSITIONS.match(placed[0].name))
 
 
 def _black_box(entries: list[Path]) -> tuple[dict[Path, list[Path]], dict[Path, Path]]:

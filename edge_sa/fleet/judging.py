@@ -16,6 +16,7 @@ from edge_sa.geodesy import site_offset
 from edge_sa.recording import Recording, Sources
 from edge_sa.replay import begin_replay
 from edge_sa.report.replay import ReplayReport
+from edge_sa.runtime.blackbox.trace import TRACE
 from edge_sa.terminal import printable
 
 MOST_NOTES = 5
@@ -50,7 +51,10 @@ class Judge:
 
     def _replayed(self, path: Path, page: Path) -> Flight:
         bundle = _opened(self.bundle)
-        recording = Recording(path, self.sources._replace(learned=bundle.manifest.topics))
+        sources = self.sources._replace(learned=bundle.manifest.topics)
+        if not (bundle.manifest.camera or (path / TRACE).exists()):
+            sources = sources._replace(no_video=True)  # which may lack its times
+        recording = Recording(path, sources)
         monitor, verdicts = begin_replay(bundle, recording, causes=self.causes)
         report, offset = ReplayReport(bundle, recording), None
         info = bundle.manifest.odometry

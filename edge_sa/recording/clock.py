@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from math import inf, isfinite, nan
 from typing import Any, TypeVar
 
-from edge_sa.recording.stamps import coarse_tick, per_second, spread
+from edge_sa.recording.stamps import coarse_tick, is_hhmmss, per_second, spread
 from edge_sa.recording.table import Row, Table
 
 LOOK_AHEAD_ROWS = 8  # they vote on whether a time stamp has jumped ahead
@@ -15,6 +15,7 @@ LONE_S = 60.0  # a sensor's row this far from both its neighbours is wild
 RESTART_S = 5.0  # a clock that stays this far behind...
 RESTART_ROWS = 20  # ...for this many rows has restarted
 FIXED_WIDTH_ROWS = 8  # with equally many decimals show that the next should have them too
+CLOCK_ROWS = 10_000  # among which a minute ends
 BACKWARD = "ran backward"
 
 log = logging.getLogger(__name__)
@@ -24,10 +25,10 @@ Stamped = tuple[float, int, Row]
 Timed = TypeVar("Timed", bound=tuple[Any, ...])
 
 
-def set_clock(table: Table, *, steady: bool, unit: float = 0.0) -> None:
+def set_clock(table: Table, *, steady: bool, unit: float = 0.0, usual: float = 0.0) -> None:
     """Find the unit and the coarseness of a table's times. A `steady` table is a sensor's.
 
-    `unit` is in seconds, for a header that states none.
+    `unit` is in seconds, for a header that states none. `usual` is as for `per_second`.
     """
     column, rows = table.columns["t"], table.first_rows
     timed = [(t, row) for row in rows if isfinite(t := table.seconds(row, column))]
@@ -43,7 +44,11 @@ def set_clock(table: Table, *, steady: bool, unit: float = 0.0) -> None:
     times, is_date = [t for t, _ in timed], ":" in timed[0][1].cells[column]
     unit = 1.0 if is_date else table.scales.get("t", unit)
     guess = steady and table.names[column] != "t"
-    table.per_second = per_second(table.path, times, unit, steady=steady, guess=guess)
+    stamps = (table.seconds(row, column) for row in islice(table.rows(), CLOCK_ROWS) if row.cells)
+    if guess and not unit and is_hhmmss(stamps):
+        table.is_hhmmss, unit = True, 1.0
+        times = [table.seconds(row, column) for _, row in timed]
+    table.per_second = per_second(table.path, times, unit, steady=steady, guess=guess, usual=usual)
     if steady:
         changed = [a.cells != b.cells for (_, a), (_, b) in pairwise(timed)]
         table.tick = coarse_tick([t / table.per_second for t in times], changed)

@@ -28,18 +28,30 @@ TIME = _units(
         "h hours": 3600.0,
     }
 )
-LENGTH = _units({"m meter meters metre metres": 1, "ft feet": 0.3048, "cm": 0.01, "mm": 1e-3})
+LENGTH = _units(
+    {
+        "m meter meters metre metres": 1,
+        "ft feet": 0.3048,
+        "cm": 0.01,
+        "mm": 1e-3,
+        "km": 1e3,
+        "in": 0.0254,
+    }
+)
 SPEED = _units(
     {"m_s mps": 1, "km_h kmh kph": 1 / 3.6, "mph": 0.44704, "ft_s": 0.3048, "cm_s": 0.01}
 )
 ANGLE = _units({"rad radians": 1, "deg degree degrees": pi / 180})
-GEODETIC = _units({"deg degree degrees wgs84": 1, "dege7 e7": 1e-7, "semicircles": 180 / 2**31})
+GEODETIC = _units(
+    {"deg degree degrees wgs84": 1, "dege7 e7": 1e-7, "semicircles": 180 / 2**31, "rad": 180 / pi}
+)
 
 _CLOCK = r"(_(boot|unix|utc|epoch|sample|elapsed|since_?[a-z0-9]+))?"
-_RECEIVER = r"((gps|gnss|osd|location|pos|position|field|drone|vehicle)\d?_?)?"
-_OWN = r"(?!.*(home|target|goal|setpoint|ref|origin|app|pilot|remote|waypoint|^rc_))\w+_"
-_POSE = r"\w*(pose_position|transform_translation)_"
-_FACING = r"\w*(pose_orientation|transform_rotation)_"
+_RECEIVER = r"((gps|gnss|osd|location|pos|position|field|drone|vehicle|\w+_int)(_?\d)?_?)?"
+OTHER_PLACES = "home|target|goal|setpoint|ref|origin|app_|pilot|remote|waypoint|^rc_|^hp_"
+_OWN = rf"(?!.*({OTHER_PLACES}))\w+_"
+_POSE = rf"(?!.*({OTHER_PLACES}))\w*(pose_position|transform_translation)_"
+_FACING = rf"(?!.*({OTHER_PLACES}))\w*(pose_orientation|transform_rotation)_"
 
 # Each role's units, and the names that stand for it, best first.
 KNOWN: dict[str, tuple[Units, Sequence[str]]] = {
@@ -63,10 +75,10 @@ KNOWN: dict[str, tuple[Units, Sequence[str]]] = {
     "altitude": (
         LENGTH,
         (
-            "alt(itude)?_(a?msl|above_sea_?level)",
+            f"{_RECEIVER}(alt(itude)?|h|height)_?(a?msl|above_sea_?level)",
             f"{_RECEIVER}alt(itude)?",
             "ele(vation)?|enhanced_altitude",
-            f"{_RECEIVER}height(_above_takeoff)?|relative_alt|relalt",
+            f"{_RECEIVER}height(_above_takeoff)?|relative_alt|relalt|altituderelative",
             f"{_OWN}altitude",
         ),
     ),
@@ -74,9 +86,9 @@ KNOWN: dict[str, tuple[Units, Sequence[str]]] = {
         axis: (LENGTH, (axis, f"pos(ition)?_?{axis}|position_{index}", f"{_POSE}{axis}"))
         for index, axis in enumerate("xyz")
     },
-    "east": (LENGTH, ("(utm_)?east(ing)?|pe",)),
-    "north": (LENGTH, ("(utm_)?north(ing)?|pn",)),
-    "down": (LENGTH, ("down|pd",)),
+    "east": (LENGTH, ("(utm_)?east(ing)?|pe|local_position_ned_y",)),
+    "north": (LENGTH, ("(utm_)?north(ing)?|pn|local_position_ned_x",)),
+    "down": (LENGTH, ("down|pd|local_position_ned_z",)),
     "yaw": (ANGLE, ("yaw",)),
     **{f"q{axis}": ({}, (f"q_?{axis}", f"{_FACING}{axis}")) for axis in "wxyz"},
     **{f"v{axis}": (SPEED, (f"v{axis}",)) for axis in "xyz"},
@@ -87,7 +99,11 @@ KNOWN: dict[str, tuple[Units, Sequence[str]]] = {
 }
 COUNTERS = re.compile(r"loopiteration|\w*header_seq")  # which only ever rise, and are no channels
 # Anything that may be a position, in a topic's type or name or a column's name.
-POSITIONAL = re.compile(r"odom|pose|position|gps|gnss|navsat|navpvt|latitude|coord", re.IGNORECASE)
+POSITIONAL = re.compile(
+    r"odom|pose|position|gps|gnss|navsat|navpvt|latitude|coord|point", re.IGNORECASE
+)
+COORDINATE = re.compile(r"(^|_)(lat|latitude|ecef|easting|(pos|position|odom)\w*_x)(_|$)|^x_\w?m$")
+SENSOR_FILE = re.compile("accel|gyro|magnet|gravity")  # whose x, y and z are no position
 
 
 class Meaning(NamedTuple):

@@ -1,6 +1,7 @@
 """CSV files as a recording's odometry, engagement and channels."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
@@ -9,7 +10,14 @@ from edge_sa.errors import InputError
 from edge_sa.names import RESERVED_NAMES, normalised
 from edge_sa.recording.base import PassedOver, Sensors, Sources, choose
 from edge_sa.recording.clock import in_order, set_clock
-from edge_sa.recording.columns import COUNTERS, POSITIONAL, chosen_columns
+from edge_sa.recording.columns import (
+    COORDINATE,
+    COUNTERS,
+    OTHER_PLACES,
+    POSITIONAL,
+    SENSOR_FILE,
+    chosen_columns,
+)
 from edge_sa.recording.positions import AXES, LOCAL, Positions, axes_of, position_table
 from edge_sa.recording.stamps import PER_SECOND, is_unix
 from edge_sa.recording.table import NoHeader, Table
@@ -31,7 +39,8 @@ class CsvSensors(Sensors):
         super().__init__()
         self._log, self._chosen = log, chosen_columns(sources.columns)
         self._stated = 1 / PER_SECOND[sources.time_unit] if sources.time_unit else 0.0
-        self._usual_unit, self._seen = 0.0, set[str]()
+        self._lead: Table | None = None  # that of the positions
+        self._seen = set[str]()
         tables = {n.removesuffix(".csv"): p for n, p in files.items() if n.endswith(".csv")}
         others = {name: path for name, path in tables.items() if name not in RESERVED_NAMES}
         path = tables.get("odometry")
@@ -54,7 +63,9 @@ class CsvSensors(Sensors):
     def alone(cls, path: Path, sources: Sources) -> "CsvSensors":
         """One file, of positions if it has any and otherwise of channels."""
         chosen = chosen_columns(sources.columns)
-        name = "odometry" if axes_of(position_table(path, chosen), chosen) else LONE_GROUP
+        axes = axes_of(position_table(path, chosen), chosen)
+        is_sensors = axes == LOCAL and not chosen and SENSOR_FILE.search(normalised(path.stem))
+        name = "odometry" if axes and not is_sensors else LONE_GROUP
         return cls({f"{name}.csv": path}, sources)
 
     def streams(self, vehicle: bool) -> list[Iterator[Reading]]:
@@ -95,7 +106,8 @@ class CsvSensors(Sensors):
             if is_own or not axes or not table.columns.keys() >= {*axes[:2]}:
                 continue
             is_plain = axes == LOCAL and table.names[table.columns["x"]] not in self._chosen
-            if name == wanted or not is_plain or POSITIONAL.search(name):
+            is_likely = not is_plain or POSITIONAL.search(name)
+            if name == wanted or (is_likely and not re.search(OTHER_PLACES, name)):
                 ranks[name] = -AXES.index(axes)
         if not ranks:
             return None
@@ -109,7 +121,7 @@ class CsvSensors(Sensors):
         table = position_table(path, self._chosen)
         positions = Positions(table, axes_of(table, self._chosen) or LOCAL)
         self._set_clock(table, steady=True)
-        self._usual_unit = 0.0 if "t" in table.scales else 1 / table.per_second
+        self._lead = table
         self.has_odometry, self.frame, self.origin = True, positions.frame, positions.origin
         if positions.unused:
             self._pass_over(path, f"unused columns: {', '.join(positions.unused)}")
@@ -133,13 +145,21 @@ class CsvSensors(Sensors):
         if text:
             self._pass_over(path, f"unused columns of text: {', '.join(text)}", *text)
         self._set_clock(table, steady=True)
+        if self._lead and {_is_dated(table), _is_dated(self._lead)} == {True, False}:
+            self._pass_over(path, "its time is not on the clock of the positions; skipped")
+            return None
+        placed = [] if self._lead or self._log else list(filter(COORDINATE.search, names))
+        if placed and not is_status(normalised(path.stem), names):
+            why = f"{', '.join(placed)} read as channels; --column can name positions"
+            self._pass_over(path, why, "position")
         return table, names
 
     def _set_clock(self, table: Table, *, steady: bool) -> None:
-        """The tables of one export share the unit of its positions. Our own `t` is in seconds."""
-        is_own = table.names[table.columns["t"]] == "t"
-        shared = 0.0 if is_own or self._usual_unit == 1 else self._usual_unit
-        set_clock(table, steady=steady, unit=self._stated or shared)
+        """The tables of one export share the unit of its positions, under the same name."""
+        lead = self._lead
+        is_alike = lead and lead.names[lead.columns["t"]] == table.names[table.columns["t"]]
+        usual = lead.per_second if lead and is_alike and lead.per_second > 1 else 0.0
+        set_clock(table, steady=steady, unit=self._stated, usual=usual)
         self._seen |= {*table.names}
         for row in table.first_rows[:1] if self.epoch is None else ():
             dated = (i for i in table.other_times if ":" in row.cells[i])
@@ -161,6 +181,12 @@ class CsvSensors(Sensors):
         self.events, self.airframe, self.topics = log.events, log.airframe, log.topics
         self.epoch = log.epoch
         self.passed_over += log.passed_over
+
+
+def _is_dated(table: Table) -> bool | None:
+    """Whether it has Unix time, if it has rows."""
+    times = [table.seconds(row, table.columns["t"]) for row in table.first_rows]
+    return 2 * sum(map(is_unix, times)) > len(times) if times else None
 
 
 def _engagement(table: Table) -> Iterator[Engagement]:

@@ -25,8 +25,12 @@ LOCAL, COMPASS, GEOGRAPHIC = AXES = (
 MOTION, QUATERNION = ("yaw", "vx", "vy", "vz"), ("qw", "qx", "qy", "qz")
 QUALITY = ("resets", "accuracy", "hdop")
 ROLES = (*LOCAL, *COMPASS, *GEOGRAPHIC, *MOTION, *QUATERNION, "accuracy", "hdop")
-PX4_LOCAL = {"xy_valid", "pose_frame"}  # columns by which PX4's north, east and down are known
-INTEGER_DEGREES = {"fix_type", "time_boot_ms"}  # beside which PX4 and MAVLink have degE7 and mm
+NED_MARKS = {"xy_valid", "pose_frame", "vehiclename"}  # of PX4's and AirSim's north, east and down
+SOURCE_NUMBERS = ("i", "id", "instance", "sysid", "drone", "vehicle", "vehiclename")
+HEMISPHERES = {"n_s": ("latitude", "S"), "e_w": ("longitude", "W")}
+FIX_2D = 2  # the least `fix_type` that is a fix
+WIDEST_YAW = 2 * pi + 0.1
+INTEGER_DEGREES = "fix_type", "time_boot_ms"  # beside which PX4 and MAVLink have degE7 and mm
 
 NOWHERE = nan, nan, nan
 
@@ -55,10 +59,10 @@ class Positions:
     def __init__(self, table: Table, axes: tuple[str, ...]) -> None:
         table.require(axes[:2])
         self.table, self._axes, columns = table, axes, table.columns
-        self._is_ned = axes == LOCAL and bool(columns.keys() & PX4_LOCAL)
+        self._is_ned = axes == LOCAL and bool(columns.keys() & NED_MARKS)
         # On a map, a yaw is some compass's, and a velocity is along unknown axes.
         motion = (*MOTION, *QUATERNION) if axes == LOCAL else ("",) * 8
-        fields = [*axes, *motion, *QUALITY, "xy_valid"]
+        fields = [*axes, *motion, *QUALITY, "xy_valid", "fix_type"]
         if self._is_ned and "heading" in columns:
             fields[fields.index("yaw")] = "heading"
         present = [name for name in fields if name in columns and name not in table.rivals]
@@ -69,6 +73,13 @@ class Positions:
         self.unused = [
             table.names[i] for n, i in columns.items() if n not in ("t", "fix", *present)
         ]
+        self._signs = [
+            (columns[name], present.index(role), letter)
+            for name, (role, letter) in HEMISPHERES.items()
+            if name in columns and role in present
+        ]
+        self.unused = [name for name in self.unused if name not in HEMISPHERES]
+        self._refuse_doubts()
         self.origin: Origin | None = self._first_fix() if axes == GEOGRAPHIC else None
         self.frame = "geo" if self.origin else "relative" if self._restarts() else "site"
         if unknown := {self._fix(row) for row in table.first_rows} - {"", *FIX_ERROR_M}:
@@ -95,9 +106,30 @@ class Positions:
             accuracy = accuracy_of(self._fix(row), hdop, reported)
             yield Odometry(t, x, y, z, yaw, vx, vy, vz, resets, accuracy)
 
-    def _values(self, row: Row) -> tuple[float, ...]:
-        numbers = map(mul, self.table.numbers(row, self._columns), self._scales.values())
-        return tuple(self._spread([*numbers, nan]))
+    def _values(self, row: Row) -> list[float]:
+        """Without a fix, x and y are NaN."""
+        numbers = list(map(mul, self.table.numbers(row, self._columns), self._scales.values()))
+        for column, field, letter in self._signs:
+            if row.cells[column].strip().upper() == letter:
+                numbers[field] = -abs(numbers[field])
+        *values, fix_type = self._spread([*numbers, nan])
+        return [nan, nan, *values[2:]] if fix_type < FIX_2D else values
+
+    def _refuse_doubts(self) -> None:
+        """Our own format, with `t`, leaves none."""
+        table, rows = self.table, self.table.first_rows
+        if table.names[table.columns["t"]] == "t":
+            return
+        for name in filter(table.columns.__contains__, SOURCE_NUMBERS):
+            cells = [row.cells[table.columns[name]] for row in rows]
+            if 1 < len({*cells}) <= len(cells) / 4:
+                cause = f"{name} has several vehicles or receivers; save each in a file of its own"
+                raise table.error(rows[0].line, cause)
+        if "yaw" in self._scales and "yaw" not in table.scales:
+            for row in rows:
+                if abs(yaw := table.numbers(row, [table.columns["yaw"]])[0]) > WIDEST_YAW:
+                    cause = f"a yaw of {yaw:g} may be degrees; say so with --column yaw=yaw:deg"
+                    raise table.error(row.line, f"{cause}, or else :rad")
 
     def _fix(self, row: Row) -> str:
         column = self.table.columns.get("fix")
@@ -105,11 +137,14 @@ class Positions:
 
     def _stated_scales(self, present: list[str]) -> dict[str, float]:
         table, scales = self.table, self.table.scales
-        if self._axes == GEOGRAPHIC and INTEGER_DEGREES & {*table.names}:
-            cells = (row.cells[table.columns["latitude"]] for row in table.first_rows)
-            if all(cell.strip().lstrip("-").isdigit() for cell in cells) and "lat" in table.names:
+        if self._axes == GEOGRAPHIC and any(name.endswith(INTEGER_DEGREES) for name in table.names):
+            column = table.columns["latitude"]
+            cells = (row.cells[column].strip().lstrip("-") for row in table.first_rows)
+            if all(map(str.isdigit, cells)) and table.names[column].endswith("lat"):
                 degrees = dict.fromkeys(GEOGRAPHIC[:2], GEODETIC["dege7"])
                 scales = degrees | {"altitude": LENGTH["mm"]} | scales
+        if "gps_coord_0" in table.names:  # Betaflight's and INAV's hundredths
+            scales = scales | {"hdop": 0.01}
         return {name: scales[name] for name in present if name in scales}
 
     def _first_fix(self) -> Origin | None:

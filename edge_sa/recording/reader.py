@@ -4,6 +4,7 @@ import heapq
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import itemgetter
 from os import PathLike
 from pathlib import Path
@@ -173,6 +174,9 @@ def _file(path: Path, sources: Sources) -> Parts:
             return CsvSensors.alone(path, sources), videos, files
         except NoHeader as error:
             raise InputError(f"{error}. Nor is it a TUM, KITTI or EuRoC trajectory") from None
+    if path.suffix.lower() == ".txt":
+        with suppress(NoHeader):
+            return CsvSensors.alone(path, sources), videos, files
     if is_video(path):
         return CsvSensors({}, sources), [path], files
     raise InputError(f"{path}: has no positions in a known format: {KNOWN}")

@@ -15,6 +15,7 @@ UNIX_S = 1e9, 4e9  # the years 2001 to 2096
 FASTEST_STEP_S, SLOWEST_STEP_S = 5e-4, 3.0  # a sensor's usual step
 LOGGER_STEP_S = 60.0  # up to which a step may be the seconds of a logger that is too slow
 UNIX_STEP_S = 600.0  # the same, for what looks like Unix time
+SPREADSHEET_DAYS = 36_000, 72_000  # the same years, as Excel counts
 FEWEST_STEPS = 3  # needed to judge the usual step
 STUCK_ROWS = 20  # with one time show that it never advances
 COARSE = 0.2  # share of the new readings that have the time of the one before
@@ -28,11 +29,18 @@ def is_unix(seconds: float) -> bool:
 
 
 def per_second(
-    path: Path, times: Sequence[float], unit: float, *, steady: bool, guess: bool
+    path: Path,
+    times: Sequence[float],
+    unit: float,
+    *,
+    steady: bool,
+    guess: bool,
+    usual: float = 0.0,
 ) -> float:
     """How many of these times' units make a second. `unit` is in seconds, or 0 if not stated.
 
-    Unix time shows its unit by its size. With `guess`, so does a step that fits only one unit.
+    Unix time shows its unit by its size. With `guess`, it is else the `usual` count of the files
+    beside it, or that of the one unit that fits its step.
     """
     steps = [b - a for a, b in pairwise(times) if b != a]
     step = median(steps) if len(steps) >= FEWEST_STEPS else 0.0
@@ -42,7 +50,7 @@ def per_second(
         raise InputError(f"{path}: its time never advances; save the times with every digit")
     count = round(1 / unit) if 0 < unit < 1 else 1 / (unit or 1)
     if not unit and times:
-        count = PER_SECOND[_unit(path, median(times), step, guess)]
+        count = _count(path, median(times), step, guess, usual)
     if steady and step / count > SLOWEST_STEP_S:
         raise InputError(
             f"{path}: t advances by {step:g} a row, as milliseconds would; name its unit with "
@@ -51,12 +59,16 @@ def per_second(
     return count
 
 
-def _unit(path: Path, usual: float, step: float, guess: bool) -> str:
-    for name, count in PER_SECOND.items():
-        if is_unix(usual / count) and step / count <= UNIX_STEP_S:
-            return name
+def _count(path: Path, middle: float, step: float, guess: bool, usual: float) -> float:
+    for count in PER_SECOND.values():
+        if is_unix(middle / count) and step / count <= UNIX_STEP_S:
+            return count
+    if guess and SPREADSHEET_DAYS[0] < middle < SPREADSHEET_DAYS[1] and 0 < step < FASTEST_STEP_S:
+        raise InputError(f"{path}: its time looks like a spreadsheet's days; save it as ISO dates")
+    if guess and usual:
+        return usual
     if not guess or step <= SLOWEST_STEP_S:
-        return "s"
+        return 1.0
     fitting = [
         name
         for name, count in PER_SECOND.items()
@@ -68,9 +80,19 @@ def _unit(path: Path, usual: float, step: float, guess: bool) -> str:
             "name the unit with --time-unit"
         )
     if not fitting:
-        return "s"
+        return 1.0
     log.info("%s: its time is taken to be in %s; --time-unit overrides that", path, fitting[0])
-    return fitting[0]
+    return PER_SECOND[fitting[0]]
+
+
+def is_hhmmss(times: Iterable[float]) -> bool:
+    """Whether numbers are times of day such as 221320.5, which leap from 59 seconds to 00."""
+    for before, t in pairwise(times):
+        if not (0 <= t < 240_000 and t % 100 < 60 and t % 10_000 < 6000):
+            return False
+        if before % 100 > 60 - SLOWEST_STEP_S and t > before and t % 100 < SLOWEST_STEP_S:
+            return True
+    return False
 
 
 def is_coarse(times: Sequence[float], changed: Sequence[bool]) -> bool:

@@ -25,7 +25,7 @@ NUMBER_LIKE = re.compile(r"[-+(]?\d[\d.,'\s]*[-)%]?")
 ISO_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)([.,]\d+)? ?(?:Z|UTC|([+-]\d\d):?(\d\d))?(?:\[.*])?"
 )
-TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d([.,]\d+)?")
+TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d([.,:]\d+)?")
 SUBHEADS = 3  # rows of units and the like that may follow the header
 
 
@@ -79,7 +79,7 @@ class Table:
         self._width = max(i for i, name in enumerate(self.names) if name) + 1
         self._date = self.names.index("date") if "date" in self.names else None
         self._data_line = self._header_line + 1
-        self.per_second, self.tick = 1.0, (0.0, 1)  # see `clock.set_clock`
+        self.per_second, self.tick, self.is_hhmmss = 1.0, (0.0, 1), False  # see `clock.set_clock`
         self._read_units()
         self.first_rows = [row for row in islice(self.rows(), PEEK_ROWS) if row.cells]
         self.columns: dict[str, int] = {}
@@ -151,8 +151,11 @@ class Table:
         """Read a time: a number, a time of day or an ISO date (UTC by default), or else NaN."""
         cell = row.cells[column].strip()
         if (value := self._number(cell)) is not None:
+            if self.is_hhmmss:
+                return value // 10_000 * 3600 + value // 100 % 100 * 60 + value % 100
             return value / self.per_second
         if TIME_OF_DAY.fullmatch(cell):
+            cell = cell[:8] + cell[8:].replace(":", ".")
             day = "" if self._date is None else row.cells[self._date].strip()
             cell = f"{day if ISO_TIME.fullmatch(f'{day} {cell}') else '1970-01-01'} {cell}"
         if GROUPED.fullmatch(cell):

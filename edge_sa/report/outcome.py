@@ -80,6 +80,8 @@ def _lost(history: History, engaged_s: float, clock: Clock) -> list[str]:
             continue
         if _total(silent) >= WHOLE * engaged_s:
             lines.append(f"Nothing usable came from {name}, so it was not judged.")
+            if sensor == "odometry":
+                lines[-1] += " A source that is much slower than the one learned counts as lost."
             continue
         spans = [clock.span(spell.start, spell.end) for spell in silent[:MOST_SPANS]]
         if more := len(silent) - len(spans):

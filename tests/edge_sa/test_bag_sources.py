@@ -72,7 +72,13 @@ def test_an_imu_on_its_own_clock_is_timed_by_the_bag(tmp_path):
 
 @pytest.mark.parametrize(
     ("topic", "frame", "seconds"),
-    [("/aruco/pose", "map", 6), ("/seen", "camera_optical_frame", 6), ("/dock", "map", 1)],
+    [
+        ("/aruco/pose", "map", 6),
+        ("/seen", "camera_optical_frame", 6),
+        ("/dock", "map", 1),
+        ("/command/pose", "map", 6),
+        ("/stuck", "map", 6),
+    ],
 )
 @pytest.mark.parametrize("edge", [("odom", "base_link"), ("camera_init", "body"), ("lab", "body")])
 def test_the_vehicles_transform_goes_before_a_pose_of_something_else(

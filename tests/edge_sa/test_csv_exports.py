@@ -81,6 +81,14 @@ EXPORTS = {
             *(0, 0, math.sin(0.1 * t), math.cos(0.1 * t)),
         ),
     ),
+    "a time of day as a number": (
+        "time,lat,lon",
+        lambda t, lat, lon, _: (date(t + 37, "%H%M%S.%f"), lat, lon),
+    ),
+    "a dump of MAVLink": (
+        "timestamp," + ",".join(f"GLOBAL_POSITION_INT.{n}" for n in ("time_boot_ms", "lat", "lon")),
+        lambda t, lat, lon, _: (UNIX_S + t, 0, round(lat * 1e7), round(lon * 1e7)),
+    ),
     "survey": (
         "elapsed_time,North (ft),East (ft),Down (ft)",
         lambda t, _, __, p: (t, p.imag / 0.3048, p.real / 0.3048, -t / 0.3048),
@@ -189,3 +197,39 @@ def test_times_in_whole_seconds_get_their_fractions_back(rate, skipped, count):
 
 def test_a_reading_that_is_only_sent_twice_keeps_its_time():
     assert coarse_tick([0, 0, 1, 1, 2, 2, 3, 3], [False, True] * 3 + [False]) == (0, 1)
+
+
+def test_rows_without_a_fix_have_no_position_and_letters_give_the_signs(tmp_path):
+    def row(t, lat, lon, _):
+        return t, lat + (t < 1), "S", lon, "W", 3 * (t >= 1)
+
+    path = export(tmp_path / "a.csv", "time,lat,N/S,lon,E/W,fix_type", row)
+    assert Recording(path).origin[:2] == pytest.approx(np.negative(geodetic(1)[:2]))
+    assert np.isnan(track(path)[:, 1]).tolist() == [t < 1 for t in TIMES]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "cause"),
+    [
+        ("time,id,x,y", lambda t, *_: (t, round(10 * t) % 2, 1, 2), "several vehicles"),
+        ("time,x,y,yaw", lambda t, *_: (t, 1, 2, 20 * t), "--column yaw=yaw:deg"),
+        ("datetime,x,y", lambda t, *_: (45244 + t / 86400, 1, 2), "a spreadsheet's days"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, refusal, header, row, cause):
+    assert cause in refusal("inspect", export(tmp_path / "a.csv", header, row))
+
+
+def test_each_file_has_its_own_unit_and_one_on_another_clock_is_passed_over(tmp_path):
+    export(tmp_path / "gps.csv", "timestamp,lat,lon", lambda t, *p: ((UNIX_S + t) * 1e3, *p[:2]))
+    export(tmp_path / "power.csv", "timestamp,volts", lambda t, *_: (UNIX_S + t, 12))
+    export(tmp_path / "motor.csv", "time,rpm", lambda t, *_: (t, 900))
+    recording = Recording(tmp_path)
+    found = [s.t - UNIX_S for s in recording.stream() if isinstance(s, Channels)]
+    assert found == pytest.approx(TIMES, abs=1e-4)
+    assert [own.name for own in recording.sensors.passed_over] == ["motor.csv"]
+
+
+def test_coordinates_that_are_read_as_channels_are_missed_positions(tmp_path):
+    path = export(tmp_path / "a.csv", "time,x-ecef(m),y-ecef(m)", lambda t, *_: (t, 4e6, 6e5))
+    assert Recording(path).missed_positions == ["a.csv"]

@@ -14,11 +14,13 @@ from edge_sa.recording.formats.series import DOUBTFUL, POSE, PoseSource, Series,
 
 ODOMETRY, STAMPED, BODY_TRANSFORM, GPS, TRANSFORM, BRIEF = range(6)  # the ranks of sources
 BRIEF_SHARE = 0.5  # of the longest source's time
-GAP_S = 3.0  # the most that a step counts toward that
+GAP_S = 3.0  # a longer step does not count toward that
 BODY_FRAME = re.compile(r"(.*/)?(base(_link|_footprint)?(_\w+)?|body|aft_mapped)")
 SENSOR_FRAME = re.compile(r".*optical.*|(.*/)?base_(link|footprint)")
 # Where the vehicle is to go, and what it sees.
-OTHER_POSES = re.compile(r"goal|initialpose|setpoint|target|marker|aruco|apriltag|\btag|object")
+OTHER_POSES = re.compile(
+    r"goal|initialpose|setpoint|target|command|desired|reference|marker|aruco|apriltag|\btag|object"
+)
 
 
 class TrackInfo(NamedTuple):
@@ -53,7 +55,7 @@ def transform_info(name: str, edge: Any) -> TrackInfo | None:
 
 def ranked(infos: Mapping[str, TrackInfo], rows: Mapping[str, Series]) -> dict[str, PoseSource]:
     """The rows have the columns of `POSE`, and then a quaternion with w first."""
-    spans = {name: float(np.diff(own.t).clip(0, GAP_S).sum()) for name, own in rows.items()}
+    spans = {name: _covered_s(own) for name, own in rows.items()}
     longest = max((s for name, s in spans.items() if infos[name].rank < DOUBTFUL), default=0.0)
     found = {}
     for name, series in rows.items():
@@ -71,6 +73,12 @@ def ranked(infos: Mapping[str, TrackInfo], rows: Mapping[str, Series]) -> dict[s
                 DOUBTFUL if doubted else rank, "relative", turned
             )
     return found
+
+
+def _covered_s(series: Series) -> float:
+    """None, for a source that is stuck in one place."""
+    steps, places = np.diff(series.t), np.nan_to_num(series.values[:, :2])
+    return float(steps[(steps > 0) & (steps <= GAP_S)].sum()) if np.ptp(places, 0).any() else 0.0
 
 
 def _track(series: Series) -> Series:

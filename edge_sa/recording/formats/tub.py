@@ -8,14 +8,18 @@ from math import isfinite, nan
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edge_sa.names import normalised
 from edge_sa.recording.base import Sources
 from edge_sa.recording.formats import TUB_RECORDS
+from edge_sa.recording.formats.boots import SHUTDOWN_S
 from edge_sa.recording.formats.series import Contents, PoseSource, Rows, Series, poses
 from edge_sa.recording.images import ImageFolder, natural
 from edge_sa.recording.table import text_lines
 
 IMAGE = "cam/image_array"
+PAUSE_S = 5.0
 
 
 def read(folder: Path, *, sources: Sources) -> Contents:
@@ -47,8 +51,19 @@ def read(folder: Path, *, sources: Sources) -> Contents:
         return ImageFolder(images, list(zip(kept.t.tolist(), files, strict=True)))
 
     if names:
+        contents.engagement = _sessions(frames.series())
         contents.cameras[IMAGE], contents.open_camera = (0, frames.series()), open_camera
     return contents
+
+
+def _sessions(frames: Series) -> Series | None:
+    """Engagement, which ends wherever the recording paused."""
+    timed = frames.take(np.isfinite(frames.t))
+    if not len(ends := np.flatnonzero(np.diff(timed.t) > PAUSE_S)):
+        return None
+    rows = timed.take(np.r_[0, np.c_[ends, ends + 1].ravel()])
+    engaged = np.arange(len(rows.t)) % 2 == 0
+    return rows._replace(t=rows.t + SHUTDOWN_S * ~engaged).with_values(engaged, 0 * engaged)
 
 
 def _add(contents: Contents, group: str, names: tuple[str, ...], series: Series) -> None:

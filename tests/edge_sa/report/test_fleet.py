@@ -119,7 +119,7 @@ def test_a_flight_that_kills_its_worker_does_not_stop_the_rest(bundle_path, tmp_
 
 
 def test_what_counts_as_a_flight_and_whose_it_is(tmp_path, bundle_path):
-    for folder in ("a/may/tub", "a/split", "b/app", "b/gps"):
+    for folder in ("a/may/tub", "a/split", "b/app/later", "b/gps"):
         (tmp_path / folder).mkdir(parents=True)
     logfiles.ulog(tmp_path / "a/may/1.ulg", 1)
     for name in ("1.labels.csv", "1.mp4", "2.bin", "tub/catalog_0.catalog", ".3.ulg"):
@@ -129,10 +129,12 @@ def test_what_counts_as_a_flight_and_whose_it_is(tmp_path, bundle_path):
         (tmp_path / f"b/gps/{part}.csv").write_text("time,lat,lon\n")
     (tmp_path / "b/app/Location.csv").write_text("time,lat,lon\n")
     (tmp_path / "b/app/Gyroscope.csv").write_text("time,x,y\n")
+    (tmp_path / "b/app/later/odometry.csv").touch()
+    (tmp_path / "b/gone.tlog").symlink_to("nowhere")
     (tmp_path / "b/loop").symlink_to(tmp_path)
     manifest = Bundle.open(bundle_path).manifest
     names = [("a", "may/1.ulg"), ("a", "may/2.bin"), ("a", "may/tub"), ("a", "split")]
-    names += [("b", "app"), ("b", "gps/0.csv"), ("b", "gps/1.csv")]
+    names += [("b", "app"), ("b", "app/later"), ("b", "gone.tlog"), ("b", "gps/0.csv"), ("b", "gps/1.csv")]
     for folders in ([tmp_path], [tmp_path / "a", tmp_path / "b"]):
         assert [job[:2] for job in find_flights(folders, manifest)] == names
 
