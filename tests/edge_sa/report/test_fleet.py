@@ -134,7 +134,13 @@ def test_what_counts_as_a_flight_and_whose_it_is(tmp_path, bundle_path):
     (tmp_path / "b/loop").symlink_to(tmp_path)
     manifest = Bundle.open(bundle_path).manifest
     names = [("a", "may/1.ulg"), ("a", "may/2.bin"), ("a", "may/tub"), ("a", "split")]
-    names += [("b", "app"), ("b", "app/later"), ("b", "gone.tlog"), ("b", "gps/0.csv"), ("b", "gps/1.csv")]
+    names += [
+        ("b", "app"),
+        ("b", "app/later"),
+        ("b", "gone.tlog"),
+        ("b", "gps/0.csv"),
+        ("b", "gps/1.csv"),
+    ]
     for folders in ([tmp_path], [tmp_path / "a", tmp_path / "b"]):
         assert [job[:2] for job in find_flights(folders, manifest)] == names
 
@@ -162,7 +168,9 @@ def test_a_trim_that_grows_is_named_and_one_that_wanders_is_not(tmp_path, bundle
         for n in range(12)
     ]
     page = tmp_path / "a.html"
-    write_fleet_page(page, tmp_path, Bundle.open(bundle_path), Overview(results), Accepting(None, ()))
+    write_fleet_page(
+        page, tmp_path, Bundle.open(bundle_path), Overview(results), Accepting(None, ())
+    )
     assert [html.unescape(line) for line in re.findall('"drift">(.*)</li>', page.read_text())] == [
         "<b>quad</b>: motor 2's trim went from 0.2% to 5.2% over its last 12 flights."
     ]
@@ -170,7 +178,10 @@ def test_a_trim_that_grows_is_named_and_one_that_wanders_is_not(tmp_path, bundle
 
 def test_readings_are_those_of_normal_flight():
     def verdict(t, state, trim, vibration):
-        causes, signals = ("channel:imu",) * (state == "alarm"), {"trim_1": trim, "vibration": vibration}
+        causes, signals = (
+            ("channel:imu",) * (state == "alarm"),
+            {"trim_1": trim, "vibration": vibration},
+        )
         return Verdict(t, state, 0, "".join(causes), (), nan, nan, nan, signals, causes=causes)
 
     ticks = [("standby", 0, 0)] * 9 + [("normal", 1, 8), ("normal", 2, 9), ("alarm", 30, 50)]
