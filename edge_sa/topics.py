@@ -8,6 +8,7 @@ from edge_sa.errors import InputError
 from edge_sa.names import RESERVED_NAMES, normalised
 
 ENGAGED = "/engaged"  # the Bool that counts, unless another is named
+FIXED_FRAME = re.compile(r"(.*/)?(map|world|earth|utm)(_\w+)?")  # whose zero stays in its place
 CHANNEL = re.compile(r"([\w/~]+)(?::([\w.\[\]]+(?:,[\w.\[\]]+)*))?", re.ASCII)
 
 

@@ -6,7 +6,6 @@ from math import atan2, isfinite, nan, pi, remainder
 from operator import itemgetter, mul
 from pathlib import Path
 
-from edge_sa.firmware_bridge.ros.messages import FIXED_FRAME
 from edge_sa.geodesy import is_fix, project
 from edge_sa.names import normalised
 from edge_sa.recording.accuracy import FIX_ERROR_M, accuracy_of
@@ -14,6 +13,7 @@ from edge_sa.recording.base import Origin
 from edge_sa.recording.clock import in_order
 from edge_sa.recording.columns import GEODETIC, LENGTH, Meaning
 from edge_sa.recording.table import Row, Table
+from edge_sa.topics import FIXED_FRAME
 from edge_sa.values import Odometry
 
 # The columns that give x, y and z, in the order in which they are preferred.

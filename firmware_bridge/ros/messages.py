@@ -15,9 +15,9 @@ import numpy as np
 from edge_sa.errors import InputError
 from edge_sa.geodesy import is_fix
 from edge_sa.names import normalised
+from edge_sa.topics import FIXED_FRAME
 from edge_sa.values import Odometry, Vector
 
-FIXED_FRAME = re.compile(r"(.*/)?(map|world|earth|utm)(_\w+)?")
 WORLD_FRAME = re.compile(r"(.*/)?((odom|map|world|earth|utm)(_\w+)?|\w+_(init|origin|odom\w*))")
 PX4_POSES = ("VehicleOdometry", "VehicleLocalPosition")
 POSES = ("Odometry", "PoseStamped", "PoseWithCovarianceStamped", "TransformStamped", *PX4_POSES)
