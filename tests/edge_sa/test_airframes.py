@@ -196,7 +196,7 @@ def test_replay_names_the_part_the_trims_and_the_autopilots_time(tmp_path, capsy
     assert "motor 4 weak" in {
         row["parts"] for row in csv.DictReader(files[2].read_text().split("\n"))
     }
-    assert "Motor 4 weak" in files[3].read_text()
+    assert "Motor 4 is weak" in files[3].read_text()
 
 
 @pytest.mark.parametrize("vehicle", [copter, rover, plane])
