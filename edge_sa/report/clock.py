@@ -17,7 +17,7 @@ def minutes(seconds: float, decimals: int = 0) -> str:
 def utc(unix: float, *, date: bool = False) -> str:
     """The time of day: "14:03:20 UTC"."""
     moment = datetime.fromtimestamp(unix, timezone.utc)
-    return moment.strftime("%Y-%m-%d %H:%M:%S UTC" if date else "%H:%M:%S UTC")
+    return format(moment, "%Y-%m-%d %H:%M:%S UTC" if date else "%H:%M:%S UTC")
 
 
 class Clock(NamedTuple):

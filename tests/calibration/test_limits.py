@@ -83,7 +83,10 @@ def test_scoring_follows_the_documented_rules():
     ]
     labels = [Label(10, 13, "stop", 1), Label(50, 52, "ignore", 0), Label(70, 73, "swerve", 0)]
     result = score(verdicts, labels)
-    assert result.events == [("stop", 10, 2, "scene", 0.5, 2), ("swerve", 70, None, "", 0, 0)]
+    assert result.events == [
+        ("stop", 10, 2, "scene", 0.5, 2, False, False),
+        ("swerve", 70, None, "", 0, 0, False, False),
+    ]
     assert (result.false_alarms, result.alarm_share_of_normal) == (1, 2 / 87)
     assert result.auc["score"] == (2 * 85 + (2 * 2 + 6 * 85) / 2) / (8 * 87)
 
