@@ -87,7 +87,7 @@ def test_a_card_has_a_map_and_ways_back(busy, opened, device):
 def test_a_card_s_chart_shows_the_numbers_of_its_sentence(seen, opened, tmp_path):
     seen.report.write(tmp_path / "a.html")
     page = opened(tmp_path / "a.html")
-    for number, title in enumerate(("Speed, m/s", "Chance of that, %", "Picture's contrast"), 1):
+    for number, title in enumerate(("Speed, m/s", "Probability, %", "Picture's contrast"), 1):
         labels = drawn(page, f"#alarm-{number} .clock").query_selector_all(".annotation-text")
         actual, expected = (label.text_content() for label in labels)
         assert f" is {actual} where {expected} is " in page.inner_text(f"#alarm-{number} h2")
